@@ -1,0 +1,1 @@
+"""The languages that cells are written in: KDL, the shell, and agent declarations."""

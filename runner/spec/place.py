@@ -1,0 +1,45 @@
+"""Places in source files, and errors that point at them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner.system.errors import UserError
+from runner.system.text import printable
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    line: int = 1
+    column: int = 1
+    source: str = field(default="", repr=False)
+    """The text of the line."""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+    def error(self, message: str, hint: str | None = None) -> SourceError:
+        return SourceError(self, message, hint)
+
+
+class SourceError(UserError):
+    def __init__(self, place: Place, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.place = place
+
+    def __str__(self) -> str:
+        lines = [f"{self.place}: {self.message}"]
+        if self.place.source.strip():
+            start = max(0, self.place.column - 1 - _WIDTH // 2)
+            source = self.place.source.replace("\t", " ")
+            before = printable(source[start : self.place.column - 1])
+            number = str(self.place.line)
+            lines.append(f"  {number} | {printable(source[start : start + _WIDTH])}")
+            lines.append(f"  {' ' * len(number)} | {' ' * len(before)}^")
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return "\n".join(lines)

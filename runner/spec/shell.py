@@ -1,0 +1,138 @@
+"""Reading shell scripts without running them."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+SHELLS = ("sh", "bash", "dash", "zsh")
+
+# Programs that run the rest of their command line, with those of their options that take a value.
+_WRAPPERS = {
+    "exec": ("-a",),
+    "command": (),
+    "env": ("-u", "-C", "--unset", "--chdir"),
+    "nice": ("-n",),
+    "nohup": (),
+    "setsid": (),
+    "stdbuf": ("-i", "-o", "-e"),
+    "time": (),
+    "timeout": ("-k", "-s", "--kill-after", "--signal"),
+    "xargs": ("-I", "-n", "-P", "-d"),
+}
+_DEEPEST_INLINE_SCRIPT = 8
+
+
+@dataclass(frozen=True)
+class Call:
+    """A program and its arguments, unquoted. Expansions stay as they were written."""
+
+    words: tuple[str, ...]
+    line: int
+
+    @property
+    def program(self) -> str:
+        return PurePath(self.words[0]).name
+
+    @property
+    def script(self) -> str | None:
+        """The file that this call runs, if it names one."""
+        if self.program in (*SHELLS, "python", "python3", "node", "perl", "source") or (
+            self.words[0] == "."
+        ):
+            rest = self.words[1:]
+            while rest and rest[0].startswith("-"):
+                if self.program not in SHELLS or "c" in rest[0] or "s" in rest[0]:
+                    return None
+                rest = rest[2:] if rest[0].endswith("o") else rest[1:]
+            return rest[0] if rest else None
+        return self.words[0] if "/" in self.words[0] else None
+
+
+def calls(script: str, _depth: int = 0) -> list[Call]:
+    """Every simple command, in source order, seen through `exec`, `env`, `sh -c` and the like."""
+    found: list[Call] = []
+    for node in _walk(script):
+        if node.type != "command" or not (words := _unwrapped(_words(node))):
+            continue
+        call = Call(words, node.start_point[0] + 1)
+        found.append(call)
+        if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
+            inner = calls(inline, _depth + 1)
+            found += [Call(each.words, call.line + each.line - 1) for each in inner]
+    return found
+
+
+def functions(script: str) -> set[str]:
+    """The names of the functions that a script defines."""
+    definitions = (node for node in _walk(script) if node.type == "function_definition")
+    return {_text(name) for node in definitions if (name := node.child_by_field_name("name"))}
+
+
+@functools.cache
+def _parser() -> tree_sitter.Parser:
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _walk(script: str) -> Iterator[tree_sitter.Node]:
+    pending = [_parser().parse(script.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(node.children)
+
+
+def _words(command: tree_sitter.Node) -> list[str]:
+    parts = command.children_by_field_name("name") + command.children_by_field_name("argument")
+    return [_unquoted(part) for part in parts]
+
+
+def _unquoted(node: tree_sitter.Node) -> str:
+    text = _text(node)
+    match node.type:
+        case "command_name" | "concatenation":
+            return "".join(_unquoted(child) for child in node.children)
+        case "raw_string":
+            return text[1:-1]
+        case "ansi_c_string":
+            return text[2:-1]
+        case "string":
+            return re.sub(r'\\([$`"\\])|\\\n', r"\1", text[1:-1])
+        case "word":
+            return re.sub(r"\\(.)", r"\1", text)
+        case _:
+            return text
+
+
+def _text(node: tree_sitter.Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _unwrapped(words: list[str]) -> tuple[str, ...]:
+    while words and (wrapper := PurePath(words[0]).name) in _WRAPPERS:
+        words = words[1:]
+        if wrapper == "command" and words[:1] in (["-v"], ["-V"]):
+            return ()
+        while words and (words[0].startswith("-") or (wrapper == "env" and "=" in words[0])):
+            words = words[2:] if words[0] in _WRAPPERS[wrapper] else words[1:]
+        if wrapper == "timeout":
+            words = words[1:]
+    return tuple(words)
+
+
+def _inline_script(call: Call) -> str | None:
+    if call.program in SHELLS:
+        for flag, value in zip(call.words[1:], call.words[2:], strict=False):
+            if re.fullmatch(r"-[a-z]*c[a-z]*", flag):
+                return value
+    return None

@@ -1,0 +1,1 @@
+"""Processes, confinement, file watching and atomic writes: every OS-specific call."""

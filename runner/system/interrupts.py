@@ -1,0 +1,45 @@
+"""Turning Ctrl-C and its kin into a request that the program answers in its own time."""
+
+from __future__ import annotations
+
+import os
+import signal
+from types import FrameType
+from typing import Any, Self
+
+import anyio
+
+
+class Interrupts:
+    """While entered, SIGINT, SIGTERM and SIGHUP are noted instead of obeyed.
+
+    A second signal changes nothing, so teardown and the receipt cannot be cut short. A SIGHUP that
+    was ignored on entry, as under nohup, stays ignored.
+    """
+
+    def __init__(self) -> None:
+        self.received: signal.Signals | None = None
+        self._previous: dict[signal.Signals, Any] = {}
+
+    def __enter__(self) -> Self:
+        self._reading, self._writing = os.pipe()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number is not signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+                self._previous[number] = signal.signal(number, self._note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
+        os.close(self._reading)
+        os.close(self._writing)
+
+    async def wait(self) -> signal.Signals:
+        while self.received is None:
+            await anyio.wait_readable(self._reading)
+        return self.received
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        if self.received is None:
+            self.received = signal.Signals(number)
+            os.write(self._writing, b"!")

@@ -1,0 +1,169 @@
+"""The keeper: a small process above everything that a run starts.
+
+It forks a *warden* for each job, and a warden starts the job's command. Both adopt orphans, and
+both end everything below them when their socket closes. The kernel closes the sockets of a dead
+supervisor, so `kill -9` of cellrun leaks nothing. `jobs` is the supervisor's side of this.
+"""
+
+from __future__ import annotations
+
+import _socket
+import os
+import select
+import signal
+import time
+
+from runner.system.family import Family, reap
+from runner.system.wire import Wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+WATCHDOG_SIGNAL = signal.SIGUSR1
+
+_TIME_TO_ANSWER_THE_WATCHDOG = 20.0
+_DESCRIPTORS_PER_JOB = 4
+
+
+def main(args: list[str]) -> int:
+    """Arguments: the supervisor's pid, and the seconds after which it counts as stuck."""
+    keep(0, (int(args[0]), float(args[1])))
+    return 0
+
+
+def keep(descriptor: int, watchdog: tuple[int, float] | None = None) -> None:
+    """Start jobs on request until the socket closes or the watchdog's time is up."""
+    control = _socket.socket(fileno=descriptor)
+    family, children = Family(), _Children()
+    deadline = time.monotonic() + watchdog[1] if watchdog else None
+    while on_time := children.wait_for(descriptor, deadline):
+        if not (descriptors := _receive_descriptors(control)):
+            break
+        if os.fork() == 0:
+            _become_warden(control, children, descriptors)
+        for each in descriptors:
+            os.close(each)
+    _end(family, Wire(control), stuck=not on_time)
+    if watchdog and not on_time:
+        _rouse(watchdog[0], descriptor)
+
+
+class _Children:
+    """Reaps children while waiting for a descriptor."""
+
+    def __init__(self) -> None:
+        self.signals, self.wakeup = os.pipe()
+        os.set_blocking(self.wakeup, False)
+        signal.set_wakeup_fd(self.wakeup, warn_on_full_buffer=False)
+        # Only a closed socket ends a keeper: a signal would leave its family unattended.
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+
+    def wait_for(self, descriptor: int, deadline: float | None) -> bool:
+        """Whether `descriptor` became readable before the deadline."""
+        while deadline is None or deadline > time.monotonic():
+            if self.next_event(descriptor, deadline) is None:
+                return True
+        return False
+
+    def next_event(self, descriptor: int, deadline: float | None = None) -> dict[int, int] | None:
+        """None if `descriptor` is readable, else the children that ended."""
+        left = None if deadline is None else max(0.0, deadline - time.monotonic())
+        ready = select.select([descriptor, self.signals], [], [], left)[0]
+        if self.signals in ready:
+            os.read(self.signals, 4096)
+        elif ready:
+            return None
+        return reap()
+
+    def close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        os.close(self.signals)
+        os.close(self.wakeup)
+
+
+def _receive_descriptors(control: _socket.socket) -> list[int]:
+    try:
+        _, extras, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(4 * _DESCRIPTORS_PER_JOB))
+    except ConnectionError:
+        return []
+    descriptors = [each for _, _, data in extras for each in memoryview(data).cast("i")]
+    for each in descriptors:
+        os.set_inheritable(each, False)
+    return descriptors
+
+
+def _become_warden(
+    control: _socket.socket, children: _Children, descriptors: list[int]
+) -> NoReturn:
+    try:
+        children.close()
+        # Standard input stays occupied, so that no later descriptor takes its number.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), control.detach(), inheritable=False)
+        _ward(Wire(_socket.socket(fileno=descriptors[0])), descriptors[1:])
+    finally:
+        os._exit(0)
+
+
+def _ward(wire: Wire, streams: list[int]) -> None:
+    family, children = Family(), _Children()
+    request, _ = wire.receive()
+    pid = _start(request, family, streams, wire)
+    while (ended := children.next_event(wire.socket.fileno())) is not None:
+        if pid in ended:
+            _tell(wire, {"exit": ended[pid]})
+    _end(family, wire)
+
+
+def _start(request: dict[str, Any], family: Family, streams: list[int], wire: Wire) -> int | None:
+    try:
+        os.chdir(request["cwd"])
+        return os.posix_spawn(
+            request["argv"][0],
+            request["argv"],
+            family.marked(request["env"]),
+            file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(streams)],
+            setsid=True,
+            setsigmask=(),
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
+        )
+    except (OSError, ValueError) as error:
+        os.write(streams[2], f"cellrun: cannot start the command: {error}\n".encode())
+        _tell(wire, {"exit": 127})
+        return None
+    finally:
+        os.chdir("/")
+        for stream in streams:
+            os.close(stream)
+
+
+def _end(family: Family, wire: Wire, *, stuck: bool = False) -> None:
+    # A warden ignores SIGTERM, and leaves when its own socket closes or the grace is over.
+    for pause in family.ending():
+        time.sleep(pause)
+        reap()
+    reap()
+    _tell(wire, {"survivors": family.survivors(), "stuck": stuck})
+
+
+def _tell(wire: Wire, news: dict[str, Any]) -> None:
+    try:
+        wire.send(news)
+    except OSError:
+        return
+
+
+def _rouse(supervisor: int, descriptor: int) -> None:
+    """Give a stuck supervisor the chance to write its receipt, then end it.
+
+    While its socket is open the supervisor is alive, so its pid cannot have been reused.
+    """
+    hangup = select.poll()
+    hangup.register(descriptor, select.POLLHUP)
+    if hangup.poll(0):
+        return
+    os.kill(supervisor, WATCHDOG_SIGNAL)
+    os.kill(supervisor, signal.SIGCONT)
+    if not hangup.poll(_TIME_TO_ANSWER_THE_WATCHDOG * 1000):
+        os.kill(supervisor, signal.SIGKILL)

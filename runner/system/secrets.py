@@ -1,0 +1,100 @@
+"""Keeping credentials out of everything that a run leaves behind."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+FRAGMENT = 12
+"""A terminal wraps and a pager cuts, so any piece of a credential this long counts as the whole."""
+
+_SHORTEST_SECRET = 8
+
+
+class Redactor:
+    """Overwrites credentials with as many `*`, which keeps screens and offsets as they were."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._fragments: set[bytes] = set()
+        self._candidates: re.Pattern[bytes] | None = None
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        for secret in (each.encode() for each in secrets if len(each) >= _SHORTEST_SECRET):
+            starts = range(max(1, len(secret) - FRAGMENT + 1))
+            self._fragments.update(secret[start : start + FRAGMENT] for start in starts)
+        if self._fragments:
+            self._sizes = sorted({len(fragment) for fragment in self._fragments})
+            letters = re.escape(bytes(sorted(set(b"".join(self._fragments)))))
+            self._candidates = re.compile(b"[%s]{%d,}" % (letters, self._sizes[0]))
+
+    def __bool__(self) -> bool:
+        return bool(self._fragments)
+
+    def text(self, text: str) -> str:
+        return self.data(text.encode(errors="replace")).decode(errors="replace")
+
+    def data(self, data: bytes) -> bytes:
+        clean = bytearray(data)
+        self._blank(clean)
+        return bytes(clean)
+
+    def file(self, path: Path) -> None:
+        """Redact in place. Only for a file that nothing is writing any more."""
+        status = path.lstat()
+        if not self or not stat.S_ISREG(status.st_mode) or not status.st_size:
+            return
+        path.chmod(status.st_mode | 0o600)
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            self._blank(content)
+        path.chmod(stat.S_IMODE(status.st_mode))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def tree(self, folder: Path) -> None:
+        for parent, _, names in os.walk(folder) if self else ():
+            for name in names:
+                self.file(Path(parent, name))
+
+    def _blank(self, content: bytearray | mmap.mmap) -> None:
+        if not self._candidates:
+            return
+        found = [
+            (start, size)
+            for run in self._candidates.finditer(content)
+            for size in self._sizes
+            for start in range(run.start(), run.end() - size + 1)
+            if bytes(content[start : start + size]) in self._fragments
+        ]
+        for start, size in found:
+            content[start : start + size] = b"*" * size
+
+
+class RedactedStream:
+    """Redacts output that arrives in pieces, holding back what could begin a credential."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._raw = self._clean = b""
+
+    def feed(self, data: bytes) -> bytes:
+        if not self._redactor:
+            return data
+        raw = self._raw + data
+        fresh = self._redactor.data(raw)
+        # A held byte stays blanked if either look found it to be part of a credential.
+        held = bytes(
+            old if old == ord("*") else new for old, new in zip(self._clean, fresh, strict=False)
+        )
+        clean = held + fresh[len(held) :]
+        tail = re.search(rb"[!-~]*\Z", raw[1 - FRAGMENT :])
+        cut = len(raw) - (len(tail[0]) if tail else 0)
+        self._raw, self._clean = raw[cut:], clean[cut:]
+        return clean[:cut]
+
+    def finish(self) -> bytes:
+        rest, self._raw, self._clean = self._clean, b"", b""
+        return rest
