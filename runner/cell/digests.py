@@ -1,0 +1,93 @@
+"""Three fingerprints of a cell, so that an edit makes stale only what it could have changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.load import LARGEST_TASK, judge_scripts
+from runner.cell.model import Cell
+from runner.spec.kdl import LARGEST_FILE, parse_kdl
+from runner.system.files import is_inside
+from runner.system.text import read_text
+
+ALGORITHM = "sha256"
+LITTER = ("__pycache__", ".DS_Store", ".eval-runs")
+"""What tools leave in a cell's folder. It is neither copied nor counted."""
+
+_PROBE_FOLDERS = ("rehearsal", "probes")
+
+
+@dataclass(frozen=True)
+class Digests:
+    world: str
+    """What the team gets: the KDL but for its judges, the task and the fixtures."""
+    judges: str
+    """The KDL's judges, and every file that is not the world's, a probe's or a README."""
+    probes: str
+    """The probes and the rehearsal."""
+
+
+def digests(cell: Cell) -> Digests:
+    without_judges, judges = _split_declaration(cell)
+    task = cell.kickoff.file if cell.kickoff else None
+    fixtures = [copy.source for copy in cell.copies]
+    claimed = {os.path.normpath(path) for path in (cell.path, *fixtures, *([task] if task else []))}
+    rest = [
+        path
+        for path in sorted(cell.folder.iterdir())
+        if os.path.normpath(path) not in claimed
+        and path.name not in (*_PROBE_FOLDERS, *LITTER, "cellrun.kdl", ".git")
+        and not path.name.upper().startswith("README")
+    ]
+    shared = {
+        script.parent for script, _ in judge_scripts(cell) if not is_inside(script, cell.folder)
+    }
+    task_text = read_text(task, LARGEST_TASK) if task else ""
+    return Digests(
+        world=_digest(cell, [without_judges, task_text], fixtures, follow=False),
+        judges=_digest(cell, [judges], [*rest, *sorted(shared)], follow=True),
+        probes=_digest(cell, [], [cell.folder / name for name in _PROBE_FOLDERS], follow=True),
+    )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{ALGORITHM}:{hashlib.file_digest(file, ALGORITHM).hexdigest()}"
+
+
+def _split_declaration(cell: Cell) -> tuple[str, str]:
+    text = read_text(cell.path, LARGEST_FILE)
+    block = parse_kdl(text, cell.path).required("eval").optional("judges")
+    if not block or not block.span:
+        return text, text if block else ""
+    start, end = block.span
+    return text[:start] + text[end:], text[start:end]
+
+
+def _digest(cell: Cell, texts: list[str], paths: Iterable[Path], *, follow: bool) -> str:
+    entries = [
+        (os.path.relpath(file, cell.folder), *_describe(file, follow=follow))
+        for path in paths
+        for file in _files(path, follow=follow, above=())
+    ]
+    return f"{ALGORITHM}:{hashlib.sha256(ascii([texts, entries]).encode()).hexdigest()}"
+
+
+def _files(path: Path, *, follow: bool, above: tuple[Path, ...]) -> Iterator[Path]:
+    if path.is_dir() and (follow or not above or not path.is_symlink()):
+        if (real := path.resolve()) not in above:
+            for child in sorted(path.iterdir()):
+                if child.name not in LITTER:
+                    yield from _files(child, follow=follow, above=(*above, real))
+    elif path.is_symlink() or path.is_file():
+        yield path
+
+
+def _describe(file: Path, *, follow: bool) -> tuple[str, str]:
+    if file.is_symlink() and not (follow and file.is_file()):
+        return "link", os.readlink(file)
+    return "executable" if file.stat().st_mode & 0o100 else "file", file_digest(file)

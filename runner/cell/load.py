@@ -1,0 +1,93 @@
+"""Loading a cell for a run: its grammar, and every file that it names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.cell.grammar import parse_cell
+from runner.cell.model import Cell, Copy, Kickoff
+from runner.spec import shell
+from runner.spec.place import Place, SourceError
+from runner.system.errors import nearest
+from runner.system.files import is_inside
+from runner.system.text import read_text
+
+LARGEST_TASK = 1 << 20
+
+
+def load_cell(path: Path) -> Cell:
+    """Raises a `UserError` for anything that would make the run pointless."""
+    cell = parse_cell(path.absolute())
+    for problem in file_problems(cell):
+        raise problem
+    return cell
+
+
+def kickoff_text(kickoff: Kickoff) -> str:
+    return read_text(kickoff.file, LARGEST_TASK) if kickoff.file else kickoff.content
+
+
+def file_problems(cell: Cell) -> Iterator[SourceError]:
+    for copy in cell.copies:
+        yield from _fixture_problems(cell, copy)
+    if kickoff := cell.kickoff:
+        if kickoff.file and not kickoff.file.is_file():
+            yield _missing(cell, "task file", kickoff.file, kickoff.place)
+        elif not kickoff_text(kickoff).strip():
+            yield kickoff.place.error("the kickoff is empty", "write the task")
+    for script, place in judge_scripts(cell):
+        if not script.is_file():
+            yield _missing(cell, "judge script", script, place)
+
+
+def judge_scripts(cell: Cell) -> Iterator[tuple[Path, Place]]:
+    """The files of the cell that its judges run."""
+    for _, check in cell.shell_judges():
+        for call in shell.calls(check.command):
+            if call.program in ("cd", "pushd"):
+                break
+            script = re.sub(r"^\$(SPEC_DIR|\{SPEC_DIR\})/", "", call.script or "")
+            if script and not re.search(r"^[/~]|[$`*?<(]", script):
+                yield cell.folder / script, check.place
+
+
+def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:
+    if not copy.source.is_dir():
+        yield _missing(cell, "fixture folder", copy.source, copy.place)
+        return
+    if cell.seats and is_inside(cell.path, copy.source):
+        yield copy.place.error(
+            "this would give the team the cell itself, with its judges",
+            'keep what the team gets in a folder of its own, such as "./fixture"',
+        )
+        return
+    for parent, folders, files in os.walk(copy.source):
+        for link in (Path(parent, name) for name in (*folders, *files)):
+            if link.is_symlink() and _leads_out(link, copy.source):
+                yield copy.place.error(
+                    f"the link {_shown(cell, link)} leads out of the fixture, to {link.readlink()}",
+                    "replace it with a copy, or with a relative link that stays inside",
+                )
+
+
+def _leads_out(link: Path, fixture: Path) -> bool:
+    """A link that leaves and comes back by the fixture's name would not come back in a catalog."""
+    target = os.path.normpath(link.parent.relative_to(fixture) / link.readlink())
+    return target.split("/")[0] in ("", "..") or not is_inside(link, fixture)
+
+
+def _missing(cell: Cell, kind: str, path: Path, place: Place) -> SourceError:
+    beside = os.listdir(path.parent) if path.parent.is_dir() else []
+    match = nearest(path.name, [name for name in beside if name != path.name])
+    hint = f"did you mean `{_shown(cell, path.with_name(match))}`?" if match else None
+    return place.error(
+        f"the {kind} {_shown(cell, path)} does not exist",
+        hint or "create it, or correct the path, which is relative to the cell's folder",
+    )
+
+
+def _shown(cell: Cell, path: Path) -> str:
+    return os.path.relpath(path, cell.folder)

@@ -1,0 +1,115 @@
+"""What a cell declares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.judges import Ask, Judge, Shell
+from runner.spec.place import Place
+
+Env = Mapping[str, str]
+
+DEFAULT_REQUESTER = "requester"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A command beside a seat, without a terminal."""
+
+    id: str
+    command: str
+    env: Env
+    place: Place
+
+
+@dataclass(frozen=True)
+class Seat:
+    id: str
+    command: str
+    workspace: str
+    env: Env
+    """All levels merged, and not yet expanded."""
+    supervisor: str | None
+    ding: bool
+    tasks: tuple[Task, ...]
+    eval_only: bool
+    place: Place
+    command_place: Place
+
+
+@dataclass(frozen=True)
+class Copy:
+    source: Path
+    place: Place
+
+
+@dataclass(frozen=True)
+class Step:
+    label: str
+    command: str
+    workspace: str
+    env: Env
+    unset: tuple[str, ...]
+    attempts: int
+    interval: float
+    required_exit: int | None
+    """None with `allow-nonzero`."""
+    place: Place
+    command_place: Place
+
+    @property
+    def exit_variable(self) -> str:
+        return f"RUN_{re.sub('[^A-Za-z0-9]', '_', self.label)}_EXIT"
+
+
+@dataclass(frozen=True)
+class Kickoff:
+    sender: str
+    recipient: str
+    content: str
+    """As written: the text itself, or the name of `file`."""
+    file: Path | None
+    place: Place
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    path: Path
+    """The KDL file."""
+    host: str | None
+    env: Env
+    seats: tuple[Seat, ...]
+    copies: tuple[Copy, ...]
+    steps: tuple[Step, ...]
+    kickoff: Kickoff | None
+    timeout: float
+    supervise: bool
+    judges: tuple[Judge, ...]
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def requester(self) -> str:
+        return self.kickoff.sender if self.kickoff else DEFAULT_REQUESTER
+
+    @property
+    def asked_seats(self) -> set[str]:
+        """Those that must outlive the team, to answer a judge."""
+        return {judge.check.seat for judge in self.judges if isinstance(judge.check, Ask)}
+
+    def shell_judges(self) -> Iterator[tuple[Judge, Shell]]:
+        return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Shell))
+
+    def chain_above(self, seat: str) -> list[str]:
+        """A seat's supervisor, that one's supervisor, and so on."""
+        supervisors = {each.id: each.supervisor for each in self.seats}
+        chain = [seat]
+        while (above := supervisors.get(chain[-1])) and above not in chain:
+            chain.append(above)
+        return chain[1:]

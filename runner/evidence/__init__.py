@@ -1,0 +1,1 @@
+"""What a run leaves: receipts, run folders, usage and its price."""

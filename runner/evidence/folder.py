@@ -1,0 +1,115 @@
+"""A run's folder, and finding one from what the user typed."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.evidence import codec
+from runner.system.errors import UserError
+from runner.system.files import write_atomic
+from runner.system.locks import is_locked
+
+_RUN_ID = re.compile(r"\d{8}T\d{6}Z-(.+)-[0-9a-f]{6}")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a run's world stood, and what is needed to judge it again."""
+
+    catalog: str
+    cell_file: str
+    pid: int
+    schema: int = 1
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def run_id(self) -> str:
+        return self.path.name
+
+    @property
+    def cell(self) -> str:
+        return _RUN_ID.sub(r"\1", self.run_id)
+
+    @property
+    def receipt(self) -> Path:
+        return self.path / "receipt.json"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def messages(self) -> Path:
+        return self.path / "bus.jsonl"
+
+    @property
+    def recordings(self) -> Path:
+        return self.path / "terminals"
+
+    @property
+    def judge_output(self) -> Path:
+        return self.path / "judges"
+
+    @property
+    def transcripts(self) -> Path:
+        return self.path / "transcripts"
+
+    @property
+    def world(self) -> Path:
+        """The catalog as it stood before the first judge. It exists only when it is complete."""
+        return self.path / "world"
+
+    @property
+    def is_running(self) -> bool:
+        return is_locked(self.path)
+
+    def origin(self) -> Origin:
+        try:
+            return codec.decode(Origin, json.loads((self.path / "origin.json").read_bytes()))
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.path} does not say where its world stood: {error}") from error
+
+    def write_origin(self, origin: Origin) -> None:
+        write_atomic(self.path / "origin.json", json.dumps(codec.encode(origin)) + "\n")
+
+
+def new_run_id(cell: str) -> str:
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{cell}-{os.urandom(3).hex()}"
+
+
+def run_folders(runs: Path) -> list[RunFolder]:
+    """Oldest first."""
+    found = [path for path in runs.glob("*Z-*") if _RUN_ID.fullmatch(path.name)]
+    return [RunFolder(path) for path in sorted(found, key=_start_order)]
+
+
+def find_run(runs: Path, written: str) -> RunFolder:
+    """By run id, a unique prefix of one, a cell's name (its latest run), `last`, or a path."""
+    if "/" in written and Path(written, "origin.json").is_file():
+        return RunFolder(Path(written).resolve())
+    folders = run_folders(runs)
+    if latest := [each for each in folders if written in ("last", each.cell, each.run_id)]:
+        return latest[-1]
+    matches = [each for each in folders if each.run_id.startswith(written)]
+    if len(matches) > 1:
+        ids = ", ".join(each.run_id for each in matches[-3:])
+        raise UserError(f"`{written}` starts {len(matches)} run ids", f"say more of one: {ids}")
+    if not matches:
+        raise UserError(f"there is no run `{written}` in {runs}", "give a run id, a cell or `last`")
+    return matches[0]
+
+
+def _start_order(path: Path) -> tuple[str, int]:
+    try:
+        return path.name[:16], (path / "origin.json").stat().st_mtime_ns
+    except OSError:
+        return path.name[:16], 0

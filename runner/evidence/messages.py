@@ -1,0 +1,30 @@
+"""The supervisor's own record of the bus. What the team later does to a file cannot change it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.bus.message import Message
+
+
+@dataclass(frozen=True)
+class Delivery:
+    at: float
+    """When the supervisor saw it, in Unix seconds."""
+    to: str
+    message: Message
+
+    def to_line(self) -> str:
+        fields = self.message.to_json() | {"raw": self.message.raw}
+        return json.dumps({"at": self.at, "to": self.to, **fields}) + "\n"
+
+
+def read_deliveries(path: Path) -> list[Delivery]:
+    """In the order seen. A line torn by a killed run is left out."""
+    if not path.exists():
+        return []
+    with path.open(encoding="utf-8") as file:
+        rows = [json.loads(line) for line in file if line.endswith("\n")]
+    return [Delivery(row["at"], row["to"], Message(row["filename"], row["raw"])) for row in rows]

@@ -1,0 +1,170 @@
+"""The record of one run. docs/receipts.md describes each field."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from runner.cell.digests import Digests
+from runner.evidence import codec
+from runner.evidence.usage import Usage
+from runner.evidence.verdict import (
+    Cleanup,
+    EndedBy,
+    ExitCode,
+    JudgeState,
+    Mode,
+    Reason,
+    Verdict,
+    exit_code_for,
+)
+from runner.system.errors import UserError
+from runner.system.files import write_atomic
+from runner.system.mask import Isolation
+from runner.system.text import read_text
+
+SCHEMA = 1
+
+_LARGEST_RECEIPT = 64 << 20
+
+
+@dataclass(frozen=True)
+class JudgeResult:
+    DERIVED: ClassVar = ("passed",)
+
+    id: str
+    name: str
+    state: JudgeState
+    detail: str
+    signal: bool = False
+    exit_code: int | None = None
+    output_tail: str = ""
+    seconds: float = 0.0
+    carried_state: JudgeState | None = None
+    """What a `carried` judge found in the earlier run."""
+
+    @property
+    def passed(self) -> bool:
+        return (self.carried_state or self.state) is JudgeState.PASSED
+
+
+@dataclass(frozen=True)
+class SeatReport:
+    id: str
+    harness: str | None
+    """None for a script."""
+    model: str | None
+    """As pinned. `usage` has the models that really answered."""
+    effort: str | None
+    starts: int
+    booted: bool
+    dings: int
+    typed_into: bool = False
+    """A person attached to it and pressed a key."""
+
+
+@dataclass(frozen=True)
+class ProviderFailure:
+    owner: str
+    provider: str
+    reason: Reason
+    message: str
+    resets_at: str | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something worth knowing that did not decide the verdict."""
+
+    kind: str
+    text: str
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class RehearsalReport:
+    """Whether the rig worked, apart from the verdict. None where the cell has no such part."""
+
+    has_scripts: bool
+    steps: bool | None
+    boot: bool | None
+    ding: bool | None
+    judges: bool
+
+
+@dataclass(frozen=True)
+class Timeout:
+    secs: int
+    nanos: int
+
+    @classmethod
+    def of(cls, seconds: float) -> Timeout:
+        return cls(int(seconds), round(seconds % 1 * 1000) * 1_000_000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    schema: int = SCHEMA
+    run_id: str
+    cell: str
+    verdict: Verdict
+    reason: Reason | None
+    detail: str = ""
+    seat: str | None = None
+    """The seat that an INVALID run stopped at, whose screen is `last_screen`."""
+    last_screen: str | None = None
+    mode: Mode
+    done: bool
+    ended_by: EndedBy
+    judges: tuple[JudgeResult, ...]
+    timeout: Timeout
+    seats: tuple[SeatReport, ...] = ()
+    usage: Usage
+    provider_errors: tuple[ProviderFailure, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    rehearsal: RehearsalReport | None = None
+    isolation: Isolation
+    cleanup: Cleanup
+    survivors: tuple[str, ...] = ()
+    catalog: str | None = None
+    digests: Digests
+    task_variant: str | None = None
+    """The name and digest of a kickoff that replaced the cell's own."""
+    regrade_of: str | None = None
+    started_at: str
+    completed_at: str
+    duration_seconds: float
+    source_commit: str | None
+    source_dirty: bool
+    runner_version: str
+    runner_commit: str | None
+
+    @property
+    def gating(self) -> list[JudgeResult]:
+        return [judge for judge in self.judges if not judge.signal]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return exit_code_for(self.reason)
+
+    def to_json(self) -> str:
+        return json.dumps(codec.encode(self), indent=2) + "\n"
+
+    def write(self, path: Path) -> None:
+        write_atomic(path, self.to_json(), sync=True)
+
+
+def read_receipt(path: Path) -> Receipt:
+    try:
+        data = json.loads(read_text(path, _LARGEST_RECEIPT))
+        if (
+            isinstance(data, dict)
+            and isinstance(data.get("schema"), int)
+            and data["schema"] > SCHEMA
+        ):
+            raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun to read it")
+        return codec.decode(Receipt, data)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not a receipt: {error}") from error

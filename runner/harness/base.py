@@ -1,0 +1,179 @@
+"""What the runner needs to know of a harness."""
+
+from __future__ import annotations
+
+import abc
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from runner.harness.session import Session
+from runner.system.errors import UserError
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A harness's command line, understood."""
+
+    harness: str
+    args: tuple[str, ...]
+    model: str | None = None
+    effort: str | None = None
+    prompt: str | None = None
+    one_shot: bool = False
+    utility: bool = False
+    """It calls no model, like `--version` or `login status`."""
+    own_sandbox: bool = False
+    """The CLI will confine its commands itself, and may ask for approval."""
+    folder: str | None = None
+    """Where it works, if not where it was started."""
+    json_output: bool = False
+    answer_file: str | None = None
+
+
+class LoginKind(enum.StrEnum):
+    API_KEY = "api-key"
+    SUBSCRIPTION = "subscription"
+    SCRIPTED = "scripted"
+
+
+@dataclass(frozen=True)
+class Login:
+    """Who pays. Only a launcher ever sees the credential."""
+
+    kind: LoginKind
+    source: str
+    """Where it was found, fit to print."""
+    credential: str | None = field(default=None, repr=False)
+    file: Path | None = None
+    """A login file to link. A copy would log its owner out at the first refresh."""
+    base_url: str | None = None
+
+    def secrets(self) -> list[str]:
+        return [self.credential] if self.credential else []
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a launcher does before it becomes the CLI."""
+
+    args: Sequence[str]
+    env: Mapping[str, str]
+    files: Mapping[Path, str]
+    links: Mapping[Path, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where and how a launch runs."""
+
+    config: Path
+    """The private folder that replaces the CLI's own."""
+    trusted: Sequence[Path]
+    login: Login
+    facts: str
+    """What the CLI printed for `facts_args`."""
+
+
+class Harness(abc.ABC):
+    name: ClassVar[str]
+    """The command."""
+    label: ClassVar[str]
+    provider: ClassVar[str]
+    package: ClassVar[str]
+    tested_version: ClassVar[str]
+    config_name: ClassVar[str]
+    """The CLI's folder in a home."""
+    variables: ClassVar[tuple[str, ...]]
+    """Patterns for the operator's variables that must not reach a cell."""
+    api_path: ClassVar[str] = ""
+    """What the CLI expects a base URL to end in."""
+    sandbox_check: ClassVar[tuple[str, ...]] = ()
+    """A free command that exits 0 if the CLI's own sandbox works."""
+    facts_args: ClassVar[tuple[str, ...]] = ()
+    """A free command whose output `setup` needs, if any."""
+
+    @abc.abstractmethod
+    def read_launch(self, args: Sequence[str]) -> Launch: ...
+
+    @abc.abstractmethod
+    def logins(self, environ: Mapping[str, str]) -> list[Login]:
+        """The operator's logins, best first. One with no credential or file cannot be passed on."""
+
+    @abc.abstractmethod
+    def how_to_log_in(self) -> str: ...
+
+    @abc.abstractmethod
+    def login_check(self, login: Login) -> tuple[str, ...] | None:
+        """Arguments that exit 0 when the CLI sees `login`, if it can be asked."""
+
+    @abc.abstractmethod
+    def operator_paths(self, environ: Mapping[str, str]) -> list[Path]:
+        """The operator's own settings and history."""
+
+    @abc.abstractmethod
+    def setup(self, launch: Launch, site: Site) -> Setup: ...
+
+    @abc.abstractmethod
+    def session(self, config: Path) -> Session: ...
+
+    def secrets(self, login: Login) -> list[str]:
+        return login.secrets()
+
+    def reset_banner(self, screen: str) -> str | None:
+        """A notice on the screen that usage limit resets are available. It stops nothing."""
+        return None
+
+    def choose_login(self, environ: Mapping[str, str], chosen: str | None) -> Login:
+        """Refuses to guess who pays."""
+        variable = f"CELLRUN_{self.name.upper()}_LOGIN"
+        chosen = environ.get(variable) or chosen
+        found = [login for login in self.logins(environ) if chosen in (None, login.kind)]
+        if not found:
+            kind = f"{chosen} " if chosen else ""
+            raise UserError(f"{self.label} has no {kind}login", self.how_to_log_in())
+        if other := next((login for login in found if login.kind != found[0].kind), None):
+            raise UserError(
+                f"{self.label} has both an API key and a subscription ({found[0].source}, and "
+                f"{other.source}), and cellrun will not guess which should pay",
+                f"set {variable} to api-key or subscription, or put "
+                f'login {self.name}="subscription" in cellrun.kdl',
+            )
+        if not (found[0].credential or found[0].file):
+            raise UserError(
+                f"the {self.label} login ({found[0].source}) cannot be passed on to a seat safely",
+                self.how_to_log_in(),
+            )
+        return found[0]
+
+
+def split_arguments(
+    args: Sequence[str], takes_one: Sequence[str], takes_many: Sequence[str] = ()
+) -> tuple[dict[str, list[str]], list[str]]:
+    """A command line as options with their values, and the words that are left."""
+    options: dict[str, list[str]] = {}
+    words: list[str] = []
+    rest = list(reversed(args))
+    while rest:
+        argument = rest.pop()
+        name, equals, value = argument.partition("=")
+        if argument == "--":
+            words += reversed(rest)
+            break
+        if not name.startswith("-") or name == "-" or " " in name:
+            words.append(argument)
+            continue
+        values = options.setdefault(name, [])
+        if equals:
+            values.append(value)
+        elif rest and name in (*takes_one, *takes_many):
+            values.append(rest.pop())
+            while name in takes_many and rest and not rest[-1].startswith("-"):
+                values.append(rest.pop())
+    return options, words
+
+
+def last(options: Mapping[str, list[str]], *names: str) -> str | None:
+    return next((options[name][-1] for name in names if options.get(name)), None)

@@ -1,0 +1,169 @@
+"""Following a CLI from outside: whether it is working, what it heard, used and ran into."""
+
+from __future__ import annotations
+
+import abc
+import enum
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+from runner.system.files import open_regular
+
+Row = dict[str, Any]
+
+_LONGEST_ROW = 64 << 20
+
+
+class Activity(enum.StrEnum):
+    STARTING = "starting"
+    BUSY = "busy"
+    IDLE = "idle"
+    BLOCKED = "blocked"
+
+
+class Trouble(enum.StrEnum):
+    """A provider's failure, after the CLI has given up retrying."""
+
+    LOGIN = "login"
+    QUOTA = "quota"
+    RATE_LIMIT = "rate-limit"
+    BILLING = "billing"
+    OUTAGE = "provider-outage"
+    NO_SUCH_MODEL = "model-unavailable"
+
+
+@dataclass(frozen=True)
+class ProviderError:
+    trouble: Trouble
+    message: str
+    resets_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One model request. The four kinds of input do not overlap; reasoning is part of output."""
+
+    model: str
+    at: float
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+
+class Session(abc.ABC):
+    """Everything that happens in one private config folder, over any number of launches.
+
+    What was read once is remembered, so deleting a transcript hides no usage.
+    """
+
+    settle_time: ClassVar[float] = 5.0
+    """How long it must look idle before it surely has nothing in hand."""
+    debounce: ClassVar[float] = 0.5
+    """How long it can look idle between two turns."""
+    shows_banners: ClassVar[bool] = False
+    """Whether its screen must be read as it goes, before a banner scrolls away."""
+
+    def __init__(self, config: Path) -> None:
+        self.config = config
+        self.activity = Activity.STARTING
+        self.since = time.monotonic()
+        self.blocked_on = ""
+        self.prompts: list[str] = []
+        """What the CLI has acknowledged as typed."""
+        self.errors: list[ProviderError] = []
+        self.version: str | None = None
+        self.last_row_at = time.monotonic()
+        self._calls: dict[str, Call] = {}
+        self._offsets: dict[Path, int] = {}
+        self._has_boot_prompt = False
+        self._may_ask_approval = False
+
+    @abc.abstractmethod
+    def transcripts(self) -> list[Path]: ...
+
+    @abc.abstractmethod
+    def _read(self, path: Path, row: Row) -> None:
+        """Take in one new row of a transcript."""
+
+    @abc.abstractmethod
+    def _observe(self) -> Activity: ...
+
+    def launched(self, *, has_prompt: bool, may_ask_approval: bool) -> None:
+        self.poll()
+        self._has_boot_prompt, self._may_ask_approval = has_prompt, may_ask_approval
+        self.activity, self.since = Activity.STARTING, time.monotonic()
+
+    def feed(self, output: bytes) -> None:  # noqa: B027
+        """Take in terminal output, for a CLI that signals its state there."""
+
+    def dialog(self, screen: str) -> str | None:
+        """The start-up dialog that `screen` shows, if any."""
+        return None
+
+    def offline(self, screen: str) -> bool:
+        """Whether the CLI is retrying for ever, with no record of it but on its screen."""
+        return False
+
+    def calls(self) -> list[Call]:
+        return list(self._calls.values())
+
+    def accepts_input(self) -> bool:
+        """A notice typed at an approval would answer it, so a CLI that may ask must be idle."""
+        busy_is_safe = self.activity is Activity.BUSY and not self._may_ask_approval
+        return self.activity is Activity.IDLE or busy_is_safe
+
+    def poll(self) -> None:
+        for path in self.transcripts():
+            for row in self._new_rows(path):
+                try:
+                    self._read(path, row)
+                except (KeyError, TypeError, AttributeError, ValueError):
+                    continue  # The formats are not stable, and most rows are not for us.
+        if (activity := self._observe()) is not self.activity:
+            self.activity, self.since = activity, time.monotonic()
+
+    def _new_rows(self, path: Path) -> Iterator[Row]:
+        try:
+            if os.lstat(path).st_size == self._offsets.get(path, 0):
+                return
+            descriptor = open_regular(path)
+        except OSError:
+            return
+        with open(descriptor, "rb") as file:
+            file.seek(self._offsets.get(path, 0))
+            while (line := file.readline(_LONGEST_ROW)).endswith(b"\n") or len(
+                line
+            ) == _LONGEST_ROW:
+                self._offsets[path] = file.tell()
+                self.last_row_at = time.monotonic()
+                try:
+                    row = json.loads(line)
+                except (ValueError, RecursionError):
+                    continue
+                if isinstance(row, dict):
+                    yield row
+
+
+def row_time(row: Row) -> float:
+    stamp = row.get("timestamp")
+    return datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else time.time()
+
+
+def count(usage: Row, key: str) -> int:
+    return max(0, int(usage.get(key) or 0))
+
+
+def trouble_for_status(status: object) -> Trouble | None:
+    if not isinstance(status, int):
+        return None
+    known = {401: Trouble.LOGIN, 402: Trouble.BILLING, 403: Trouble.LOGIN, 429: Trouble.RATE_LIMIT}
+    return known.get(status) or (Trouble.OUTAGE if status >= 500 else None)

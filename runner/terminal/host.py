@@ -1,0 +1,181 @@
+"""The pty host: the terminals of one root, and the requests that act on them."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+
+import anyio
+from anyio.abc import TaskGroup
+
+from runner.system.channel import Channel, Frame, Header
+from runner.system.clock import iso_time
+from runner.system.cue import Cue
+from runner.system.errors import UserError
+from runner.system.family import Family, reap
+from runner.system.files import write_atomic
+from runner.terminal.client import NotRunningError
+from runner.terminal.registry import EXITED, RUNNING, VANISHED, Record, Registry
+from runner.terminal.terminal import Terminal
+from runner.terminal.viewers import Viewers
+
+MOST_TERMINALS = 500
+SAVED_LINES = 200
+
+Listener = Callable[[Header, bytes], Awaitable[None]]
+
+
+class Host:
+    def __init__(
+        self, registry: Registry, family: Family, tasks: TaskGroup, tell: Listener
+    ) -> None:
+        self.registry = registry
+        self.terminals: dict[str, Terminal] = {}
+        self.clients = 0
+        self.emptier = Cue()
+        self._family = family
+        self._tasks = tasks
+        self._tell = tell
+        self._viewers: defaultdict[Terminal, Viewers] = defaultdict(Viewers)
+        self._changing: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._seats: dict[str, tuple[Record, dict[str, str]]] = {}
+        self._last_lives: dict[str, Terminal] = {}
+        self._stopping = False
+
+    async def serve(self, channel: Channel) -> None:
+        """Answer one client."""
+        self.clients += 1
+        try:
+            if frame := await channel.receive():
+                terminal = self.terminals.get(str(frame[0].get("id")))
+                if frame[0].get("op") == "attach" and terminal:
+                    await self._viewers[terminal].serve(terminal, channel, frame[0], self._tell)
+                else:
+                    await channel.send(*await self.answer(*frame))
+        finally:
+            self.clients -= 1
+            self.emptier.give()
+
+    async def answer(self, request: Header, payload: bytes, *, trusted: bool = False) -> Frame:
+        """Only the run's supervisor is `trusted`."""
+        try:
+            match request:
+                case {"op": "run", "record": dict(fields), "env": dict(env)}:
+                    await self._run(Record(fields), env, seat=trusted)
+                case {"op": "restart", "id": str(name), "env": dict(env)}:
+                    await self._restart(name, env)
+                case {"op": "kill", "id": str(name)}:
+                    await self._running(name).hang_up()
+                case {"op": "send", "id": str(name)}:
+                    await self._running(name).type(payload)
+                case {"op": "peek", "id": str(name), "plain": bool(plain), "full": bool(full)}:
+                    last = self._last_lives.get(name) if trusted else None
+                    screen = (last or self._running(name)).screen
+                    text = screen.text(full=full) if plain else screen.styled(full=full)
+                    return {}, text.encode()
+                case {"op": "sync"}:
+                    pass
+                case {"op": "attach", "id": str(name)}:
+                    raise NotRunningError(name)
+                case {"op": "stop", "spare": list(names), "spare_pids": list(pids)} if trusted:
+                    await self.stop(names, pids)
+                case _:
+                    raise UserError("The pty host does not know this request.")
+        except NotRunningError as error:
+            return {"error": str(error), "not_running": True}, b""
+        except (UserError, OSError, KeyError, TypeError) as error:
+            return {"error": str(error)}, b""
+        return {}, b""
+
+    async def stop(self, spare: list[str], spare_pids: list[int]) -> None:
+        """End every process below the host but the spared ones and their descendants."""
+        doomed = [each for name, each in self.terminals.items() if name not in spare]
+        pids = [*spare_pids, *(each.pid for name, each in self.terminals.items() if name in spare)]
+        self._stopping = True
+        for terminal in doomed:
+            terminal.killed = True
+        for pause in self._family.ending(pids):
+            await anyio.sleep(pause)
+        with anyio.move_on_after(1):
+            for terminal in doomed:
+                await terminal.finished.wait()
+        self._stopping = False
+
+    def reap(self) -> None:
+        codes = reap()
+        for terminal in self.terminals.values():
+            if terminal.pid in codes:
+                terminal.reaped(codes[terminal.pid])
+
+    async def _run(self, record: Record, env: dict[str, str], *, seat: bool) -> None:
+        async with self._changing[record.id]:
+            if record.id in self.terminals or (not seat and self.registry.get(record.id)):
+                raise UserError(f'Session id "{record.id}" is already in use.')
+            if seat:
+                self._seats[record.id] = (record, env)
+            self._start(record, env)
+
+    async def _restart(self, name: str, callers_env: dict[str, str]) -> None:
+        """A seat gets its whole first environment again, whoever asks."""
+        async with self._changing[name]:
+            record, env = self._seats.get(name) or (self.registry.find(name), callers_env)
+            if terminal := self.terminals.get(name):
+                terminal.restarting = True
+                await terminal.hang_up()
+            self._start(record, env)
+
+    def _start(self, saved: Record, env: dict[str, str]) -> None:
+        if self._stopping:
+            raise UserError("The team is being stopped.")
+        if len(self.terminals) >= MOST_TERMINALS:
+            raise UserError(f"This pty root has reached its limit of {MOST_TERMINALS} terminals.")
+        record = Record(vars(saved) | {"status": RUNNING, "exit_code": None, "exited_at": None})
+        env = {"TERM": "xterm-256color"} | env | record.saved_env | {"PTY_SESSION": record.id}
+        terminal = self.terminals[record.id] = Terminal(record, self._family.marked(env))
+        if record.id in self._seats:
+            self._last_lives[record.id] = terminal
+        self._tasks.start_soon(self._live, terminal)
+        record.pid, record.created_at = terminal.pid, iso_time(milliseconds=True)
+        self.registry.save(record)
+        self.registry.log(record.id, "session_start", record.created_at)
+
+    async def _live(self, terminal: Terminal) -> None:
+        record = terminal.record
+
+        async def show(data: bytes) -> None:
+            self._viewers[terminal].show(data)
+            await self._tell({"event": "output", "id": record.id}, data)
+
+        await self._tell({"event": "started", "id": record.id, "size": record.size}, b"")
+        code = await terminal.relay(show)
+        record.exit_code = 128 - code if code < 0 else code
+        record.exited_at = iso_time(milliseconds=True)
+        record.status = VANISHED if code == -signal.SIGKILL and not terminal.killed else EXITED
+        with contextlib.suppress(OSError):
+            self._bury(terminal)
+        del self.terminals[record.id]
+        self._viewers.pop(terminal, Viewers()).finish(record.exit_code)
+        news = {"code": record.exit_code, "killed": terminal.killed, "restart": terminal.restarting}
+        await self._tell({"event": "exited", "id": record.id, **news}, b"")
+        terminal.finished.set()
+        self.emptier.give()
+
+    def _bury(self, terminal: Terminal) -> None:
+        record = terminal.record
+        if not (terminal.killed or record.status == VANISHED or record.tags.get("keep") == "true"):
+            self.registry.remove(record.id)
+            return
+        self.registry.log(
+            record.id, "session_exit", str(record.exited_at), exitCode=record.exit_code
+        )
+        if not terminal.restarting:
+            lines = terminal.screen.text(full=True).split("\n")[-SAVED_LINES:]
+            write_atomic(self.registry.path(record.id, ".screen"), "\n".join(lines))
+        self.registry.save(record)
+
+    def _running(self, name: str) -> Terminal:
+        if name not in self.terminals:
+            raise NotRunningError(name)
+        return self.terminals[name]

@@ -1,0 +1,1 @@
+"""Building, storing and restoring `$CATALOG`, and the environment that goes with it."""

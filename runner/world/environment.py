@@ -1,0 +1,125 @@
+"""What a cell's children inherit: an allow-list of the operator's variables, and a private home."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from runner.bus.directory import ROSTER
+from runner.harness.table import HARNESSES
+from runner.spec.expand import expand
+from runner.world.scratch import Scratch
+
+OWNER = "CELLRUN_OWNER"
+"""Names the seat, task, step or judge that a process belongs to, for the launchers' accounts."""
+
+PROXY_VARIABLES = tuple(
+    spelling
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+    for spelling in (name, name.lower())
+)
+_CERTIFICATES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+)
+_VERSION_MANAGERS = (
+    *("MISE_*", "ASDF_*", "RUSTUP_*", "PYENV_*", "RBENV_*", "NVM_*", "FNM_*", "VOLTA_HOME"),
+    *("JAVA_HOME", "GOROOT", "BUN_INSTALL"),
+)
+_ALLOWED = ("PATH", "USER", "LOGNAME", "TZ", *PROXY_VARIABLES, *_CERTIFICATES, *_VERSION_MANAGERS)
+_LOOKS_SECRET = ("*TOKEN*", "*SECRET*", "*PASSWORD*", "*_KEY")
+
+# A version manager looks below $HOME unless told otherwise, and a cell's home is empty.
+_MANAGER_FOLDERS = {
+    "RUSTUP_HOME": ("HOME", "", ".rustup"),
+    "ASDF_DATA_DIR": ("HOME", "", ".asdf"),
+    "PYENV_ROOT": ("HOME", "", ".pyenv"),
+    "RBENV_ROOT": ("HOME", "", ".rbenv"),
+    "VOLTA_HOME": ("HOME", "", ".volta"),
+    "MISE_DATA_DIR": ("XDG_DATA_HOME", ".local/share", "mise"),
+    "MISE_CONFIG_DIR": ("XDG_CONFIG_HOME", ".config", "mise"),
+}
+
+_GIT_CONFIG = """\
+[user]
+	name = {name}
+	email = {name}@cellrun.invalid
+[init]
+	defaultBranch = main
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+"""
+
+
+class Environment:
+    def __init__(self, scratch: Scratch, operator: Mapping[str, str], more: Sequence[str]) -> None:
+        self.tools = scratch.rig / "bin"
+        self.hooks = scratch.rig / "hooks"
+        self.roster = scratch.rig / "roster.json"
+        self.shell = str(self.tools / "sh")
+        self._scratch = scratch
+        providers = [pattern for harness in HARNESSES.values() for pattern in harness.variables]
+        self._operator = {k: v for k, v in operator.items() if not _matches(k, providers)}
+        passed = {
+            name: value
+            for name, value in self._operator.items()
+            if _matches(name, more)
+            or (_matches(name, _ALLOWED) and not _matches(name, _LOOKS_SECRET))
+        }
+        self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
+        search = [
+            os.path.abspath(each) for each in passed.get("PATH", os.defpath).split(":") if each
+        ]
+        self.common = (
+            _manager_folders(operator)
+            | passed
+            | {
+                "PATH": ":".join([str(self.tools), *search]),
+                "LANG": "C.UTF-8",
+                "GIT_CONFIG_NOSYSTEM": "1",
+                "GIT_TERMINAL_PROMPT": "0",
+                "CATALOG": str(scratch.catalog),
+                "PTY_ROOT": str(scratch.catalog / "pty"),
+                "XDG_STATE_HOME": str(scratch.catalog / "state"),
+                "ST_HOOKS": str(self.hooks),
+                "TMPDIR": str(scratch.temporary),
+                ROSTER: str(self.roster),
+            }
+        )
+
+    def build(
+        self, owner: str, home: Path, given: Mapping[str, str], declared: Mapping[str, str]
+    ) -> dict[str, str]:
+        """The common variables, those `given` to this kind of child, then the cell's `declared`."""
+        env = self.common | {"HOME": str(home)} | dict(given)
+        known = self._operator | {name: env[name] for name in ("CATALOG", "PATH", "HOME", "TMPDIR")}
+        env |= {name: expand(value, known) for name, value in declared.items()}
+        if str(self.tools) not in env["PATH"].split(":"):
+            env["PATH"] = f"{self.tools}:{env['PATH']}"
+        return env | {"PTY_ROOT": self.common["PTY_ROOT"], OWNER: owner}
+
+    def make_home(self, home: Path, author: str) -> Path:
+        """Git's identity comes from config, so that a repository's own can override it."""
+        home.mkdir(parents=True, exist_ok=True)
+        (home / ".gitconfig").write_text(_GIT_CONFIG.format(name=author), encoding="utf-8")
+        (home / ".claude.json").write_text("{}\n", encoding="utf-8")
+        if (versions := Path(self._operator.get("HOME", "/"), ".tool-versions")).is_file():
+            (home / versions.name).write_bytes(versions.read_bytes())
+        return home
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _manager_folders(operator: Mapping[str, str]) -> dict[str, str]:
+    home = Path(operator.get("HOME", "/"))
+    folders = {
+        name: Path(operator.get(base) or home / default, folder)
+        for name, (base, default, folder) in _MANAGER_FOLDERS.items()
+    }
+    return {name: str(folder) for name, folder in folders.items() if os.path.isdir(folder)}

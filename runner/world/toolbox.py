@@ -1,0 +1,52 @@
+"""The commands and hooks that the runner supplies to a cell."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+from runner.harness.table import HARNESSES
+from runner.system.files import write_atomic
+from runner.system.python import shim
+
+HOOK_SCRIPTS = (
+    "claude-session-start.sh",
+    "claude-pre-compact.sh",
+    "claude-stop-failure.sh",
+    "codex-session-start.sh",
+    "codex-pre-compact.sh",
+    "codex-stop.sh",
+)
+
+
+def install_tools(folder: Path) -> None:
+    """`st2`, `pty`, and an `sh` with `pipefail` if the host's has none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("st2", "pty"):
+        write_atomic(folder / name, shim(f"runner.tools.{name}"), mode=0o755)
+    if not (folder / "sh").is_symlink():
+        (folder / "sh").symlink_to(_shell_with_pipefail())
+
+
+def install_launchers(folder: Path, desk: Path) -> None:
+    """`claude` and `codex`, which ask the supervisor at the socket `desk` what to become."""
+    for name in HARNESSES:
+        write_atomic(folder / name, shim("runner.tools.launcher", str(desk), name), mode=0o755)
+
+
+def hook_script(name: str) -> str:
+    return shim("runner.tools.hook_scripts", name)
+
+
+def install_hooks(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in HOOK_SCRIPTS:
+        write_atomic(folder / name, hook_script(name), mode=0o755)
+
+
+@functools.cache
+def _shell_with_pipefail() -> str:
+    trial = subprocess.run(["/bin/sh", "-c", "set -o pipefail"], capture_output=True, check=False)
+    return "/bin/sh" if trial.returncode == 0 else shutil.which("bash") or "/bin/sh"
