@@ -1,0 +1,1 @@
+"""Static rules: what can be found wrong without starting a model."""

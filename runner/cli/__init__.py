@@ -1,0 +1,20 @@
+"""The `cellrun` command: a module for each subcommand, to read flags, call down and print."""
+
+from __future__ import annotations
+
+import sys
+
+from runner.system.python import enable_libraries
+
+_FORWARDED = ("st2", "pty")
+
+
+def main(args: list[str] | None = None) -> int:
+    args = sys.argv[1:] if args is None else args
+    if args and args[0] in _FORWARDED:
+        code: int = __import__(f"runner.tools.{args[0]}", fromlist=["main"]).main(args[1:])
+        return code
+    enable_libraries()
+    from runner.cli.group import run
+
+    return run(args)

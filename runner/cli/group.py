@@ -1,0 +1,65 @@
+"""The table of commands. Each is imported only when it is called, so `--help` is quick."""
+
+from __future__ import annotations
+
+import importlib
+
+import click
+
+from runner import __version__
+from runner.cli.output import say
+from runner.evidence.verdict import ExitCode
+from runner.system.errors import UserError, nearest
+from runner.system.text import printable
+
+COMMANDS = {
+    "eval": "Run one cell, or rehearse it for free",
+    "st2": "The message bus, as cells have it on PATH",
+    "pty": "Background terminals, as cells have them on PATH",
+}
+"""Each is `command` in the module of its name. It returns its exit code, or None for 0."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in ("st2", "pty"):
+            return click.Command(cmd_name, help=COMMANDS[cmd_name])
+        if cmd_name in COMMANDS:
+            command: click.Command = importlib.import_module(f"runner.cli.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing and (match := nearest(cmd_name, list(COMMANDS))):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {match!r}?")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="cellrun %(version)s")
+def cellrun() -> None:
+    """Run evals of agent teams.
+
+    Exit codes: 0 PASS, 1 FAIL, 2 refused before anything started, 3 INVALID (the rig failed),
+    75 stopped by a budget or the usage guard, 130 and 143 interrupted.
+    """
+
+
+def run(args: list[str]) -> int:
+    try:
+        return int(cellrun.main(args, prog_name="cellrun", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return ExitCode.REFUSED
+    except UserError as error:
+        say(f"error: {printable(str(error))}")
+        return ExitCode.REFUSED
+    except OSError as error:
+        say(f"error: {printable(str(error))}")
+        return ExitCode.INVALID
+    except click.Abort:
+        return ExitCode.INTERRUPTED

@@ -1,0 +1,1 @@
+"""Waking a seat when it has mail."""

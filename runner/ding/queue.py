@@ -1,0 +1,95 @@
+"""One notice for each message, in order, until it has been heard."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import NoReturn, Protocol
+
+import anyio
+
+from runner.bus import presence
+from runner.bus.box import Box, read
+from runner.ding.notice import BACKLOG, notice_for
+from runner.system.cue import Cue
+
+_RENEW_PRESENCE_EVERY = 300.0
+_RECHECK_DND_EVERY = 1.0
+
+
+class Target(Protocol):
+    """A terminal that can be typed into."""
+
+    def can_hear(self) -> bool:
+        """Whether typing now is safe. Give the queue's `cue` when this may have changed."""
+
+    async def hear(self, notice: str) -> bool:
+        """Type a notice and submit it. False if it was lost, once it is time to try again."""
+
+
+class DingQueue:
+    """The inbox is the queue: nothing else is stored, so nothing else can be lost."""
+
+    def __init__(self, box: Box, target: Target) -> None:
+        self.cue = Cue()
+        """Give it when the inbox may have changed."""
+        self.delivered = 0
+        self._box = box
+        self._target = target
+        self._told: set[str] = set()
+        self._delivering = False
+        self.backlog = set(box.unread_names())
+
+    def is_pending(self) -> bool:
+        return self._delivering or bool(self._untold())
+
+    def start_over(self) -> None:
+        """The target has a new life, and has heard nothing."""
+        self._told = set()
+        self.backlog = set(self._box.unread_names())
+        self.cue.give()
+
+    async def run(self) -> NoReturn:
+        while True:
+            waiting = self._untold()
+            if not waiting or not self._target.can_hear():
+                await self.cue.wait()
+            elif self._do_not_disturb():
+                await self.cue.wait(_RECHECK_DND_EVERY)
+            elif old := self.backlog.intersection(waiting):
+                await self._tell(BACKLOG, old)
+            else:
+                await self._tell_each(waiting)
+
+    async def keep_presence_fresh(self) -> NoReturn:
+        while True:
+            with contextlib.suppress(OSError):
+                presence.renew(self._box)
+            await anyio.sleep(_RENEW_PRESENCE_EVERY)
+
+    async def _tell_each(self, names: list[str]) -> None:
+        told = self._told
+        for name in names:
+            if told is not self._told or not self._target.can_hear() or self._do_not_disturb():
+                return
+            if not (message := read(self._box.inbox, name)):
+                told.add(name)
+            elif not await self._tell(notice_for(message), {name}):
+                return
+
+    async def _tell(self, notice: str, names: set[str]) -> bool:
+        told = self._told  # If the target restarts meanwhile, this is no longer the set in use.
+        self._delivering = True
+        try:
+            heard = await self._target.hear(notice)
+        finally:
+            self._delivering = False
+        if heard:
+            told |= names
+            self.delivered += 1
+        return heard
+
+    def _untold(self) -> list[str]:
+        return self._box.unread_names(besides=self._told)
+
+    def _do_not_disturb(self) -> bool:
+        return presence.read_status(self._box) == "dnd"

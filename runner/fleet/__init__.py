@@ -1,0 +1,1 @@
+"""The daemon for long-lived agent catalogs."""

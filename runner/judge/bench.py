@@ -1,0 +1,49 @@
+"""What a judge may use, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from runner.bus.message import Message
+from runner.cell.model import Cell
+from runner.evidence.folder import RunFolder
+from runner.evidence.verdict import JudgeState
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: JudgeState
+    detail: str
+    exit_code: int | None = None
+    unreadable: bool = False
+    """A model gave no verdict. From a gating judge, that makes the run INVALID."""
+
+
+class Bench(Protocol):
+    """One judge's view of a finished run. The caller enforces the judge's time limit."""
+
+    @property
+    def cell(self) -> Cell: ...
+
+    @property
+    def catalog(self) -> Path: ...
+
+    @property
+    def folder(self) -> RunFolder: ...
+
+    def say(self, text: str) -> None:
+        """Add a line to the judge's kept output."""
+
+    async def shell(self, command: str, output: Callable[[bytes], None] | None = None) -> int:
+        """Run a command in the judges' mask, from the cell's folder. Negative for a signal.
+
+        What it prints goes to `output` if given, and else to the judge's kept output.
+        """
+
+    async def ask(
+        self, seat: str, question: str, is_answer: Callable[[Message], bool]
+    ) -> Message | None:
+        """Message a seat and wait for its answer. None once it plainly never will."""

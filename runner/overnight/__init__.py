@@ -1,0 +1,1 @@
+"""A queue of runs: its estimate, its guards, and resuming it."""

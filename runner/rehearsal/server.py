@@ -1,0 +1,123 @@
+"""The scripted model server, as a program: `PARTS LOG`. It prints its port, on loopback.
+
+A request under `/<name>/` is answered by the part in `PARTS/<name>.json`: each turn gets one shell
+call of the part's script, and a one-shot launch gets its script's output. Each reply's usage is
+appended to LOG, so that a receipt can be checked against what was served.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import threading
+from collections import Counter
+from dataclasses import asdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from runner.rehearsal.anthropic import Anthropic
+from runner.rehearsal.dialect import Dialect, Json, Refusal, Reply, Request, Used
+from runner.rehearsal.one_shot import scripted_answer
+from runner.rehearsal.openai import OpenAI
+
+_DIALECTS: dict[str, Dialect] = {"v1/messages": Anthropic(), "v1/responses": OpenAI()}
+
+
+def main(args: list[str]) -> int:
+    with Server(Path(args[0]), Path(args[1])) as server:
+        print(server.server_address[1], flush=True)
+        server.serve_forever(poll_interval=3600)
+    return 0
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, parts: Path, log: Path) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.parts = parts
+        self._log = log
+        self._lock = threading.Lock()
+        self._turns: Counter[str] = Counter()
+        self._refusals: Counter[str] = Counter()
+
+    def refuses(self, name: str, failure: Json | None, request: Request) -> bool:
+        if request.is_side or not request.prompt or request.running is not None:
+            return False
+        with self._lock:
+            due = failure is not None and self._turns[name] >= failure["after"]
+            if failure and due and self._refusals[name] != failure["times"]:
+                self._refusals[name] += 1
+                return True
+            self._turns[name] += 1
+        return False
+
+    def note(self, part: Json, request: Request, used: Used) -> None:
+        row = {"owner": part["owner"], "harness": part["harness"], "side": request.is_side}
+        with self._lock, self._log.open("a", encoding="utf-8") as log:
+            log.write(json.dumps(row | asdict(used)) + "\n")
+
+
+def reply_to(request: Request, part: Json) -> Reply:
+    if request.is_side:
+        return Reply('{"title":"Rehearsal"}')
+    if request.running is not None:
+        return Reply(wait_for=request.running)
+    if request.prompt and part["one_shot"]:
+        return Reply(scripted_answer(part["script"], request.prompt, part["env"], part["cwd"]))
+    if request.prompt and part["script"]:
+        return Reply(command=f"bash {shlex.quote(part['script'])} </dev/null")
+    return Reply("Standing by.")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+
+    def do_GET(self) -> None:
+        # 426 makes Codex give up on WebSockets.
+        self._refuse(Refusal(426 if self.headers.get("Upgrade") else 404, {}))
+
+    def do_POST(self) -> None:
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        name, _, route = self.path.partition("?")[0].lstrip("/").partition("/")
+        file = self.server.parts / f"{name}.json"
+        if route.endswith("/count_tokens"):
+            self._respond(200, "application/json", json.dumps({"input_tokens": len(raw) // 4}))
+        elif route not in _DIALECTS or not file.is_file():
+            self._refuse(Refusal(404, {}))
+        else:
+            self._answer(_DIALECTS[route], name, json.loads(file.read_bytes()), json.loads(raw))
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+    def _answer(self, dialect: Dialect, name: str, part: Json, body: Json) -> None:
+        request = dialect.read(body, {key.lower(): value for key, value in self.headers.items()})
+        if self.server.refuses(name, part["failure"], request):
+            self._refuse(dialect.refusal(part["failure"]["kind"]))
+            return
+        used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
+        events = dialect.events(body, reply_to(request, part), used, os.urandom(8).hex())
+        self.server.note(part, request, used)
+        stream = "".join(
+            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
+        )
+        self._respond(200, "text/event-stream", stream)
+
+    def _refuse(self, refusal: Refusal) -> None:
+        self._respond(
+            refusal.status, "application/json", json.dumps(refusal.body), **refusal.headers
+        )
+
+    def _respond(self, status: int, kind: str, text: str, /, **headers: str) -> None:
+        data = text.encode()
+        self.send_response(status)
+        for key, value in {
+            "Content-Type": kind,
+            "Content-Length": str(len(data)),
+            **headers,
+        }.items():
+            self.send_header(key, value)
+        self.end_headers()
+        self.wfile.write(data)

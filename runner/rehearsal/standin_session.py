@@ -1,0 +1,45 @@
+"""Following the stand-in, by its journal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from runner.harness.session import Activity, Call, ProviderError, Row, Session, count
+from runner.rehearsal.script import FAILURES
+
+JOURNAL = "stand-in.jsonl"
+
+
+class StandInSession(Session):
+    """The stand-in does nothing unasked, so once it is idle there is nothing to wait for."""
+
+    settle_time = 0.0
+    debounce = 0.0
+
+    def __init__(self, config: Path) -> None:
+        super().__init__(config)
+        self.version = "stand-in"
+        self._activity = Activity.STARTING
+
+    def transcripts(self) -> list[Path]:
+        return [self.config / JOURNAL]
+
+    def launched(self, *, has_prompt: bool, may_ask_approval: bool) -> None:
+        super().launched(has_prompt=has_prompt, may_ask_approval=False)
+        self._activity = Activity.STARTING
+
+    def _read(self, path: Path, row: Row) -> None:
+        match row["type"]:
+            case "prompt":
+                self.prompts.append(str(row["text"]))
+                self._activity = Activity.BUSY
+            case "ready" | "end":
+                self._activity = Activity.IDLE
+            case "refused":
+                self.errors.append(ProviderError(FAILURES[row["kind"]], f"scripted {row['kind']}"))
+            case "usage":
+                used = {"input": count(row, "input"), "output": count(row, "output")}
+                self._calls[str(len(self._calls))] = Call(str(row["model"]), row["at"], **used)
+
+    def _observe(self) -> Activity:
+        return self._activity

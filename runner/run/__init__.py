@@ -1,0 +1,1 @@
+"""The supervisor: one cell in, one receipt out. Start reading at `supervisor`."""

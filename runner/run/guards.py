@@ -1,0 +1,89 @@
+"""What can end a run from outside its flow: a signal, a provider, the budget, the machine."""
+
+from __future__ import annotations
+
+import shutil
+import signal
+from typing import NoReturn
+
+import anyio
+
+from runner.evidence.verdict import Reason
+from runner.run.desk import Desk
+from runner.run.rig import Rig
+from runner.system.clock import time_asleep
+from runner.system.interrupts import Interrupts
+
+LEAST_FREE_DISK = 1 << 20
+
+_EVERY = 1.0
+_LONGEST_NAP = 10.0
+_SIGNALS = {
+    signal.SIGINT: Reason.INTERRUPTED,
+    signal.SIGTERM: Reason.TERMINATED,
+    signal.SIGHUP: Reason.HUNG_UP,
+}
+
+
+def abort_for(rig: Rig, number: signal.Signals) -> None:
+    rig.abort(_SIGNALS[number], f"stopped by {number.name}")
+
+
+async def heed_interrupts(rig: Rig, interrupts: Interrupts) -> None:
+    abort_for(rig, await interrupts.wait())
+
+
+class Guards:
+    def __init__(self, rig: Rig, desk: Desk) -> None:
+        self._rig = rig
+        self._desk = desk
+        self._asleep = time_asleep()
+        self._calls = 0
+
+    async def patrol(self) -> NoReturn:
+        while True:
+            await anyio.sleep(_EVERY)
+            self.check()
+
+    def check(self) -> None:
+        """Call it before any decision too, so that a fault is never scored as the team's."""
+        rig = self._rig
+        rig.accounts.poll()
+        self._check_providers()
+        self._check_spend()
+        if (slept := time_asleep() - self._asleep) > _LONGEST_NAP:
+            rig.abort(Reason.SLEPT, f"the machine slept for {slept:.0f}s during the run")
+        for folder in (rig.scratch.root, rig.folder.path):
+            if folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_DISK:
+                rig.abort(Reason.DISK_FULL, f"the disk that holds {folder.parent} is full")
+
+    def _check_providers(self) -> None:
+        rig = self._rig
+        for error in rig.accounts.new_errors():
+            rig.outcome.provider_errors.append(rig.redacted_failure(error))
+            rig.log.emit(
+                "provider-error", owner=error.owner, reason=error.reason, text=error.message
+            )
+            judging = error.owner.startswith("judge:") or error.owner in rig.cell.asked_seats
+            # Once the team is done, a refused last turn takes nothing from its result.
+            if judging or not (rig.cell.seats and rig.outcome.done):
+                resets = f" (resets at {error.resets_at})" if error.resets_at else ""
+                detail = f"{error.provider} refused {error.owner}: {error.message}{resets}"
+                rig.abort(error.reason, detail, error.owner)
+
+    def _check_spend(self) -> None:
+        rig = self._rig
+        if (calls := rig.accounts.call_count()) == self._calls:
+            return
+        self._calls = calls
+        self._desk.learn_secrets()
+        usage, budget = rig.accounts.usage(), rig.plan.options.budget
+        dollars = usage.api_equivalent_usd
+        rig.log.emit(
+            "spend", usd=dollars, seats={s.owner: s.api_equivalent_usd for s in usage.seats}
+        )
+        if budget is not None and dollars is None:
+            models = ", ".join(usage.unpriced_models)
+            rig.abort(Reason.BUDGET, f"{models} is unpriced, so the budget cannot be kept")
+        elif budget is not None and dollars is not None and dollars >= budget:
+            rig.abort(Reason.BUDGET, f"spent ${dollars:.2f} of a budget of ${budget:.2f}")

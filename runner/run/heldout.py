@@ -1,0 +1,131 @@
+"""What the team cannot see, and what the judges cannot change. See docs/isolation.md."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from runner.cell.load import judge_scripts
+from runner.harness.table import HARNESSES
+from runner.run.plan import Plan
+from runner.system.files import is_inside, write_atomic
+from runner.system.git import git
+from runner.system.mask import Mask
+from runner.system.python import PACKAGE
+from runner.world.scratch import Scratch
+
+_CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
+_SHARED_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
+_REMEMBERED = "held-out"
+
+
+def team_mask(plan: Plan, scratch: Scratch) -> Mask:
+    # Other runs' catalogs are in the temporary folders, and the session bus could start anything.
+    surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, Path("/run/user"), *_operator_paths()]
+    held_out = list(_held_out(plan, scratch))
+    tools = [
+        folder
+        for folder in _tool_folders(plan)
+        if any(is_inside(folder, each) for each in (*surroundings, *_remembered(plan, scratch)))
+    ]
+    temporary = scratch.root / "shared-tmp"
+    temporary.mkdir(exist_ok=True)
+    return Mask(
+        hidden=(*surroundings, *held_out),
+        readable=(*tools, *_runner_folders(), scratch.rig),
+        writable=(scratch.catalog, scratch.homes, scratch.temporary, *_login_files(plan)),
+        temporary=temporary,
+    )
+
+
+def judge_mask(plan: Plan, scratch: Scratch) -> Mask:
+    """A judge of a cell without a team may need the processes that the steps started."""
+    corpus = plan.corpus.root.resolve()
+    protected = [plan.cell.folder, plan.runs, *plan.options.held_out, *_runner_folders()]
+    return Mask(
+        hidden=tuple(_operator_paths()),
+        readable=(
+            *protected,
+            *(
+                [corpus / part for part in _CORPUS_PARTS]
+                if corpus in _SHARED_TEMPORARY
+                else [corpus]
+            ),
+            *(_held_out(plan, scratch) if plan.cell.seats else ()),
+            *(_install_folder(cli) for cli in plan.clis.values() if cli),
+            scratch.root,
+        ),
+        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging, *_login_files(plan)),
+        own_processes=bool(plan.cell.seats),
+    )
+
+
+def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
+    cell, root = plan.cell, plan.corpus.root
+    yield from (cell.folder, plan.runs, *plan.options.held_out, *_remembered(plan, scratch))
+    yield from (script.parent for script, _ in judge_scripts(cell) if script.is_file())
+    yield from (link for link in plan.corpus.cells.glob("*") if link.is_symlink())
+    yield from (root / part for part in _CORPUS_PARTS)
+    facts = git(root, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix")
+    if facts:
+        history, _, prefix = facts.partition("\n")
+        yield Path(history)
+        listing = git(root, "worktree", "list", "--porcelain", "-z") or ""
+        for field in listing.split("\0"):
+            if field.startswith("worktree "):
+                worktree = Path(field.removeprefix("worktree "))
+                yield worktree / ".git"
+                yield from (worktree / prefix / part for part in _CORPUS_PARTS)
+
+
+def remember(plan: Plan, scratch: Scratch) -> None:
+    """Note this run's state and temporary folders, so that later teams cannot see them either."""
+    known = _remembered(plan, scratch)
+    usual = (*_SHARED_TEMPORARY, *known)
+    new = [
+        path.resolve()
+        for path in (*plan.options.held_out, *([scratch.root] if plan.options.keep else ()))
+        if not is_inside(path, plan.corpus.runs)
+        and not any(is_inside(path, each) for each in usual)
+    ]
+    if new:
+        plan.corpus.runs.mkdir(parents=True, exist_ok=True)
+        write_atomic(
+            plan.corpus.runs / _REMEMBERED, "".join(f"{path}\n" for path in (*known, *new))
+        )
+
+
+def _remembered(plan: Plan, scratch: Scratch) -> list[Path]:
+    try:
+        lines = os.fsdecode((plan.corpus.runs / _REMEMBERED).read_bytes()).splitlines()
+    except OSError:
+        return []
+    return [Path(line) for line in lines if os.path.exists(line) and line != str(scratch.root)]
+
+
+def _operator_paths() -> list[Path]:
+    """Their history may well hold the judges: cells are often written with these tools."""
+    return [path for harness in HARNESSES.values() for path in harness.operator_paths(os.environ)]
+
+
+def _login_files(plan: Plan) -> list[Path]:
+    return [login.file for login in plan.logins.values() if login.file]
+
+
+def _runner_folders() -> list[Path]:
+    own = {Path(PACKAGE), Path(sys.prefix), Path(sys.base_prefix)}
+    return [folder for folder in own if folder.resolve() not in (Path("/"), Path("/usr"))]
+
+
+def _tool_folders(plan: Plan) -> Iterable[Path]:
+    clis = [cli for cli in plan.clis.values() if cli]
+    on_path = (Path(each).absolute() for each in os.environ.get("PATH", "").split(":") if each)
+    return (*on_path, *(cli.parent for cli in clis), *map(_install_folder, clis))
+
+
+def _install_folder(cli: Path) -> Path:
+    real = cli.resolve()
+    packages = [parent for parent in real.parents if parent.name == "node_modules"]
+    return packages[-1] if packages else real.parent

@@ -1,0 +1,135 @@
+"""Giving each judge its bench, and keeping what it found."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import anyio.lowlevel
+
+from runner.bus.message import Message
+from runner.cell.judges import Judge
+from runner.evidence.receipt import JudgeResult
+from runner.evidence.verdict import JudgeState, Reason
+from runner.judge.table import decide
+from runner.run.capture import Capture
+from runner.run.guards import Guards
+from runner.run.rig import Rig
+from runner.run.survey import judge_owner
+from runner.run.team import Team
+from runner.run.waiting import settle_time
+from runner.system.files import is_inside
+from runner.system.jobs import KILLED
+
+_SHOWN_TO_JUDGES = (".claude/skills", ".claude/plugins")
+
+
+async def run_judges(rig: Rig, guards: Guards, team: Team | None, judges: Iterable[Judge]) -> None:
+    await anyio.lowlevel.checkpoint()
+    home = _judges_home(rig)
+    rig.folder.judge_output.mkdir(exist_ok=True)
+    for judge in judges:
+        rig.log.emit("judging", id=judge.id, name=judge.name)
+        started = time.monotonic()
+        with (rig.folder.judge_output / f"{judge.id}.log").open("wb") as file:
+            output = Capture(file.write, rig.redactor)
+            finding = await decide(judge, _Bench(rig, team, judge, home, output))
+            output.finish()
+        result = rig.outcome.results[judge.id] = replace(
+            unrun_judge(judge),
+            state=finding.state,
+            detail=rig.redactor.text(finding.detail),
+            exit_code=finding.exit_code,
+            output_tail=output.tail(),
+            seconds=round(time.monotonic() - started, 3),
+        )
+        rig.log.emit(
+            "judge", id=judge.id, name=judge.name, state=result.state, detail=result.detail
+        )
+        guards.check()
+        if finding.unreadable and not judge.signal:
+            rig.abort(Reason.UNREADABLE_VERDICT, result.detail, getattr(judge.check, "seat", None))
+        await anyio.lowlevel.checkpoint()
+
+
+def unrun_judge(judge: Judge) -> JudgeResult:
+    return JudgeResult(judge.id, judge.name, JudgeState.NOT_RUN, "not run", judge.signal)
+
+
+def judge_variables(rig: Rig) -> dict[str, str]:
+    """What a judge gets beyond the common environment."""
+    variables = {
+        "ST_ROOT": str(rig.catalog),
+        "SPEC_DIR": str(rig.cell.folder),
+        "LOGS_DIR": str(rig.catalog / "logs"),
+        "RUNS_DIR": str(rig.catalog / ".runs"),
+        "TMPDIR": str(rig.scratch.judging / "tmp"),
+        "CELLRUN_EVIDENCE": str(rig.folder.path),
+    }
+    return variables | {name: str(code) for name, code in rig.outcome.step_exits.items()}
+
+
+def _judges_home(rig: Rig) -> Path:
+    """A home that the team never touched, which shows the skills and plugins in the seats' own."""
+    home = rig.environment.make_home(rig.scratch.judging / "home", "judge")
+    for shown in _SHOWN_TO_JUDGES:
+        for entry in sorted(rig.scratch.homes.glob(f"*/{shown}/*")):
+            link = home / shown / entry.name
+            if is_inside(entry.parent, rig.scratch.homes) and not link.is_symlink():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(entry)
+    return home
+
+
+class _Bench:
+    def __init__(
+        self, rig: Rig, team: Team | None, judge: Judge, home: Path, output: Capture
+    ) -> None:
+        self.cell = rig.cell
+        self.catalog = rig.catalog
+        self.folder = rig.folder
+        self._rig = rig
+        self._team = team
+        self._owner = judge_owner(judge.id)
+        self._home = home
+        self._output = output
+
+    def say(self, text: str) -> None:
+        self._output.feed(f"{text.rstrip()}\n".encode(errors="replace"))
+
+    async def shell(self, command: str, output: Callable[[bytes], None] | None = None) -> int:
+        rig = self._rig
+        bare = rig.shell(
+            command, self._owner, self._home, cwd=self.cell.folder, given=judge_variables(rig)
+        )
+        masked = replace(bare, argv=rig.judge_mask.wrap(rig.plan.isolation, bare.argv))
+        code = await rig.keeper.run(masked, math.inf, output or self._output.feed)
+        return KILLED if code is None else code
+
+    async def ask(
+        self, seat: str, question: str, is_answer: Callable[[Message], bool]
+    ) -> Message | None:
+        rig, team, requester = self._rig, self._team, self.cell.requester
+        if team is None:
+            return None
+        asked = team.seats[seat]
+        team.bus.scan()
+        heard, asked_at = len(team.bus.deliveries), time.monotonic()
+        if not team.bus.send(requester, seat, question, "judge"):
+            return None
+        while True:
+            state = asked.state()
+            team.bus.scan()
+            for delivery in team.bus.deliveries[heard:]:
+                message = delivery.message
+                if delivery.to == requester and message.is_from(seat) and is_answer(message):
+                    return message
+            resting = state.is_model and not (state.in_a_turn or state.expecting)
+            rested = time.monotonic() - max(asked_at, asked.changed_at)
+            if not state.alive or (resting and rested >= settle_time(rig, asked, answered=False)):
+                return None
+            await team.changed.wait(0.5)

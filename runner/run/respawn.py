@@ -1,0 +1,31 @@
+"""`supervise`: how soon a dead seat comes back, and who hears of its crash."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from runner.run.buslog import BusLog
+from runner.run.rig import Rig
+
+DELAY = 2.0
+ATTEMPTS = 3
+WINDOW = 60.0
+
+
+class RespawnBudget:
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=ATTEMPTS)
+
+    def delay(self, now: float) -> float:
+        """Book the next respawn, and say how long it is until then."""
+        spent = len(self._recent) == ATTEMPTS
+        at = max(now + DELAY, self._recent[0] + WINDOW if spent else now)
+        self._recent.append(at)
+        return at - now
+
+
+def report_crash(rig: Rig, bus: BusLog, seat: str, code: int) -> None:
+    body = f"{seat} died with exit code {code}. It will be started again, with none of its memory."
+    for ancestor in rig.cell.chain_above(seat):
+        rig.log.emit("crash", seat=seat, to=ancestor)
+        bus.send("st2", ancestor, body, f"worker crash: {seat}")

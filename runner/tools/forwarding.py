@@ -1,0 +1,46 @@
+"""`st2 env`, and the verbs that become another program."""
+
+import os
+
+from runner.system.errors import UserError
+from runner.system.python import own_command, replace_process
+from runner.tools import selection
+from runner.tools.selection import CATALOG
+from runner.tools.verbs import Args, Verb
+
+
+def variables(root: str) -> dict[str, str]:
+    return {"CATALOG": root, "ST_ROOT": root, "PTY_ROOT": os.path.join(root, "pty")}
+
+
+def env(args: Args) -> None:
+    import shlex
+
+    for name, value in variables(selection.root(args, next(iter(args.words), None))).items():
+        print(f"export {name}={shlex.quote(value)}")
+
+
+def pty(args: Args) -> None:
+    environment = os.environ | variables(selection.root(args))
+    try:
+        replace_process(["pty", *args.words], environment)
+    except FileNotFoundError:
+        replace_process(own_command("runner.tools.pty", *args.words), environment)
+
+
+def shell(args: Args) -> None:
+    program = os.environ.get("SHELL") or "/bin/sh"
+    try:
+        replace_process([program, *args.words], os.environ | variables(selection.root(args)))
+    except OSError as error:
+        raise UserError(f"cannot start {program}: {error.strerror}") from error
+
+
+def evaluate(args: Args) -> None:
+    replace_process(own_command("runner.cli", "eval", *args.words), os.environ)
+
+
+ENV = Verb(env, "[PATH]", "Print the shell exports that select a catalog", (CATALOG,))
+PTY = Verb(pty, "[ARGS...]", "Run `pty` on the catalog's terminals", (CATALOG,))
+SHELL = Verb(shell, "[ARGS...]", "Start $SHELL with the catalog selected", (CATALOG,))
+EVAL = Verb(evaluate, "[ARGS...]", "Run a cell: the same as `cellrun eval`")

@@ -1,0 +1,35 @@
+"""`claude` and `codex` on a cell's PATH: `DESK HARNESS [ARGS...]`.
+
+It asks the run's supervisor what to become. The answer is the real CLI with a private home and a
+credential for this process alone, or the stand-in. Files are written from here, inside the mask,
+so a link planted in a home cannot make the supervisor write outside it.
+"""
+
+import os
+import sys
+
+from runner.system.files import write_atomic
+from runner.system.python import replace_process
+from runner.system.wire import Wire
+
+
+def main(args: list[str]) -> int:
+    desk, harness, *arguments = args
+    request = {"harness": harness, "args": arguments, "cwd": os.getcwd(), "tty": os.isatty(0)}
+    try:
+        wire = Wire.connect(desk)
+        wire.send(request | {"env": dict(os.environ)})
+        answer, _ = wire.receive()
+        wire.close()
+    except (OSError, EOFError):
+        answer = {"error": "the run that this launcher belongs to is over"}
+    if "error" in answer:
+        print(f"cellrun: cannot start {harness}: {answer['error']}", file=sys.stderr)
+        return 127
+    os.makedirs(answer["config"], exist_ok=True)
+    for path, content in answer["files"].items():
+        write_atomic(path, content, mode=0o600)
+    for path, target in answer["links"].items():
+        if not os.path.lexists(path):
+            os.symlink(target, path)
+    return replace_process(answer["argv"], answer["env"])

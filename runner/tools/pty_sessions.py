@@ -1,0 +1,165 @@
+"""The `pty` verbs that start, end and join sessions."""
+
+import os
+import sys
+
+from runner.system.errors import UserError
+from runner.terminal import client
+from runner.terminal.attach import attach
+from runner.terminal.registry import RUNNING, Record, Registry, is_terminal_id
+from runner.tools.pty import ROOT, registry_for
+from runner.tools.verbs import Args, Option, UsageError, Verb
+
+_ISOLATED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR", "PTY_ROOT")
+
+
+def run(args: Args) -> int:
+    args.exclusive("--name", "--no-display-name")
+    registry, terminal = registry_for(args), args.get("--id") or os.urandom(4).hex()
+    if not is_terminal_id(terminal):
+        raise UserError(f"Invalid session id {terminal!r}: use letters, digits, `.`, `_` and `-`.")
+    if not args.has("--detach"):
+        _refuse_nesting(args)
+    cwd = os.path.abspath(args.get("--cwd") or ".")
+    usual_name = "-".join(os.path.basename(part) for part in (cwd, *args.words[:2]))
+    record = {
+        "id": terminal,
+        "argv": args.words,
+        "cwd": cwd,
+        "name": None if args.has("--no-display-name") else args.get("--name") or usual_name,
+        "tags": _pairs(args, "--tag"),
+        "saved_env": _pairs(args, "--env"),
+    }
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in args.all("--unset-env")
+        and (name in _ISOLATED or not args.has("--isolate-env"))
+    }
+    client.request_with_host(registry, {"op": "run", "record": record, "env": env})
+    print(f'Session "{terminal}" created.', flush=True)
+    return 0 if args.has("--detach") else _join(registry, terminal)
+
+
+def kill(args: Args) -> None:
+    registry = registry_for(args)
+    record = registry.find(args.words[0])
+    client.request(registry, {"op": "kill", "id": record.id})
+    print(f'Session "{record.id}" killed.')
+
+
+def remove(args: Args) -> None:
+    registry = registry_for(args)
+    record = registry.find(args.words[0])
+    if record.status == RUNNING:
+        raise UserError(f'Session "{record.id}" is still running.', "`pty kill` it first")
+    registry.remove(record.id)
+    print(f'Session "{record.id}" removed.')
+
+
+def restart(args: Args) -> int:
+    registry = registry_for(args)
+    record = registry.find(args.words[0])
+    if record.tags.get("role") == "agent" and not args.has("--force"):
+        raise UserError(
+            f'Session "{record.id}" is an agent, and would lose its memory.', "add --force"
+        )
+    question = f'Session "{record.id}" is running. Restart? [Y/n] '
+    if record.status == RUNNING and not args.has("--yes") and not _agrees(question):
+        return 0
+    _start_again(registry, record)
+    can_attach = sys.stdin is not None and sys.stdin.isatty() and "PTY_SESSION" not in os.environ
+    return _join(registry, record.id) if can_attach else 0
+
+
+def attach_to(args: Args) -> int:
+    args.exclusive("--no-restart", "--auto-restart")
+    _refuse_nesting(args)
+    registry = registry_for(args)
+    record = registry.find(args.words[0])
+    if record.status != RUNNING:
+        if args.has("--no-restart"):
+            raise UserError(f'Session "{record.id}" is not running (status: {record.status}).')
+        print(f'Session "{record.id}" has {record.status}. It ran: {record.command}')
+        if not args.has("--auto-restart") and not _agrees("Restart? [Y/n] "):
+            return 0
+        _start_again(registry, record)
+    return _join(registry, record.id)
+
+
+def _start_again(registry: Registry, record: Record) -> None:
+    env = {name: value for name, value in os.environ.items() if name not in ("ST_AGENT", "ST_ROOT")}
+    client.request_with_host(registry, {"op": "restart", "id": record.id, "env": env})
+    print(f'Session "{record.id}" restarted.', flush=True)
+
+
+def _join(registry: Registry, terminal: str) -> int:
+    try:
+        return attach(registry, terminal) or 0
+    except client.NotRunningError:
+        record = registry.get(terminal)
+        print(registry.last_screen(terminal))
+        return (record.exit_code or 0) if record else 0
+
+
+def _agrees(question: str) -> bool:
+    print(question, end="", flush=True)
+    answer = b""
+    # Byte by byte, so that what was typed ahead is left for the session.
+    while (key := os.read(0, 1) if sys.stdin else b"") not in (b"", b"\n", b"\r"):
+        answer += key
+    return answer.strip().lower() not in (b"n", b"no")
+
+
+def _refuse_nesting(args: Args) -> None:
+    if (inside := os.environ.get("PTY_SESSION")) and not args.has("--force"):
+        raise UserError(f'Already inside the session "{inside}".', "add --force to attach anyway")
+
+
+def _pairs(args: Args, option: str) -> dict[str, str]:
+    pairs = [value.partition("=") for value in args.all(option)]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise UsageError(f"{option} takes KEY=VALUE")
+    return {key: value for key, _, value in pairs}
+
+
+_FORCE = Option("--force", "Even from inside another session")
+
+RUN = Verb(
+    run,
+    "COMMAND...",
+    "Start a command in a new session",
+    (
+        Option("-d, --detach", "Do not attach to it"),
+        Option("--id ID", "Its id (default: random)"),
+        Option("--name NAME", "Its display name"),
+        Option("--no-display-name", "Give it none"),
+        Option("--cwd PATH", "Where it runs"),
+        Option("--tag K=V", "A label. keep=true keeps its record after it exits. Repeatable"),
+        Option("--env K=V", "A variable, also set on a restart. Repeatable"),
+        Option("--unset-env NAME", "A variable that it does not inherit. Repeatable"),
+        Option("--isolate-env", "Inherit only the basic variables"),
+        _FORCE,
+        ROOT,
+    ),
+    "pty run -d --id build -- make test",
+)
+KILL = Verb(kill, "REF", "End a session, and keep its record", (ROOT,))
+REMOVE = Verb(remove, "REF", "Delete the record of a session that has ended", (ROOT,))
+RESTART = Verb(
+    restart,
+    "REF",
+    "End a session and start its command again",
+    (Option("-y, --yes", "Do not ask"), Option("--force", "Even if it is an agent"), ROOT),
+)
+ATTACH = Verb(
+    attach_to,
+    "REF",
+    "Join a session. Ctrl+\\ detaches",
+    (
+        Option("--no-restart", "Fail if it has ended"),
+        Option("-r, --auto-restart", "Restart it without asking if it has ended"),
+        _FORCE,
+        ROOT,
+    ),
+)

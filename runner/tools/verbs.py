@@ -1,0 +1,194 @@
+"""A small command-line grammar, because importing `argparse` would double each call's time."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from runner.system.errors import UserError, suggestion
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+
+class UsageError(UserError):
+    """The command line is wrong."""
+
+
+class Option:
+    """Declared as it reads in the help: `-m, --message TEXT`."""
+
+    __slots__ = ("help", "metavar", "names")
+
+    def __init__(self, spelling: str, help: str) -> None:
+        words = spelling.replace(",", "").split()
+        self.names = [word for word in words if word.startswith("-")]
+        self.metavar = None if words[-1].startswith("-") else words[-1]
+        self.help = help
+
+
+class Args:
+    """A parsed command line. Options are known by their last, long name."""
+
+    __slots__ = ("given", "words")
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.given: list[tuple[str, str]] = []
+
+    def has(self, name: str) -> bool:
+        return bool(self.all(name))
+
+    def all(self, name: str) -> list[str]:
+        return [value for given, value in self.given if given == name]
+
+    def get(self, name: str) -> str | None:
+        values = self.all(name)
+        return values[-1] if values else None
+
+    def require(self, name: str) -> str:
+        if (value := self.get(name)) is None:
+            raise UsageError(f"{name} is required")
+        return value
+
+    def number(self, name: str) -> float | None:
+        if (value := self.get(name)) is None:
+            return None
+        if not (value.isascii() and value.replace(".", "", 1).isdigit()):
+            raise UsageError(f"{name} takes a number, not {value!r}")
+        return float(value)
+
+    def exclusive(self, *names: str) -> None:
+        if len(both := [name for name in names if self.has(name)]) > 1:
+            raise UsageError(f"{both[0]} cannot be used with {both[1]}")
+
+
+class Verb:
+    """`words` reads like `[ID] FILE`. If it ends in `...`, the first word ends the options."""
+
+    __slots__ = ("example", "options", "run", "summary", "words")
+
+    def __init__(
+        self,
+        run: Callable[[Args], int | None],
+        words: str,
+        summary: str,
+        options: Sequence[Option] = (),
+        example: str = "",
+    ) -> None:
+        self.run = run
+        self.words = words
+        self.summary = summary
+        self.options = options
+        self.example = example
+
+
+class Group:
+    """A member may be named as `module:ATTRIBUTE`, to be imported only when it is called."""
+
+    __slots__ = ("aliases", "members", "summary")
+
+    def __init__(
+        self,
+        summary: str,
+        members: dict[str, Verb | Group | str],
+        aliases: dict[str, str] | None = None,
+    ) -> None:
+        self.summary = summary
+        self.members = members
+        self.aliases = aliases or {}
+
+    def member(self, name: str) -> Verb | Group:
+        found = self.members.get(self.aliases.get(name, name))
+        if found is None:
+            raise UsageError(f"unknown command {name!r}", suggestion(name, [*self.members]))
+        if not isinstance(found, str):
+            return found
+        module, _, attribute = found.partition(":")
+        loaded: Verb | Group = getattr(__import__(module, fromlist=[attribute]), attribute)
+        return loaded
+
+
+class HelpWanted(Exception):  # noqa: N818
+    pass
+
+
+def dispatch(
+    name: str, top: Group, argv: list[str], *, anywhere: str, prefix: str, usage_exit: int
+) -> int:
+    """Run a command line. The option `anywhere`, with its value, may also precede the verb."""
+    path, rest, early = [name], list(argv), list[str]()
+    current: Verb | Group = top
+    try:
+        while isinstance(current, Group):
+            if not rest:
+                raise UsageError("a command is required")
+            word = rest.pop(0)
+            if word.partition("=")[0] == anywhere:
+                early += [word] if "=" in word or not rest else [word, rest.pop(0)]
+            elif word == "help" and rest:
+                rest.append("--help")
+            elif word in ("-h", "--help", "help"):
+                raise HelpWanted
+            else:
+                current = current.member(word)
+                path.append(word)
+        code = current.run(parse(current, early + rest)) or 0
+        sys.stdout.flush()
+    except HelpWanted:
+        from runner.tools.help import help_text
+
+        print(help_text(path, current))
+        return 0
+    except UsageError as error:
+        from runner.tools.help import help_text
+
+        print(f"error: {error}\n\n{help_text(path, current)}", file=sys.stderr)
+        return usage_exit
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except (UserError, OSError) as error:
+        print(f"{prefix}{error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def parse(verb: Verb, tokens: list[str]) -> Args:
+    args = Args()
+    options = {name: option for option in verb.options for name in option.names}
+    wanted = verb.words.split()
+    takes_the_rest = verb.words.rstrip("]").endswith("...")
+    rest = tokens[::-1]
+    while rest:
+        token = rest.pop()
+        name, equals, value = token.partition("=")
+        if option := options.get(name):
+            if option.metavar and not equals and not rest:
+                raise UsageError(f"{name} needs a value: {name} {option.metavar}")
+            if equals and not option.metavar:
+                raise UsageError(f"{name} takes no value")
+            args.given.append(
+                (option.names[-1], rest.pop() if option.metavar and not equals else value)
+            )
+        elif token == "--":
+            args.words += rest[::-1]
+            break
+        elif token in ("-h", "--help") and "ARGS" not in verb.words:
+            raise HelpWanted
+        elif token.startswith("-") and token != "-" and "ARGS" not in verb.words:
+            raise UsageError(f"unknown option {name}", suggestion(name, [*options]))
+        elif takes_the_rest:
+            args.words += [token, *rest[::-1]]
+            break
+        else:
+            args.words.append(token)
+    required = [word for word in wanted if not word.startswith("[")]
+    if len(args.words) < len(required):
+        raise UsageError(f"{required[len(args.words)]} is missing")
+    if len(args.words) > len(wanted) and not takes_the_rest:
+        raise UsageError(f"unexpected argument {args.words[len(wanted)]!r}")
+    return args
