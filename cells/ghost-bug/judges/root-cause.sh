@@ -1,0 +1,3 @@
+. "$(dirname "$0")/common.sh"
+
+PYTHONPATH=$(checkout HEAD) python3 -B "$(dirname "$0")/root_cause.py"
