@@ -6,7 +6,8 @@ import json
 import os
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.evidence import codec
@@ -24,6 +25,7 @@ class Origin:
     catalog: str
     cell_file: str
     pid: int
+    step_exits: Mapping[str, int] = field(default_factory=dict)
     schema: int = 1
 
 

@@ -8,7 +8,7 @@ import os
 import signal
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -83,6 +83,7 @@ def conduct(
 
 def store_world(rig: Rig) -> None:
     """Keep the catalog as it stands before the first judge."""
+    rig.folder.write_origin(replace(rig.folder.origin(), step_exits=rig.outcome.step_exits))
     partial = rig.folder.world.with_name("world.partial")
     missed = copy_world(rig.catalog, partial)
     if missed:

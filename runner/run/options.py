@@ -37,3 +37,7 @@ class Options:
     variation: Variation = field(default_factory=Variation)
     live_judges: bool = False
     """In a rehearsal, pay for the judges' models all the same."""
+    judges_only: bool = False
+    """No step or seat will start, so only what the judges need is required."""
+    scores: Path | None = None
+    """A person's scores, for rubric judges to take in place of a model's."""

@@ -66,12 +66,15 @@ class Plan:
 def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
     """Raises a `UserError` for a run that must not start."""
     policy, survey = read_policy(corpus.policy_file), survey_cell(cell)
+    if options.judges_only:
+        survey = survey.of(Role.JUDGE)
     paid = [found for found in survey.launches if _is_paid(found, cell, options)]
     real = survey.launches if options.mode is Mode.REAL_CLI else paid
     clis = {name: find_cli(name, options.mode) for name in _harnesses(real)}
     if options.budget is not None:
         _require_prices(survey, policy)
     rehearsing = options.mode is not Mode.LIVE
+    live_team = bool(cell.seats) and not (rehearsing or options.judges_only)
     return Plan(
         cell=cell,
         corpus=corpus,
@@ -79,9 +82,7 @@ def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
         policy=policy,
         survey=survey,
         digests=digests(cell),
-        isolation=_isolation(
-            options, policy, required=bool(paid or (cell.seats and not rehearsing))
-        ),
+        isolation=_isolation(options, policy, required=live_team or bool(paid)),
         rehearsal=read_rehearsal(cell, options.variation.scripts) if rehearsing else None,
         kickoff=_kickoff(cell, options.task),
         task_variant=f"{options.task.name} {file_digest(options.task)}" if options.task else None,

@@ -50,6 +50,12 @@ class Survey:
     scripts: tuple[Script, ...]
     launches: tuple[FoundLaunch, ...]
 
+    def of(self, role: Role) -> Survey:
+        return Survey(
+            tuple(script for script in self.scripts if script.role is role),
+            tuple(found for found in self.launches if found.script.role is role),
+        )
+
     def seat_launch(self, seat: str) -> Launch | None:
         """The interactive CLI that a seat becomes. None for a script seat."""
         own = (

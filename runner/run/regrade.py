@@ -1,0 +1,88 @@
+"""Judging a stored world again, with no seat started."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from runner.cell.judges import Ask, Judge
+from runner.evidence.folder import RunFolder
+from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
+from runner.evidence.verdict import JudgeState, Reason
+from runner.run.events import Observer
+from runner.run.judging import run_judges, unrun_judge
+from runner.run.lifecycle import Flow, Run, conduct, store_world
+from runner.run.plan import Plan
+from runner.run.readiness import check_readiness, require_clis
+from runner.run.rig import Rig
+from runner.system.errors import UserError
+from runner.system.interrupts import Interrupts
+from runner.world.store import copy_world
+
+
+def regrade(
+    plan: Plan,
+    source: RunFolder,
+    interrupts: Interrupts,
+    observer: Observer | None = None,
+    *,
+    only: Collection[str] | None = None,
+    prepare: Flow | None = None,
+) -> Receipt:
+    """Run today's judges, or those whose ids are in `only`. The others keep their earlier result.
+
+    `plan` is made with `judges_only`. `prepare` may change the restored world first.
+    """
+    if not (source.world.is_dir() and source.receipt.is_file()):
+        raise UserError(f"the run {source.run_id} has no stored world", "it ended before judging")
+    earlier = read_receipt(source.receipt)
+    wanted = [
+        judge
+        for judge in plan.cell.judges
+        if not isinstance(judge.check, Ask) and (only is None or judge.id in only)
+    ]
+
+    async def flow(run: Run) -> None:
+        rig = run.rig
+        restore(rig, source, earlier)
+        with rig.unless_aborted():
+            require_clis(rig)
+            await check_readiness(rig, run.desk, rig.keeper)
+            if prepare:
+                await prepare(run)
+            store_world(rig)
+            await run_judges(rig, run.guards, None, wanted)
+            for judge in plan.cell.judges:
+                if judge not in wanted:
+                    _carry(rig, judge, earlier)
+
+    scratch_root = Path(source.origin().catalog).parent
+    return conduct(flow, plan, interrupts, observer, scratch_root=scratch_root)
+
+
+def restore(rig: Rig, source: RunFolder, earlier: Receipt) -> None:
+    """Put a fresh copy of a stored world at its old path, beside what its run had found."""
+    copy_world(source.world, rig.catalog)
+    if source.messages.exists():
+        shutil.copy(source.messages, rig.folder.messages)
+    if source.transcripts.exists():
+        shutil.copytree(source.transcripts, rig.folder.transcripts)
+    outcome = rig.outcome
+    outcome.regrade_of, outcome.seats = earlier.run_id, earlier.seats
+    outcome.done, outcome.ended_by = earlier.done, earlier.ended_by
+    outcome.step_exits = dict(source.origin().step_exits)
+    outcome.results = {each.id: each for each in earlier.judges if each.id.startswith("step:")}
+
+
+def _carry(rig: Rig, judge: Judge, earlier: Receipt) -> None:
+    old: JudgeResult = next((j for j in earlier.judges if j.id == judge.id), unrun_judge(judge))
+    found = old.carried_state or old.state
+    rig.outcome.results[judge.id] = replace(
+        old, state=JudgeState.CARRIED, carried_state=found, signal=judge.signal
+    )
+    unanswered = found is JudgeState.ERROR and isinstance(judge.check, Ask)
+    if not judge.signal and (unanswered or found is JudgeState.NOT_RUN):
+        detail = f'the judge "{judge.name}" was not run again, and has no earlier result'
+        rig.abort(Reason.UNREADABLE_VERDICT, detail)
