@@ -4,7 +4,7 @@ Packages import only downwards, and those on one row do not import each other:
 
     cli
     tools
-    overnight
+    overnight | authoring
     check
     report
     probe

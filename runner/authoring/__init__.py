@@ -1,0 +1,1 @@
+"""Writing cells: scaffolds, frozen repositories and drafted rehearsals."""
