@@ -6,6 +6,7 @@ from runner.run.events import Event
 from runner.system.durations import format_duration
 from runner.system.text import one_line
 
+_LONGEST_LINE = 300
 _ENDINGS = {
     "done": "team signalled done — judging",
     "idle": "every seat is idle and nothing can wake one — judging",
@@ -16,15 +17,45 @@ _ENDINGS = {
 }
 
 
-def progress_line(event: Event) -> str | None:
+def progress_line(event: Event, *, verbose: bool = False) -> str | None:
     line = _line(event)
-    return line and one_line(line, 300)
+    if line is None and verbose:
+        line = f"[{event.elapsed:.1f}s] {describe(event)}"
+    return line and one_line(line[: 4 * _LONGEST_LINE], _LONGEST_LINE)
+
+
+def describe(event: Event) -> str:
+    """Any event, of a known kind or not, without its time."""
+    fields = event.fields
+    match event.kind:
+        case "seat":
+            return "{seat} is {state}".format_map(fields)
+        case "ding":
+            return f"DING {'to' if fields['heard'] else 'not heard by'} {fields['seat']}"
+        case "judge":
+            return "judge {name}: {state} ({detail})".format_map(fields)
+        case "notice":
+            return f"note: {fields['text']}"
+        case kind:
+            given = (f"{name}={value}" for name, value in fields.items() if value is not None)
+            return " ".join([kind, *given])
+
+
+def clock(seconds: float) -> str:
+    """`2:05`, or `1:02:05`."""
+    minutes, second = divmod(int(max(seconds, 0)), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
 
 
 def _line(event: Event) -> str | None:
     fields = event.fields
     limit = format_duration(fields.get("timeout", 0))
     match event.kind:
+        case "note":
+            return str(fields["text"])
+        case "night":
+            return "== night: {index} of {total}, {cell} ==".format_map(fields)
         case "payer":
             return "{harness} is paid for by your {login} ({source})".format_map(fields)
         case "step":
