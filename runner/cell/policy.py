@@ -1,18 +1,36 @@
-"""`cellrun.kdl`: a corpus's optional settings."""
+"""`cellrun.kdl`: a corpus's optional settings. docs/policy.md describes each node."""
 
 from __future__ import annotations
 
+import operator
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from runner.cell.agent_policy import AgentPolicy, needed, option, read_agent_policy
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
+from runner.spec.place import Place
 from runner.system.errors import suggestion
 
 LOGIN_KINDS = ("api-key", "subscription")
+SCHEMA = 1
+SHORTEST_TOKEN = 3
 
-_NODES = ("pass-env", "no-isolation", "login", "price")
+_NODES = (
+    *("schema", "pass-env", "no-isolation", "login", "price", "models", "efforts"),
+    *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
+)
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_CLAUSE = re.compile(r"\s*(>=|<=|==|>|<)?\s*(\d{1,9}(?:\.\d{1,9}){0,2})\s*")
 _RATES = ("input", "output", "cache-read", "cache-write")
 
 
@@ -27,6 +45,34 @@ class Price:
 
 
 @dataclass(frozen=True)
+class RunnerVersion:
+    written: str
+    """Clauses such as `>=0.2, <1`. A bare version means that one or a later one."""
+    place: Place
+
+    def admits(self, version: str) -> bool:
+        return all(
+            _COMPARISONS[sign or ">="](_numbers(version), _numbers(bound))
+            for sign, bound in _CLAUSE.findall(self.written)
+        )
+
+
+@dataclass(frozen=True)
+class Retired:
+    pattern: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ignore:
+    rule: str
+    path: str | None
+    """A glob, or None for everywhere."""
+    reason: str
+    place: Place
+
+
+@dataclass(frozen=True)
 class Policy:
     pass_env: tuple[str, ...] = ()
     """More of the operator's variables to give to cells. A name may end in `*`."""
@@ -34,18 +80,88 @@ class Policy:
     logins: Mapping[str, str] = field(default_factory=dict)
     """For each harness, which of `LOGIN_KINDS` pays."""
     prices: Mapping[str, Price] = field(default_factory=dict)
+    models: tuple[str, ...] = ()
+    """Globs for the models that a launch may pin. With none, it may pin any."""
+    efforts: tuple[str, ...] = ()
+    runner_version: RunnerVersion | None = None
+    retired_cells: tuple[Retired, ...] = ()
+    """Globs for the names of cells that must not run."""
+    retired_text: tuple[Retired, ...] = ()
+    """Regular expressions that no file of a cell may match."""
+    private: tuple[str, ...] = field(default=(), repr=False)
+    ignores: tuple[Ignore, ...] = ()
+    agent_files: AgentPolicy = field(default_factory=AgentPolicy)
+
+    def why_retired(self, cell: str) -> str | None:
+        reasons = (each.reason for each in self.retired_cells if fnmatchcase(cell, each.pattern))
+        return next(reasons, None)
 
 
 def read_policy(path: Path) -> Policy:
     if not path.exists():
         return Policy()
-    top = read_kdl(path).allow(*_NODES)
+    top = read_kdl(path)
+    if (schema := top.optional("schema")) and schema.integer(1, 10**6) > SCHEMA:
+        raise schema.error("this file was written for a newer cellrun", "upgrade cellrun")
+    top.allow(*_NODES)
     return Policy(
-        pass_env=tuple(name for node in top.all("pass-env") for name in node.texts()),
+        pass_env=_all_texts(top, "pass-env"),
         no_isolation=top.flag("no-isolation"),
         logins=_logins(top.optional("login")),
         prices={node.text(*_RATES): _price(node) for node in top.all("price")},
+        models=_all_texts(top, "models"),
+        efforts=_all_texts(top, "efforts"),
+        runner_version=_runner_version(top.optional("runner-version")),
+        retired_cells=tuple(each for node in top.all("retired-cells") for each in _retired(node)),
+        retired_text=tuple(each for node in top.all("retired-text") for each in _expressions(node)),
+        private=tuple(token for node in top.all("private") for token in _tokens(node)),
+        ignores=tuple(each for node in top.all("ignore") for each in _ignores(node)),
+        agent_files=read_agent_policy(top.optional("agent-files")),
     )
+
+
+def _all_texts(top: Node, name: str) -> tuple[str, ...]:
+    return tuple(text for node in top.all(name) for text in node.texts())
+
+
+def _runner_version(node: Node | None) -> RunnerVersion | None:
+    if node is None:
+        return None
+    if not all(_CLAUSE.fullmatch(clause) for clause in node.text().split(",")):
+        raise node.error(f"`{node.text()}` is not a range of versions", 'write ">=0.2, <1"')
+    return RunnerVersion(node.text(), node.place)
+
+
+def _numbers(version: str) -> list[int]:
+    return [*map(int, re.findall(r"\d+", version)), 0, 0][:3]
+
+
+def _retired(node: Node) -> list[Retired]:
+    patterns = node.texts("reason")
+    return [Retired(each, option(node, "reason") or "retired in cellrun.kdl") for each in patterns]
+
+
+def _expressions(node: Node) -> list[Retired]:
+    for pattern in node.texts("reason"):
+        try:
+            matches_anything = re.search(pattern, "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise node.error(f"`{pattern}` is not a regular expression: {error}") from None
+        if matches_anything:
+            raise node.error(f"`{pattern}` matches every file", "make it match some text")
+    return _retired(node)
+
+
+def _tokens(node: Node) -> tuple[str, ...]:
+    if any(len(token.strip()) < SHORTEST_TOKEN for token in node.texts()):
+        raise node.error(f"a private token has at least {SHORTEST_TOKEN} characters")
+    return tuple(token.strip() for token in node.texts())
+
+
+def _ignores(node: Node) -> list[Ignore]:
+    rules = node.texts("path", "reason")
+    reason = needed(node, "reason", "why this is right here")
+    return [Ignore(rule, option(node, "path"), reason, node.place) for rule in rules]
 
 
 def _logins(node: Node | None) -> dict[str, str]:
