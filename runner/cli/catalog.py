@@ -1,0 +1,48 @@
+"""`cellrun catalog`."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.cli import flags
+from runner.cli.output import say, show
+from runner.evidence.verdict import ExitCode
+from runner.report.catalog import FILE, render_catalog, stored_catalog, write_catalog
+from runner.system.text import printable
+
+_MOST_DIFF_LINES = 40
+
+
+@click.command("catalog")
+@click.option("--write", is_flag=True, help="Write CATALOG.md.")
+@click.option("--check", is_flag=True, help="Exit 1 if CATALOG.md is missing or out of date.")
+@flags.corpus
+def command(*, write: bool, check: bool, corpus_folder: Path | None) -> int:
+    """Make CATALOG.md from cells/ and evidence/. With neither flag, print it."""
+    if write and check:
+        raise click.UsageError("Give --write or --check, not both.")
+    corpus = Corpus.require(corpus_folder)
+    if write:
+        show(f"wrote {FILE}" if write_catalog(corpus) else f"{FILE} is up to date")
+        return ExitCode.PASS
+    wanted = render_catalog(corpus)
+    if not check:
+        show(wanted)
+        return ExitCode.PASS
+    stored = stored_catalog(corpus)
+    if stored == wanted:
+        show(f"{FILE} is up to date")
+        return ExitCode.PASS
+    if stored is not None:
+        lines = stored.split("\n"), wanted.split("\n")
+        diff = difflib.unified_diff(*lines, FILE, "generated", n=0, lineterm="")
+        show(printable("\n".join(itertools.islice(diff, _MOST_DIFF_LINES))))
+    say(
+        f"{FILE} is {'missing' if stored is None else 'out of date'}: run `cellrun catalog --write`"
+    )
+    return ExitCode.FAIL
