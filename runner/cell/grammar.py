@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runner.bus.names import ID_RULE, is_id
-from runner.cell.judges import Ask, catalog_path, read_judges
-from runner.cell.model import Cell, Copy, Env, Kickoff, Seat, Step, Task
+from runner.cell.human import Human, read_human
+from runner.cell.judges import Ask, read_judges
+from runner.cell.model import DEFAULT_REQUESTER, Cell, Copy, Env, Kickoff, Seat, Step, Task
+from runner.cell.terms import Cast, catalog_path
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -17,7 +19,10 @@ from runner.system.errors import suggestion
 MOST_SEATS = 200
 
 _RESERVED_IDS = ("pty", "logs", "state")
-_EVAL_NODES = ("copy", "run", "message", "max-timeout", "supervise", "agent", "team", "judges")
+_EVAL_NODES = (
+    *("copy", "run", "message", "max-timeout", "supervise"),
+    *("agent", "team", "human", "judges"),
+)
 _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
 
 
@@ -34,6 +39,8 @@ def parse_cell(path: Path) -> Cell:
     limit = block.required("max-timeout", '"1200s"')
     if not limit.duration():
         raise limit.error("a cell needs some time", 'write max-timeout "1200s"')
+    kickoff = _kickoff(message, path.parent) if message else None
+    cast = _cast(seats, kickoff, block.all("human"))
     cell = Cell(
         name=path.stem,
         path=path,
@@ -42,13 +49,36 @@ def parse_cell(path: Path) -> Cell:
         seats=seats,
         copies=tuple(Copy(path.parent / node.text(), node.place) for node in block.all("copy")),
         steps=tuple(_step(node, env) for node in block.all("run")),
-        kickoff=_kickoff(message, path.parent) if message else None,
+        kickoff=kickoff,
         timeout=limit.duration(),
         supervise=block.flag("supervise"),
-        judges=read_judges(judges) if judges else (),
+        judges=read_judges(judges, cast) if judges else (),
+        humans=tuple(read_human(node, cast) for node in block.all("human")),
     )
     _check_consistency(cell, block)
     return cell
+
+
+def parse_team(path: Path) -> tuple[Seat, ...]:
+    """The seats outside `eval`, which a team file need not have."""
+    top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
+    return tuple(_seats(top, "", _env(top, {}), eval_only=False))
+
+
+def _cast(seats: tuple[Seat, ...], kickoff: Kickoff | None, humans: list[Node]) -> Cast:
+    for node in humans:
+        if _id(node, node.label()) in _RESERVED_IDS:
+            raise node.error(f"the catalog keeps `{node.label()}/` for itself", "choose another id")
+        if not seats:
+            raise node.error("this cell has no seat for a human to talk to")
+    others = [
+        kickoff.sender if kickoff else DEFAULT_REQUESTER,
+        *(node.label() for node in humans),
+        *(task.id for seat in seats for task in seat.tasks),
+        *(seat.supervisor for seat in seats if seat.supervisor),
+        *(seat.env["ST_AGENT"] for seat in seats),
+    ]
+    return Cast((seat.id for seat in seats), others)
 
 
 def _seats(parent: Node, prefix: str, env: Env, *, eval_only: bool) -> Iterator[Seat]:
@@ -163,7 +193,8 @@ def _check_consistency(cell: Cell, block: Node) -> None:
     if len(cell.seats) > MOST_SEATS:
         raise cell.seats[MOST_SEATS].place.error(f"a cell has at most {MOST_SEATS} seats")
     tasks = [task for seat in cell.seats for task in seat.tasks]
-    _refuse_repeats("id", [(s.id, s.place) for s in cell.seats] + [(t.id, t.place) for t in tasks])
+    named: list[Seat | Task | Human] = [*cell.seats, *tasks, *cell.humans]
+    _refuse_repeats("id", ((each.id, each.place) for each in named))
     _refuse_repeats("step label", ((step.label, step.place) for step in cell.steps))
     _refuse_repeats("step variable", ((step.exit_variable, step.place) for step in cell.steps))
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from runner.cell import bus_rules, ownership_rules, protocol_rules
+from runner.cell.rubric import Rubric, read_rubric
+from runner.cell.terms import Cast
+from runner.cell.terms import catalog_path as catalog_path
 from runner.spec.node import Node
 from runner.spec.place import Place
 
 DEFAULT_TIMEOUT = 120.0
+RUBRIC_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,17 @@ class Declarative:
     facts: tuple[FileText | JsonField | Committed, ...]
 
 
-Check = Shell | Ask | Declarative
+Rule = bus_rules.BusRule | ownership_rules.OwnershipRule | protocol_rules.ProtocolRule
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Bus, ownership and protocol rules, which need only the evidence."""
+
+    rules: tuple[Rule, ...]
+
+
+Check = Shell | Ask | Declarative | Rules | Rubric
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,7 @@ class Judge:
     place: Place
 
 
-def read_judges(block: Node) -> tuple[Judge, ...]:
+def read_judges(block: Node, cast: Cast) -> tuple[Judge, ...]:
     judges: dict[str, Judge] = {}
     for node in block.shape(0).allow("judge").children:
         name = node.label()
@@ -76,10 +90,11 @@ def read_judges(block: Node) -> tuple[Judge, ...]:
             first = judges[identifier].place.line
             raise node.error(f"the judge on line {first} has this name too", "rename one of them")
         node.allow("timeout", "signal", *_FLAVOUR_OF)
-        timeout = node.duration_of("timeout", DEFAULT_TIMEOUT)
+        usual = RUBRIC_TIMEOUT if node.all("rubric") else DEFAULT_TIMEOUT
+        timeout = node.duration_of("timeout", usual)
         if not timeout:
             raise node.required("timeout").error("a judge needs some time", 'write timeout "120s"')
-        check = _read_check(node)
+        check = _read_check(node, cast)
         judges[identifier] = Judge(
             identifier, name, check, timeout, node.flag("signal"), node.place
         )
@@ -92,7 +107,7 @@ def _slug(name: str) -> str:
     return cut or hashlib.sha256(name.encode()).hexdigest()[:6]
 
 
-def _read_check(judge: Node) -> Check:
+def _read_check(judge: Node, cast: Cast) -> Check:
     nodes = judge.all(*_FLAVOUR_OF)
     if not nodes:
         raise judge.error("this judge checks nothing", f"add one of: {', '.join(_FLAVOUR_OF)}")
@@ -102,17 +117,17 @@ def _read_check(judge: Node) -> Check:
                 f"`{node.name}` cannot share a judge with `{nodes[0].name}`",
                 "move it to a judge of its own",
             )
-    return _FLAVOUR_OF[nodes[0].name](judge)
+    return _FLAVOUR_OF[nodes[0].name](judge, cast)
 
 
-def _shell(judge: Node) -> Shell:
+def _shell(judge: Node, cast: Cast) -> Shell:
     node = judge.required("exec")
     if not node.text().strip():
         raise node.error("an empty command would always pass", "name the script that judges")
     return Shell(node.text(), node.place)
 
 
-def _ask(judge: Node) -> Ask:
+def _ask(judge: Node, cast: Cast) -> Ask:
     node = judge.required("ask").allow()
     if len(node.args) != 2:
         raise node.error("`ask` takes a seat and a question", 'write ask "judge" "PASS if ..."')
@@ -120,7 +135,7 @@ def _ask(judge: Node) -> Ask:
     return Ask(seat, prompt, node.place)
 
 
-def _declarative(judge: Node) -> Declarative:
+def _declarative(judge: Node, cast: Cast) -> Declarative:
     return Declarative(tuple(_fact(node) for node in judge.all("file", "json", "committed")))
 
 
@@ -140,18 +155,19 @@ def _fact(node: Node) -> FileText | JsonField | Committed:
     raise node.error(f"this is not a form of `{node.name}`", f"write {forms[node.name]}")
 
 
-def catalog_path(node: Node, written: str) -> str:
-    """A path that must stay inside $CATALOG, made relative to it."""
-    path = posixpath.normpath(re.sub(r"^\$(CATALOG|\{CATALOG\})(/|$)", "./", node.string(written)))
-    if path.startswith(("/", "~")) or path.split("/")[0] == "..":
-        raise node.error(
-            f"`{written}` is outside the catalog", 'write a path below it, such as "./worker"'
-        )
-    return path
+def _rules(judge: Node, cast: Cast) -> Rules:
+    return Rules(tuple(_RULES[node.name](node, cast) for node in judge.all(*_RULES)))
 
 
-_FLAVOUR_OF: dict[str, Callable[[Node], Check]] = {
+_RULES: dict[str, Callable[[Node, Cast], Rule]] = {
+    **bus_rules.READERS,
+    **ownership_rules.READERS,
+    **protocol_rules.READERS,
+}
+_FLAVOUR_OF: dict[str, Callable[[Node, Cast], Check]] = {
     "exec": _shell,
     "ask": _ask,
     **dict.fromkeys(("file", "json", "committed"), _declarative),
+    "rubric": read_rubric,
+    **dict.fromkeys(_RULES, _rules),
 }

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from runner.cell.grammar import parse_cell
 from runner.cell.model import Cell, Copy, Kickoff
+from runner.cell.protocol_rules import Reports
+from runner.cell.report_schema import read_schema
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
-from runner.system.errors import nearest
+from runner.system.errors import UserError, nearest
 from runner.system.files import is_inside
 from runner.system.text import read_text
 
@@ -41,6 +43,9 @@ def file_problems(cell: Cell) -> Iterator[SourceError]:
     for script, place in judge_scripts(cell):
         if not script.is_file():
             yield _missing(cell, "judge script", script, place)
+    for rule in cell.rules():
+        if isinstance(rule, Reports) and rule.schema:
+            yield from _schema_problems(cell, rule.schema, rule.place)
 
 
 def judge_scripts(cell: Cell) -> Iterator[tuple[Path, Place]]:
@@ -52,6 +57,16 @@ def judge_scripts(cell: Cell) -> Iterator[tuple[Path, Place]]:
             script = re.sub(r"^\$(SPEC_DIR|\{SPEC_DIR\})/", "", call.script or "")
             if script and not re.search(r"^[/~]|[$`*?<(]", script):
                 yield cell.folder / script, check.place
+
+
+def _schema_problems(cell: Cell, path: Path, place: Place) -> Iterator[SourceError]:
+    if not path.is_file():
+        yield _missing(cell, "schema", path, place)
+        return
+    try:
+        read_schema(path)
+    except UserError as error:
+        yield error if isinstance(error, SourceError) else place.error(error.message, error.hint)
 
 
 def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:

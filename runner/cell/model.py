@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.cell.judges import Ask, Judge, Shell
+from runner.cell.human import Human
+from runner.cell.judges import Ask, Judge, Rule, Rules, Shell
+from runner.cell.rubric import Rubric
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
@@ -89,6 +91,7 @@ class Cell:
     timeout: float
     supervise: bool
     judges: tuple[Judge, ...]
+    humans: tuple[Human, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -105,6 +108,14 @@ class Cell:
 
     def shell_judges(self) -> Iterator[tuple[Judge, Shell]]:
         return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Shell))
+
+    def rubric_judges(self) -> Iterator[tuple[Judge, Rubric]]:
+        return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Rubric))
+
+    def rules(self) -> Iterator[Rule]:
+        for judge in self.judges:
+            if isinstance(judge.check, Rules):
+                yield from judge.check.rules
 
     def chain_above(self, seat: str) -> list[str]:
         """A seat's supervisor, that one's supervisor, and so on."""

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from runner.cell.digests import Digests
 from runner.evidence import codec
+from runner.evidence.grade import Grade
 from runner.evidence.usage import Usage
 from runner.evidence.verdict import (
     Cleanup,
@@ -44,6 +45,8 @@ class JudgeResult:
     seconds: float = 0.0
     carried_state: JudgeState | None = None
     """What a `carried` judge found in the earlier run."""
+    critical_failures: tuple[str, ...] = ()
+    grade: Grade | None = None
 
     @property
     def passed(self) -> bool:

@@ -23,14 +23,14 @@ from runner.run.survey import judge_owner
 from runner.run.team import Team
 from runner.run.waiting import settle_time
 from runner.system.files import is_inside
-from runner.system.jobs import KILLED
+from runner.system.jobs import KILLED, Command
 
 _SHOWN_TO_JUDGES = (".claude/skills", ".claude/plugins")
 
 
 async def run_judges(rig: Rig, guards: Guards, team: Team | None, judges: Iterable[Judge]) -> None:
     await anyio.lowlevel.checkpoint()
-    home = _judges_home(rig)
+    home = judges_home(rig)
     rig.folder.judge_output.mkdir(exist_ok=True)
     for judge in judges:
         rig.log.emit("judging", id=judge.id, name=judge.name)
@@ -73,7 +73,13 @@ def judge_variables(rig: Rig) -> dict[str, str]:
     return variables | {name: str(code) for name, code in rig.outcome.step_exits.items()}
 
 
-def _judges_home(rig: Rig) -> Path:
+def judge_command(rig: Rig, script: str, owner: str, home: Path) -> Command:
+    """A script as a judge runs it: in the judges' mask, from the cell's folder."""
+    bare = rig.shell(script, owner, home, cwd=rig.cell.folder, given=judge_variables(rig))
+    return replace(bare, argv=rig.judge_mask.wrap(rig.plan.isolation, bare.argv))
+
+
+def judges_home(rig: Rig) -> Path:
     """A home that the team never touched, which shows the skills and plugins in the seats' own."""
     home = rig.environment.make_home(rig.scratch.judging / "home", "judge")
     for shown in _SHOWN_TO_JUDGES:
@@ -102,12 +108,8 @@ class _Bench:
         self._output.feed(f"{text.rstrip()}\n".encode(errors="replace"))
 
     async def shell(self, command: str, output: Callable[[bytes], None] | None = None) -> int:
-        rig = self._rig
-        bare = rig.shell(
-            command, self._owner, self._home, cwd=self.cell.folder, given=judge_variables(rig)
-        )
-        masked = replace(bare, argv=rig.judge_mask.wrap(rig.plan.isolation, bare.argv))
-        code = await rig.keeper.run(masked, math.inf, output or self._output.feed)
+        masked = judge_command(self._rig, command, self._owner, self._home)
+        code = await self._rig.keeper.run(masked, math.inf, output or self._output.feed)
         return KILLED if code is None else code
 
     async def ask(

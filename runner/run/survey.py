@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.cell.judges import Ask
 from runner.cell.model import Cell
 from runner.harness.base import Launch
+from runner.harness.grading import grader_command
 from runner.harness.table import launches_in
 from runner.spec import shell
 from runner.system.errors import UserError
@@ -36,6 +38,8 @@ class Script:
     text: str
     path: Path
     first_line: int
+    grader: bool = False
+    """The runner wrote it, for a rubric."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,12 @@ class Survey:
             tuple(found for found in self.launches if found.script.role is role),
         )
 
+    def without_graders(self) -> Survey:
+        return Survey(
+            tuple(script for script in self.scripts if not script.grader),
+            tuple(found for found in self.launches if not found.script.grader),
+        )
+
     def seat_launch(self, seat: str) -> Launch | None:
         """The interactive CLI that a seat becomes. None for a script seat."""
         own = (
@@ -74,10 +84,22 @@ def judge_owner(identifier: str) -> str:
     return f"judge:{identifier}"
 
 
+def model_judges(cell: Cell, survey: Survey) -> set[str]:
+    """The ids of the judges whose verdict comes from a model, and so is scripted in a rehearsal."""
+    launching = {found.script.owner for found in survey.launches}
+    return {
+        judge.id
+        for judge in cell.judges
+        if (judge.check.seat if isinstance(judge.check, Ask) else judge_owner(judge.id))
+        in launching
+    }
+
+
 def survey_cell(cell: Cell) -> Survey:
     scripts = [
         each for command, folders in _commands(cell) for each in _follow(command, folders, cell)
     ]
+    scripts += _graders(cell)
     named = {script.path for script in scripts}
     unnamed = [(Role.FIXTURE, copy.source) for copy in cell.copies]
     for role, folder in (*unnamed, (Role.JUDGE, cell.folder / "judges")):
@@ -110,6 +132,13 @@ def _commands(cell: Cell) -> Iterator[tuple[Script, list[Path]]]:
     for judge, check in cell.shell_judges():
         owner = judge_owner(judge.id)
         yield Script(Role.JUDGE, owner, check.command, cell.path, check.place.line), [cell.folder]
+
+
+def _graders(cell: Cell) -> Iterator[Script]:
+    for judge, rubric in cell.rubric_judges():
+        grader, owner = rubric.grader, judge_owner(judge.id)
+        text = grader_command(grader.harness, grader.model, grader.effort)
+        yield Script(Role.JUDGE, owner, text, cell.path, grader.place.line, grader=True)
 
 
 def _follow(command: Script, folders: list[Path], cell: Cell) -> list[Script]:
