@@ -88,7 +88,7 @@ def test_a_fixture_survives_the_corpus_being_cloned_and_keeps_the_settings_asked
     "script",
     [
         "git init -q",
-        "git init -q; git commit -qm 1 --allow-empty; git checkout -q --detach; git branch -D master",
+        "git init -qb m; git commit -qm 1 --allow-empty; git checkout -q --detach; git branch -D m",
         "git init -q --object-format=sha256; echo 1 > a; git add a; git commit -qm 1",
         "git init -q ../up; for n in 1 2; do git -C ../up commit -qm $n --allow-empty; done; "
         'git clone -q --depth 1 "file://$PWD/../up" .',
