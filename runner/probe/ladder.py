@@ -1,0 +1,126 @@
+"""From the probes' states to strength, reasons and a verdict. These are pure decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from runner.probe.model import SCORED, Declaration, Gate
+from runner.probe.result import (
+    FAILURES,
+    INVALID_STATES,
+    Cause,
+    Mutants,
+    Pair,
+    ProbeResult,
+    Reason,
+    State,
+    Strength,
+    Verdict,
+)
+from runner.probe.states import TRIALS
+
+_RUNGS = {
+    Cause.STOPPED: Verdict.INVALID,
+    Cause.PREFLIGHT: Verdict.INVALID,
+    Cause.INVALID_STATE: Verdict.INVALID,
+    Cause.FAILURE: Verdict.FAIL,
+    Cause.WAIVED: Verdict.WAIVED,
+}
+
+
+def reason(cause: Cause, text: str, probe: str | None = None, output: str = "") -> Reason:
+    return Reason(_RUNGS.get(cause, Verdict.CONCERNS), cause, text, probe, output)
+
+
+def highest(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(Verdict).index, default=Verdict.PASS)
+
+
+def ranked(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
+    return tuple(sorted(reasons, key=lambda each: list(Verdict).index(each.verdict)))
+
+
+def strength(results: Sequence[ProbeResult]) -> dict[str, Strength | None]:
+    def share(states: list[State]) -> Strength | None:
+        exercised = sum(state is State.CAUGHT or state in FAILURES for state in states)
+        return Strength(states.count(State.CAUGHT), exercised) if states else None
+
+    return {kind.value: share([r.state for r in results if r.kind is kind]) for kind in SCORED}
+
+
+def never_failed(gates: Sequence[Gate], results: Sequence[ProbeResult]) -> list[Gate]:
+    pairs = [pair for result in results for pair in result.judges]
+    ran = {pair.judge for pair in pairs if pair.state is not State.NOT_EXERCISED}
+    failed = {pair.judge for pair in pairs if pair.failed}
+    return [gate for gate in gates if gate.id in ran - failed]
+
+
+def probe_reasons(declaration: Declaration, result: ProbeResult) -> Iterator[Reason]:
+    """Judges that share a state and its cause share a reason."""
+    names = {gate.id: gate.name for gate in declaration.gates}
+    groups: dict[tuple[State, str], list[Pair]] = {}
+    for pair in result.judges:
+        groups.setdefault((pair.state, pair.detail), []).append(pair)
+    for (state, detail), pairs in groups.items():
+        whom = _quoted(names[pair.judge] for pair in pairs)
+        text, output = f"{state} at {whom}: {detail}", "\n".join(_outputs(pairs))
+        if state is State.INFRASTRUCTURE_ERROR:
+            yield reason(Cause.INVALID_STATE, f"{state}: {detail}", result.name, output)
+        elif state in INVALID_STATES:
+            yield reason(Cause.INVALID_STATE, text, result.name, output)
+        elif state in FAILURES:
+            grave = result.severity.reaches(declaration.floor)
+            cause = Cause.FAILURE if grave else Cause.MINOR_FAILURE
+            yield reason(cause, f"{text} ({result.severity})", result.name, output)
+        elif state is State.UNREACHED:
+            yield reason(Cause.UNREACHED, text, result.name)
+    for pair in result.judges:
+        voted = pair.state not in (*INVALID_STATES, State.NOT_APPLICABLE)
+        if voted and pair.votes is not None and pair.votes < TRIALS:
+            text = f'"{names[pair.judge]}" has {pair.votes} of the {TRIALS} trials that it needs'
+            yield reason(Cause.TOO_FEW_TRIALS, text, result.name)
+    waived = {pair.judge for pair in result.judges if pair.state is State.NOT_APPLICABLE}
+    for waiver in declaration.waivers:
+        if waiver.probe == result.name and waived and waiver.judge in (None, *waived):
+            text = f"waived by {waiver.approver} until {waiver.expiry}: {waiver.rationale}"
+            yield reason(Cause.WAIVED, text, result.name)
+
+
+def coverage_reasons(declaration: Declaration, results: Sequence[ProbeResult]) -> Iterator[Reason]:
+    """A step is there to set things up, so one that never failed is no gap."""
+    for gate in never_failed(declaration.gates, results):
+        if not gate.is_step:
+            yield reason(Cause.COVERAGE, f'no probe made "{gate.name}" fail')
+    for discipline in declaration.disciplines:
+        states = {result.state for result in results if discipline in result.disciplines}
+        if State.CAUGHT not in states:
+            cause = Cause.NOT_EXERCISED if State.NOT_EXERCISED in states else Cause.COVERAGE
+            yield reason(cause, f"no caught probe covers the discipline {discipline}")
+
+
+def scripted_reasons(gates: Sequence[Gate]) -> Iterator[Reason]:
+    for gate in gates:
+        if gate.needs_model:
+            text = f'"{gate.name}" needs a model, and is not exercised without --live-judges'
+            yield reason(Cause.NOT_EXERCISED, text)
+
+
+def mutant_reasons(gates: Sequence[Gate], mutants: Mutants) -> Iterator[Reason]:
+    if unusable := [gate.name for gate in gates if gate.id in mutants.unusable_judges]:
+        text = f"no mutant was shown to {_quoted(unusable)}: it fails a restored copy of the world"
+        yield reason(Cause.NOT_EXERCISED, text)
+    for mutant in mutants.results:
+        if mutant.state is State.MISSED:
+            text = f"possible blind spot: no judge catches `{mutant.name}`"
+            yield reason(Cause.BLIND_SPOT, text, output=mutant.diff)
+        elif mutant.state is State.INFRASTRUCTURE_ERROR:
+            text = f"the mutant `{mutant.name}` could not be judged"
+            yield reason(Cause.INVALID_STATE, text, output=mutant.diff)
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def _outputs(pairs: Iterable[Pair]) -> Iterable[str]:
+    return dict.fromkeys(pair.output for pair in pairs if pair.output)

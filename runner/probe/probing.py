@@ -1,0 +1,249 @@
+"""Probing one cell: the clean control, each probe, the preflight checks and the report."""
+
+from __future__ import annotations
+
+import datetime
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from runner.cell.digests import digests
+from runner.cell.model import Cell
+from runner.evidence.verdict import Verdict as RunVerdict
+from runner.probe import ladder
+from runner.probe.casting import cast
+from runner.probe.declaration import read_declaration
+from runner.probe.model import CONTROL, Probe, Waiver
+from runner.probe.observing import examine, replies
+from runner.probe.result import Cause, Mutants, Pair, ProbeResult, Reason, Report, State
+from runner.probe.runs import Played, Runs, StoppedError
+from runner.probe.snapshot import exact, likeness
+from runner.probe.states import (
+    MOST_INVALID_ATTEMPTS,
+    Answer,
+    Trial,
+    is_invalid,
+    over_trials,
+    pairs_of,
+    probe_state,
+)
+from runner.run.plan import Plan
+from runner.run.survey import survey_cell
+from runner.system.errors import UserError, suggestion
+from runner.system.files import remove_tree
+from runner.world.build import build_world
+
+Progress = Callable[[str, State], None]
+
+_LEAST_TIME = 120.0
+_TIMES_THE_CONTROL = 10
+_SCRIPT_BROKE = (None, 126, 127)
+
+
+class Probing:
+    """Making one starts nothing, and raises a `UserError` for a cell that cannot be probed."""
+
+    def __init__(self, cell: Cell, runs: Runs, today: datetime.date) -> None:
+        declared = read_declaration(cell)
+        in_force = tuple(waiver for waiver in declared.waivers if waiver.expiry >= today)
+        self.cell = cell
+        self.declaration = replace(declared, waivers=in_force)
+        self.probes = _chosen(declared.probes, runs.settings.only, cell)
+        self.survey = survey_cell(cell)
+        self.stopped: StoppedError | None = None
+        self._runs = runs
+        self._gates = declared.gates
+        self._digests = digests(cell)
+        self._results: list[ProbeResult] = []
+        self._preflight: list[Reason] = []
+        self._control: Played | None = None
+        self._failing_control: frozenset[str] = frozenset()
+        self._spent: float | None = 0.0
+        self._plan(self.probes[0])
+
+    def pays_for(self, probe: Probe) -> set[str]:
+        """The model judges that this probe runs: those whose answer can decide it."""
+        live = self._runs.settings.live_judges
+        return {g.id for g in self._gates if live and g.needs_model and probe.concerns(g)}
+
+    def run(self, progress: Progress) -> Report:
+        """The report of the declared probes."""
+        runs, before = self._runs, self._runs.spent
+        built = self._build()
+        try:
+            for probe in self.probes:
+                self._results.append(self._probe(probe))
+                progress(probe.name, self._results[-1].state)
+                if probe.name == CONTROL and not self._check_control():
+                    break
+        except StoppedError as error:
+            self._stop(error)
+        if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
+            self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
+        self._spent = None if runs.spent is None else round(runs.spent - (before or 0), 8)
+        return self._report(None)
+
+    def _stop(self, error: StoppedError) -> None:
+        self.stopped = error
+        self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
+
+    def _build(self) -> dict[str, str]:
+        folder = self._runs.folder / "fixture"
+        remove_tree(folder)
+        folder.mkdir()
+        build_world(self.cell, folder)
+        return exact(folder)
+
+    def _plan(self, probe: Probe) -> Plan:
+        paid = self.pays_for(probe)
+        wanted = {gate.id for gate in self._gates if not gate.needs_model} | paid
+        cell, variation = cast(self.cell, self.survey, probe)
+        cell = replace(cell, judges=tuple(judge for judge in cell.judges if judge.id in wanted))
+        if self._control:
+            # A wrong team may never finish, and a cell's own limit is meant for models.
+            enough = max(_LEAST_TIME, _TIMES_THE_CONTROL * self._control.receipt.duration_seconds)
+            cell = replace(cell, timeout=min(cell.timeout, enough))
+        return self._runs.plan(cell, variation, live=bool(paid))
+
+    def _probe(self, probe: Probe) -> ProbeResult:
+        paid = self.pays_for(probe)
+        wanted = self._runs.settings.trials if paid else 1
+        trials: list[tuple[Pair, ...]] = []
+        invalid = 0
+        while True:
+            played, trial = self._trial(probe)
+            trials.append(pairs_of(probe, self._gates, trial))
+            invalid += is_invalid(trials[-1])
+            # Only a model's or a provider's failure can pass.
+            may_pass = bool(paid) and played.folder.world.is_dir()
+            if len(trials) - invalid >= wanted or invalid > MOST_INVALID_ATTEMPTS * may_pass:
+                break
+        pairs = tuple(
+            pair if pair.judge in paid else replace(pair, votes=None)
+            for pair in map(over_trials, zip(*trials, strict=True))
+        )
+        return ProbeResult(
+            name=probe.name,
+            kind=probe.kind,
+            state=probe_state(probe, pairs),
+            severity=probe.severity,
+            judges=pairs,
+            disciplines=probe.disciplines,
+            catalog=played.receipt.catalog,
+            run=str(played.folder.path) if played.folder.path.parent == self._runs.kept else None,
+        )
+
+    def _trial(self, probe: Probe) -> tuple[Played, Trial]:
+        runs, plan = self._runs, self._plan(probe)
+        is_control = probe.name == CONTROL
+        start = runs.folder / "start" if is_control and runs.settings.auto else None
+        if start:
+            remove_tree(start)
+        played = runs.play(plan, start=start)
+        receipt = played.receipt
+        trial = Trial(replies(probe, self._gates, played), failing_control=self._failing_control)
+        if receipt.verdict is RunVerdict.INVALID:
+            fault = f"the run was INVALID ({receipt.reason})"
+            trial = replace(trial, fault=fault, fault_output=receipt.detail)
+        elif is_control:
+            self._control = played
+        else:
+            trial = self._examined(probe, plan, played, trial)
+        if not is_control:
+            runs.discard(played)
+        return played, trial
+
+    def _examined(self, probe: Probe, plan: Plan, played: Played, trial: Trial) -> Trial:
+        """Add what the witness, the waivers' conditions and a look at the world have to say."""
+        waivers = [waiver for waiver in self.declaration.waivers if waiver.probe == probe.name]
+        scripts = {w: self._condition(w) for w in waivers if w.condition}
+        witness = [probe.witness] if probe.witness else []
+        codes = examine(self._runs, plan, played, [*scripts.values(), *witness])
+        holds = {waiver: code == 0 for waiver, code in zip(scripts, codes, strict=False)}
+        waived = {
+            gate.id: any(holds.get(waiver, True) for waiver in covering)
+            for gate in self._gates
+            if (covering := [waiver for waiver in waivers if waiver.covers(probe, gate)])
+        }
+        trial = replace(trial, witnessed=codes[-1] == 0 if witness else None, waived=waived)
+        if trial.witnessed is False:
+            how = "could not be run" if codes[-1] in _SCRIPT_BROKE else "does not find the defect"
+            self._fail_preflight(f"the witness {how}", probe.name)
+        if probe.has_mutation and not trial.witnessed and self._same_as_control(played, trial):
+            return replace(trial, fault="the mutation changed nothing")
+        return trial
+
+    def _condition(self, waiver: Waiver) -> Path:
+        script = self._runs.folder / f"condition-{self.declaration.waivers.index(waiver)}.sh"
+        folder = shlex.quote(str(self.cell.folder))
+        script.write_text(f"export SPEC_DIR={folder}\n{waiver.condition}\n", encoding="utf-8")
+        return script
+
+    def _same_as_control(self, played: Played, trial: Trial) -> bool:
+        """A judge that answers otherwise has seen a change, perhaps one that no file shows."""
+        assert self._control is not None
+        for judge, reply in trial.replies.items():
+            if (reply.answer is Answer.PASSED) == (judge in self._failing_control):
+                return False
+        seats = [seat.id for seat in self.cell.seats]
+        return likeness(played.folder, seats) == likeness(self._control.folder, seats)
+
+    def _check_control(self) -> bool:
+        """Whether the other probes are worth running."""
+        result, plan = self._results[0], self._plan(self.probes[0])
+        fine = (State.PASSED_CLEAN_CONTROL, State.NOT_EXERCISED)
+        self._failing_control = frozenset(p.judge for p in result.judges if p.state not in fine)
+        modelled = any(self.survey.seat_launch(seat.id) for seat in self.cell.seats)
+        unscripted = modelled and not (plan.rehearsal and plan.rehearsal.has_scripts)
+        if self._failing_control:
+            why = ": the cell has no rehearsal/ scripts" if unscripted else ""
+            self._fail_preflight(f"the clean control does not pass{why}", CONTROL)
+        if self._control is None or (self._failing_control and unscripted):
+            return False
+        witnesses = {probe.name: probe.witness for probe in self.probes if probe.witness}
+        codes = examine(self._runs, plan, self._control, list(witnesses.values()))
+        for name, code in zip(witnesses, codes, strict=True):
+            if code == 0:
+                self._fail_preflight("the witness finds the defect in the clean control too", name)
+        return True
+
+    def _fail_preflight(self, text: str, probe: str | None = None) -> None:
+        if (reason := ladder.reason(Cause.PREFLIGHT, text, probe)) not in self._preflight:
+            self._preflight.append(reason)
+
+    def _report(self, mutants: Mutants | None) -> Report:
+        declaration, results, settings = self.declaration, self._results, self._runs.settings
+        all_ran = len(results) == len(declaration.probes)
+        reasons = [
+            *self._preflight,
+            *(each for result in results for each in ladder.probe_reasons(declaration, result)),
+            *(ladder.coverage_reasons(declaration, results) if all_ran else ()),
+            *(() if settings.live_judges else ladder.scripted_reasons(self._gates)),
+            *(ladder.mutant_reasons(self._gates, mutants) if mutants else ()),
+        ]
+        untried = ladder.never_failed(self._gates, results) if all_ran else []
+        expiry = min((waiver.expiry for waiver in declaration.waivers), default=None)
+        return Report(
+            cell=self.cell.name,
+            verdict=ladder.highest(reason.verdict for reason in reasons),
+            reasons=ladder.ranked(reasons),
+            strength=ladder.strength(results),
+            judges=self._gates,
+            probes=tuple(results),
+            never_failed=tuple(gate.id for gate in untried),
+            mutants=mutants,
+            complete=len(self.probes) == len(declaration.probes) and not self.stopped,
+            live_judges=bool(self.pays_for(self.probes[0])),
+            spent_usd=self._spent,
+            waived_until=expiry.isoformat() if expiry else None,
+            digests=self._digests,
+        )
+
+
+def _chosen(probes: Sequence[Probe], only: Sequence[str], cell: Cell) -> list[Probe]:
+    names = [probe.name for probe in probes]
+    for name in only:
+        if name not in names:
+            raise UserError(f"{cell.name} has no probe `{name}`", suggestion(name, names))
+    return [probe for probe in probes if not only or probe.name in (CONTROL, *only)]

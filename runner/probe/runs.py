@@ -1,0 +1,179 @@
+"""Starting the runs that a probing needs, in a folder that is removed afterwards."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.model import Cell
+from runner.evidence.folder import RunFolder, new_run_id
+from runner.evidence.receipt import Receipt
+from runner.evidence.verdict import ExitCode, Mode
+from runner.run.events import Event
+from runner.run.lifecycle import Flow, Run, conduct
+from runner.run.options import Options, Variation
+from runner.run.plan import Plan, make_plan
+from runner.run.regrade import regrade, restore
+from runner.run.rig import Rig
+from runner.run.supervisor import run_cell
+from runner.system.errors import UserError
+from runner.system.files import remove_tree
+from runner.system.interrupts import Interrupts
+from runner.system.locks import lock_folder
+from runner.world.store import copy_world
+
+_WORKING = "working-"
+
+
+@dataclass(frozen=True)
+class Settings:
+    only: tuple[str, ...] = ()
+    """The probes to run beside the clean control. Empty for all."""
+    keep: bool = False
+    no_isolation: bool = False
+    live_judges: bool = False
+    trials: int = 1
+    budget: float | None = None
+    auto: bool = False
+    most_mutants: int = 0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Played:
+    receipt: Receipt
+    folder: RunFolder
+
+
+class StoppedError(Exception):
+    """A signal or the budget has ended the probing."""
+
+    def __init__(self, text: str, exit_code: int) -> None:
+        super().__init__(text)
+        self.exit_code = exit_code
+
+
+class Runs:
+    def __init__(self, corpus: Corpus, settings: Settings, interrupts: Interrupts) -> None:
+        self.corpus = corpus
+        self.settings = settings
+        self.spent: float | None = 0.0
+        """Dollars so far. None once a model without a price has answered."""
+        self.kept = corpus.runs.absolute() / "probes"
+        self.folder = self.kept / f"{_WORKING}{os.urandom(5).hex()}"
+        self._interrupts = interrupts
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """The folder is locked while in use, so an unlocked one is a killed probing's."""
+        try:
+            self.kept.mkdir(parents=True, exist_ok=True)
+            (self.kept / ".gitignore").write_text("*\n", encoding="utf-8")
+            with _locked(self.kept, wait=True):
+                for other in self.kept.glob(f"{_WORKING}*"):
+                    with contextlib.suppress(FileNotFoundError), _locked(other) as abandoned:
+                        if abandoned:
+                            remove_tree(other)
+                self.folder.mkdir()
+                lock = lock_folder(self.folder, wait=True)
+        except OSError as error:
+            raise UserError(f"cannot write to {self.kept}: {error.strerror}") from error
+        try:
+            yield
+        finally:
+            remove_tree(self.folder)
+            if lock is not None:
+                os.close(lock)
+
+    def plan(self, cell: Cell, variation: Variation, *, live: bool) -> Plan:
+        settings = self.settings
+        left = settings.budget - (self.spent or 0) if live and settings.budget else None
+        options = Options(
+            mode=Mode.STAND_IN,
+            keep=settings.keep,
+            no_isolation=settings.no_isolation,
+            budget=left,
+            # A paid run is never thrown away.
+            runs=self.kept if settings.keep or live else self.folder,
+            variation=variation,
+            live_judges=live,
+        )
+        return make_plan(cell, self.corpus, options)
+
+    def play(self, plan: Plan, *, start: Path | None = None) -> Played:
+        """Rehearse. `start` gets a copy of the world as the team found it."""
+        self._heed_interrupts()
+        if plan.options.budget is not None and plan.options.budget <= 0:
+            raise StoppedError("the budget is spent", ExitCode.STOPPED)
+        folder = RunFolder(plan.runs / new_run_id(plan.cell.name))
+
+        def observe(event: Event) -> None:
+            if start and event.kind == "boot" and not start.exists():
+                copy_world(Path(folder.origin().catalog), start)
+
+        receipt = run_cell(plan, self._interrupts, observe, folder.run_id)
+        if plan.options.live_judges:
+            judging = (s for s in receipt.usage.seats if plan.mode_of(s.owner) is Mode.LIVE)
+            amounts = [self.spent, *(spender.api_equivalent_usd for spender in judging)]
+            self.spent = None if None in amounts else round(sum(filter(None, amounts)), 8)
+        if receipt.exit_code is ExitCode.STOPPED:
+            raise StoppedError("the budget is spent", ExitCode.STOPPED)
+        self._heed_interrupts()
+        return Played(receipt, folder)
+
+    def visit(self, plan: Plan, played: Played, look: Callable[[Rig], Awaitable[None]]) -> None:
+        """Call `look` on a fresh copy of a run's world, at its old path."""
+
+        async def flow(run: Run) -> None:
+            restore(run.rig, played.folder, played.receipt)
+            with run.rig.unless_aborted():
+                await look(run.rig)
+
+        root = Path(played.folder.origin().catalog).parent
+        receipt = conduct(flow, self._free(plan), self._interrupts, scratch_root=root)
+        remove_tree(self.folder / receipt.run_id)
+        self._heed_interrupts()
+        if receipt.exit_code is ExitCode.INVALID:
+            raise UserError(f"the world of a probe could not be examined: {receipt.detail}")
+
+    def rejudge(
+        self, plan: Plan, played: Played, judges: Collection[str], change: Flow | None
+    ) -> Played:
+        receipt = regrade(
+            self._free(plan), played.folder, self._interrupts, only=judges, prepare=change
+        )
+        self._heed_interrupts()
+        return Played(receipt, RunFolder(self.folder / receipt.run_id))
+
+    def discard(self, played: Played) -> None:
+        if played.folder.path.parent == self.folder:
+            remove_tree(played.folder.path)
+
+    def _free(self, plan: Plan) -> Plan:
+        options = replace(
+            plan.options,
+            keep=False,
+            budget=None,
+            runs=self.folder,
+            live_judges=False,
+            judges_only=True,
+        )
+        return make_plan(plan.cell, self.corpus, options)
+
+    def _heed_interrupts(self) -> None:
+        if number := self._interrupts.received:
+            raise StoppedError(f"stopped by {number.name}", 128 + number)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, *, wait: bool = False) -> Iterator[bool]:
+    lock = lock_folder(folder, wait=wait)
+    try:
+        yield lock is not None
+    finally:
+        if lock is not None:
+            os.close(lock)

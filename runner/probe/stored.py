@@ -1,0 +1,82 @@
+"""A cell's last complete probing, kept under evidence/ for CATALOG.md and `status`."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.digests import Digests
+from runner.probe.result import SCHEMA, Report
+from runner.system.errors import UserError
+from runner.system.files import write_atomic
+from runner.system.text import read_text
+
+_LARGEST = 64 << 20
+
+
+@dataclass(frozen=True)
+class Stored:
+    report: Report
+    stale: bool
+    """The cell has changed since."""
+
+    def waiver_expired(self, today: datetime.date) -> bool:
+        until = self.report.waived_until
+        return until is not None and until < today.isoformat()
+
+
+def read_stored(corpus: Corpus, name: str, current: Digests) -> Stored | None:
+    """None for a cell that was never probed. A result with live judges wins unless it is stale."""
+    paths = [_path(corpus, name, live=live) for live in (False, True)]
+    reports = [_read(path) for path in paths if path.exists()]
+    if fresh := [report for report in reports if report.digests == current]:
+        return Stored(fresh[-1], stale=False)
+    return Stored(reports[0], stale=True) if reports else None
+
+
+def store(corpus: Corpus, report: Report) -> Path:
+    """The same cell gives the same bytes, so output, paths and dollars are left out."""
+    probes = tuple(
+        replace(p, judges=tuple(replace(j, output="") for j in p.judges), catalog=None, run=None)
+        for p in report.probes
+    )
+    reasons = tuple(replace(reason, output="") for reason in report.reasons)
+    data = replace(report, probes=probes, reasons=reasons).to_data()
+    path = _path(corpus, report.cell, live=report.live_judges)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(path, json.dumps(_without_blanks(data | {"spent_usd": None}), indent=1) + "\n")
+    return path
+
+
+def _path(corpus: Corpus, name: str, *, live: bool) -> Path:
+    """A paid result has a folder of its own, so that no free run overwrites it."""
+    return corpus.evidence / ("probes/live" if live else "probes") / f"{name}.json"
+
+
+def _without_blanks(data: object) -> object:
+    if isinstance(data, list):
+        return [_without_blanks(each) for each in data]
+    if isinstance(data, dict):
+        return {
+            key: value if key == "strength" else _without_blanks(value)
+            for key, value in data.items()
+            if value not in (None, "")
+        }
+    return data
+
+
+def _read(path: Path) -> Report:
+    try:
+        data = json.loads(read_text(path, _LARGEST))
+        if isinstance(data, dict) and isinstance(schema := data.get("schema"), int):
+            if schema > SCHEMA:
+                raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun")
+            return Report.from_data(data)
+        raise ValueError("it has no `schema`")
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not a probe result: {error}", "delete it, and run `cellrun probe` again"
+        ) from error

@@ -1,0 +1,113 @@
+"""What `probe` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from runner.probe.model import Gate
+from runner.probe.result import Mutants, Pair, Report, State, Verdict
+from runner.report.run_text import dollars
+from runner.system.text import one_line, plural, printable
+
+_SHORT = {
+    State.PASSED_CLEAN_CONTROL: "passed",
+    State.CONFIRMED: ".",
+    State.INFRASTRUCTURE_ERROR: "invalid",
+    State.NOT_APPLICABLE: "waived",
+    State.NOT_EXERCISED: "not exercised",
+}
+
+
+def probe_report(report: Report, *, strict: bool) -> str:
+    return "".join(f"{line}\n" for line in _lines(report, strict=strict))
+
+
+def corpus_summary(reports: Sequence[Report], verdict: Verdict, *, strict: bool) -> str:
+    rows = [
+        [one_line(each.cell), each.verdict + _strictly(each, strict=strict), each.strength_line]
+        for each in reports
+    ]
+    lines = [f"== {plural(len(reports), 'cell')} ==", *_aligned(rows), f"VERDICT: {verdict}"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _lines(report: Report, *, strict: bool) -> Iterator[str]:
+    yield f"== probes of {one_line(report.cell)} =="
+    if report.probes:
+        yield from _grid(report)
+    if report.mutants:
+        yield from _mutants(report.mutants, report.judges)
+    for probe in report.probes:
+        if probe.run:
+            world = f"catalog {probe.catalog}, " if probe.catalog else ""
+            yield f"kept {one_line(probe.name)}: {world}run {probe.run}"
+    names = {gate.id: gate.name for gate in report.judges}
+    yield from (f"never failed: {one_line(names[judge])}" for judge in report.never_failed)
+    if not report.complete and report.probes:
+        yield "note: some probes were left out, so coverage is unknown and nothing is stored"
+    if report.live_judges:
+        yield f"spent on live judges: {dollars(report.spent_usd)}"
+    for reason in report.reasons:
+        about = f"{one_line(reason.probe)}: " if reason.probe else ""
+        yield f"[{reason.verdict}] {about}{one_line(reason.text)}"
+        # The bar keeps a judge's `VERDICT: PASS` from passing for ours.
+        yield from (f"      | {line}".rstrip() for line in printable(reason.output).splitlines())
+    if _strictly(report, strict=strict):
+        yield "--strict fails these concerns"
+    yield f"STRENGTH {report.strength_line}"
+    yield f"VERDICT: {report.verdict}"
+
+
+def _strictly(report: Report, *, strict: bool) -> str:
+    fails = strict and report.verdict is Verdict.CONCERNS and report.fails_strict
+    return " (fails --strict)" if fails else ""
+
+
+def _grid(report: Report) -> Iterator[str]:
+    """A step that did nothing of note in any probe gets no column."""
+    quiet = (State.PASSED_CLEAN_CONTROL, State.CONFIRMED, State.INFRASTRUCTURE_ERROR)
+    pairs = [pair for probe in report.probes for pair in probe.judges]
+    notable = {pair.judge for pair in pairs if pair.failed or pair.state not in quiet}
+    gates = [gate for gate in report.judges if not gate.is_step or gate.id in notable]
+    shown = {gate.id for gate in gates}
+    rows = [
+        [
+            one_line(probe.name),
+            probe.kind,
+            *(_word(pair) for pair in probe.judges if pair.judge in shown),
+            probe.state,
+        ]
+        for probe in report.probes
+    ]
+    numbers = [str(number) for number in range(1, len(gates) + 1)]
+    yield from _aligned([[n, one_line(g.name)] for n, g in zip(numbers, gates, strict=True)])
+    yield ""
+    yield from _aligned([["probe", "class", *numbers, "state"], *rows])
+    yield ""
+
+
+def _word(pair: Pair) -> str:
+    if pair.state is State.CONFIRMED and pair.failed:
+        return "(fails)"
+    return _SHORT.get(pair.state, pair.state)
+
+
+def _mutants(mutants: Mutants, gates: Sequence[Gate]) -> Iterator[str]:
+    names = {gate.id: one_line(gate.name.partition(": ")[0], 30) for gate in gates}
+    rows = [
+        [one_line(each.name), each.state, ", ".join(names[judge] for judge in each.caught_by)]
+        for each in mutants.results
+    ]
+    if rows:
+        yield from _aligned([["mutant", "state", "by"], *rows])
+        yield ""
+    yield from (f"kept {one_line(m.name)}: run {m.run}" for m in mutants.results if m.run)
+    caught = sum(each.state is State.CAUGHT for each in mutants.results)
+    capped = f" (of {mutants.found}, by seed {mutants.seed})" if mutants.found > len(rows) else ""
+    yield f"MUTANTS {caught}/{len(rows)} caught{capped}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield ("  " + "  ".join(map(str.ljust, row, widths))).rstrip()
