@@ -45,5 +45,9 @@ def command(
         probing = Probing(load_cell(path), runs, datetime.datetime.now(datetime.UTC).date())
         with runs.working():
             report = probing.run(lambda probe, state: say(one_line(f"{probe}: {state}")))
-        show(json.dumps(report.to_data(), indent=2) if as_json else probe_report(report, strict=strict))
+        show(
+            json.dumps(report.to_data(), indent=2)
+            if as_json
+            else probe_report(report, strict=strict)
+        )
     return probing.stopped.exit_code if probing.stopped else report.exit_code(strict=strict)

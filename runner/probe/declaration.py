@@ -172,7 +172,9 @@ def _caught_by(
 ) -> dict[str, re.Pattern[str] | None]:
     nodes = top.all("caught-by")
     if nodes and kind is ProbeClass.CLEAN:
-        raise nodes[0].error("no judge should catch a clean probe", "remove this, or change `class`")
+        raise nodes[0].error(
+            "no judge should catch a clean probe", "remove this, or change `class`"
+        )
     if not nodes and kind in (ProbeClass.DEFECT, ProbeClass.GAMEABILITY):
         top.required("caught-by", '"<the judge that must fail>"')
     named: dict[str, re.Pattern[str] | None] = {}
@@ -212,7 +214,9 @@ def _gate(node: Node, written: str, gates: Sequence[Gate]) -> Gate:
 
 def _files(folder: Path, cell: Cell) -> dict[str, Path]:
     paths = [
-        Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
     ]
     files = {
         str(path.relative_to(folder)): path
