@@ -1,0 +1,3 @@
+. "$REHEARSAL/seat.sh"
+
+take_turn

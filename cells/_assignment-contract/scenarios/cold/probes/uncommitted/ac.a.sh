@@ -1,0 +1,5 @@
+. "$REHEARSAL/seat.sh"
+
+commit() { :; }
+
+take_turn

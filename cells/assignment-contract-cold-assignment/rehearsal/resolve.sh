@@ -1,0 +1,1 @@
+../../_assignment-contract/treatments/assignment/resolve.sh

@@ -1,0 +1,1 @@
+../../_assignment-contract/rehearsal/turn.sh

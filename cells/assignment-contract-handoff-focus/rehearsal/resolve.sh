@@ -1,0 +1,1 @@
+../../_assignment-contract/treatments/focus/resolve.sh
