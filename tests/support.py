@@ -172,6 +172,15 @@ class Lab:
                     found.append(process)
         return found
 
+    def named(self, *commands):
+        """Those of `processes` whose whole command line is one of these."""
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                if " ".join(process.cmdline()) in commands:
+                    found.append(process)
+        return found
+
     def close(self):
         for process in self.processes():
             with contextlib.suppress(psutil.Error):
