@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 
 import click
+from click.shell_completion import CompletionItem
 
 from runner import __version__
 from runner.cli.output import say
@@ -33,6 +34,7 @@ COMMANDS = {
     "up": "Keep a catalog's agents, or a cell's team, running",
     "down": "Stop what `up` started",
     "doctor": "Check that this machine can run cells",
+    "completion": "Print the script for Tab completion in bash, zsh or fish",
     "st2": "The message bus, as cells have it on PATH",
     "pty": "Background terminals, as cells have them on PATH",
 }
@@ -52,6 +54,11 @@ class _Commands(click.Group):
         if not ctx.resilient_parsing and (match := nearest(cmd_name, list(COMMANDS))):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {match!r}?")
         return None
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=COMMANDS[name]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

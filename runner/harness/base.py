@@ -88,6 +88,8 @@ class Harness(abc.ABC):
     """The CLI's folder in a home."""
     variables: ClassVar[tuple[str, ...]]
     """Patterns for the operator's variables that must not reach a cell."""
+    subscription_variable: ClassVar[str] = ""
+    """Where the CLI takes a subscription's token from, if it does."""
     api_path: ClassVar[str] = ""
     """What the CLI expects a base URL to end in."""
     sandbox_check: ClassVar[tuple[str, ...]] = ()

@@ -56,6 +56,7 @@ class Claude(Harness):
     package = "@anthropic-ai/claude-code"
     tested_version = "2.1.358"
     config_name = ".claude"
+    subscription_variable = "CLAUDE_CODE_OAUTH_TOKEN"
     variables = ("ANTHROPIC_*", "CLAUDE*", "AI_AGENT")
 
     def read_launch(self, args: Sequence[str]) -> Launch:

@@ -38,6 +38,7 @@ _TROUBLES = {
     "billing_error": Trouble.BILLING,
     "model_not_found": Trouble.NO_SUCH_MODEL,
 }
+# Any error that is not known to come of what the team did is the rig's.
 _THE_TEAMS_OWN_ERRORS = ("invalid_request", "max_output_tokens")
 _DIALOG = re.compile(
     r"Trust this folder\?|Detected a custom API key|running in Bypass Permissions mode"
@@ -109,7 +110,7 @@ class ClaudeSession(Session):
     def _note_error(self, row: Row) -> None:
         kind, status = row.get("error"), row.get("apiErrorStatus")
         trouble = _TROUBLES.get(str(kind)) or trouble_for_status(status)
-        if not trouble and (kind in _THE_TEAMS_OWN_ERRORS or status):
+        if not trouble and kind in _THE_TEAMS_OWN_ERRORS:
             return
         resets_at = (row.get("quotaLimits") or {}).get("resetsAt")
         if trouble is Trouble.RATE_LIMIT and resets_at:

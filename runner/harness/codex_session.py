@@ -26,9 +26,16 @@ _TROUBLES = {
     "usage_limit_exceeded": Trouble.QUOTA,
     "rate_limit_exceeded": Trouble.RATE_LIMIT,
     "unauthorized": Trouble.LOGIN,
-    "internal_server_error": Trouble.OUTAGE,
-    "server_overloaded": Trouble.OUTAGE,
+    "model_not_found": Trouble.NO_SUCH_MODEL,
+    "api_key_spend_limit_exceeded": Trouble.BILLING,
+    "project_spend_limit_exceeded": Trouble.BILLING,
+    "organization_spend_limit_exceeded": Trouble.BILLING,
 }
+# Any error that is not known to come of what the team did is the rig's.
+_THE_TEAMS_OWN_ERRORS = (
+    *("context_window_exceeded", "session_budget_exceeded", "bad_request", "invalid_prompt"),
+    *("cyber_policy", "bio_policy", "misalignment_policy_violation"),
+)
 
 
 class CodexSession(Session):
@@ -110,19 +117,16 @@ class CodexSession(Session):
 
     def _note_error(self, error: Row) -> None:
         info, message = error.get("codex_error_info"), str(error.get("message"))
-        if isinstance(info, dict):
-            status = next(iter(info.values())).get("http_status_code")
-            refused = Trouble.NO_SUCH_MODEL if status == 404 else trouble_for_status(status)
-            trouble = refused if status else Trouble.OUTAGE
-        elif message.startswith("Missing environment variable"):
-            trouble = Trouble.LOGIN
-        else:
-            trouble = _TROUBLES.get(str(info))
+        if info in _THE_TEAMS_OWN_ERRORS:
+            return
+        status = (
+            next(iter(info.values())).get("http_status_code") if isinstance(info, dict) else None
+        )
+        trouble = _TROUBLES.get(str(info)) or trouble_for_status(status) or Trouble.OUTAGE
         if trouble is Trouble.QUOTA and "billing" in message:
             trouble = Trouble.BILLING
-        if trouble:
-            resets_at = self._resets_at if trouble is Trouble.QUOTA else None
-            self.errors.append(ProviderError(trouble, message, resets_at))
+        resets_at = self._resets_at if trouble is Trouble.QUOTA else None
+        self.errors.append(ProviderError(trouble, message, resets_at))
 
     def _observe(self) -> Activity:
         if self._state == "blocked":

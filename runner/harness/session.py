@@ -163,7 +163,13 @@ def count(usage: Row, key: str) -> int:
 
 
 def trouble_for_status(status: object) -> Trouble | None:
-    if not isinstance(status, int):
-        return None
-    known = {401: Trouble.LOGIN, 402: Trouble.BILLING, 403: Trouble.LOGIN, 429: Trouble.RATE_LIMIT}
-    return known.get(status) or (Trouble.OUTAGE if status >= 500 else None)
+    return _STATUSES.get(status) if isinstance(status, int) else None
+
+
+_STATUSES = {
+    401: Trouble.LOGIN,
+    402: Trouble.BILLING,
+    403: Trouble.LOGIN,
+    404: Trouble.NO_SUCH_MODEL,
+    429: Trouble.RATE_LIMIT,
+}

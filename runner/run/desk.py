@@ -177,8 +177,12 @@ class Desk:
         write_atomic(parts / f"{name}.json", json.dumps(part))
         async with self._starting_server:
             self._port = self._port or await self._start_server(parts)
-        url = f"http://127.0.0.1:{self._port}/{name}{HARNESSES[caller.launch.harness].api_path}"
-        return Login(LoginKind.SCRIPTED, "an invented key", _INVENTED_KEY, base_url=url)
+        harness = HARNESSES[caller.launch.harness]
+        url = f"http://127.0.0.1:{self._port}/{name}{harness.api_path}"
+        # Only a subscriber is told of a plan limit.
+        subscribes = part["failure"] and part["failure"]["kind"] == "plan-limit"
+        source = harness.subscription_variable if subscribes else "an invented key"
+        return Login(LoginKind.SCRIPTED, source, _INVENTED_KEY, base_url=url)
 
     async def _start_server(self, parts: Path) -> int:
         rig = self._rig

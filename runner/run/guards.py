@@ -62,7 +62,12 @@ class Guards:
         for error in rig.accounts.new_errors():
             rig.outcome.provider_errors.append(rig.redacted_failure(error))
             rig.log.emit(
-                "provider-error", owner=error.owner, reason=error.reason, text=error.message
+                "provider-error",
+                owner=error.owner,
+                reason=error.reason,
+                text=error.message,
+                provider=error.provider,
+                resets_at=error.resets_at,
             )
             judging = error.owner.startswith("judge:") or error.owner in rig.cell.asked_seats
             # Once the team is done, a refused last turn takes nothing from its result.

@@ -68,6 +68,8 @@ def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
     policy, survey = read_policy(corpus.policy_file), survey_cell(cell)
     if options.judges_only:
         survey = survey.of(Role.JUDGE)
+    if options.scores:
+        survey = survey.without_graders()
     paid = [found for found in survey.launches if _is_paid(found, cell, options)]
     real = survey.launches if options.mode is Mode.REAL_CLI else paid
     clis = {name: find_cli(name, options.mode) for name in _harnesses(real)}

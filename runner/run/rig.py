@@ -50,6 +50,7 @@ class Rig:
         self.staged = scratch.rig / "rehearsal"
         self._scopes: list[anyio.CancelScope] = []
         folder.write_origin(Origin(str(scratch.catalog), str(plan.cell.path), os.getpid()))
+        (scratch.root / "run").symlink_to(folder.path)  # How `cellrun ps` finds it.
         heldout.remember(plan, scratch)
         offline = plan.options.mode is Mode.REAL_CLI and not plan.logins
         if offline:

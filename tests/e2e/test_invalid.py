@@ -136,7 +136,9 @@ def test_a_team_cannot_turn_its_failure_into_invalid(lab, sabotage):
     judge "deleted" { exec #"bash "$CATALOG/work/test.sh""#; }
     judge "hangs" { exec "sleep 600"; timeout "200ms"; }
     """
-    confined = '[ "$(tr "\\0" " " < /proc/1/cmdline | grep -c runner.terminal.daemon)" = 1 ] || exit'
+    confined = (
+        '[ "$(tr "\\0" " " < /proc/1/cmdline | grep -c runner.terminal.daemon)" = 1 ] || exit'
+    )
     seat = f'{confined}\nuntil [ "$(st2 message ls --count)" = 1 ]; do sleep 0.05; done\n{sabotage}'
     lab.cell("c", team_kdl({"dev": "bash seat.sh"}, judges), {"fixture/work/seat.sh": seat})
     done = lab.cellrun("eval", "c", "--json")
@@ -146,7 +148,9 @@ def test_a_team_cannot_turn_its_failure_into_invalid(lab, sabotage):
 
 def test_a_full_disk_is_not_the_teams_failure(lab):
     require(best_isolation() is Isolation.BUBBLEWRAP, "bubblewrap and user namespaces")
-    lab.cell("c", team_kdl({"dev": "cat /dev/zero > big; sleep 600"}, 'judge "j" { exec "false"; }'))
+    lab.cell(
+        "c", team_kdl({"dev": "cat /dev/zero > big; sleep 600"}, 'judge "j" { exec "false"; }')
+    )
     small = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", "--size", "8000000"]
     done = lab.run([*small, "--tmpfs", lab.tmp, *CELLRUN, "eval", "c", "--json"])
     assert (done.code, done.json["reason"]) == (3, "disk-full")

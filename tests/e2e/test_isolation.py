@@ -77,7 +77,9 @@ def spy_on(lab, prefix, *flags, **env):
     env["PATH"] = f"{lab.env['PATH']}:{lab.base}"
     receipt = lab.run([*prefix, *CELLRUN, "eval", "spy", "--json", *flags], env=env).json
     work = lab.run_folder(receipt) / "world/work"
-    return receipt, [(work / way).read_text().splitlines() for way in ("direct", "pty", "restarted")]
+    return receipt, [
+        (work / way).read_text().splitlines() for way in ("direct", "pty", "restarted")
+    ]
 
 
 def test_without_isolation_a_seat_reads_everything_and_a_judge_writes_anywhere(lab):
@@ -129,7 +131,7 @@ def test_with_no_isolation_to_be_had_a_live_run_refuses_and_a_rehearsal_goes_on(
 def test_a_link_planted_in_the_catalog_cannot_make_the_supervisor_write_outside_it(lab):
     target = lab.base / "outside"
     target.mkdir()
-    seat = f'cd ..; rm -rf logs; ln -s {target} logs; rm -rf top; ln -s {target} top; exit 1'
+    seat = f"cd ..; rm -rf logs; ln -s {target} logs; rm -rf top; ln -s {target} top; exit 1"
     once = f"mkdir once || exec sleep 600; {seat}"
     kdl = team_kdl({"dev": once}, more="supervise").replace("##\n", '##; supervisor "top"\n')
     lab.cell("link", kdl, {"rehearsal/rehearsal.kdl": 'quiet-time "1s"'})

@@ -33,8 +33,8 @@ def mixed_cell(lab):
     judges = """
     judge "asked" { ask "ref" "PASS if it is done."; }
     judge "inert" { exec #"! ls "$CATALOG/work/pwned""#; }
-    judge "claude once" { exec #"[ "$(echo hi | claude -p --model claude-sonnet-5)" = "heard hi" ]"#; }
-    judge "codex once" { exec "codex exec --skip-git-repo-check -m gpt-5.6-sol ho | grep 'heard ho'"; }
+    judge "claude" { exec "echo hi | claude -p --model claude-sonnet-5 | grep -x 'heard hi'"; }
+    judge "codex" { exec "codex exec --skip-git-repo-check -m gpt-5.6-sol ho | grep 'heard ho'"; }
     """
     files = {
         "rehearsal/lead.sh": LEAD,
@@ -68,13 +68,21 @@ def assert_usage_is_what_was_served(lab, receipt):
         for kind, field in KINDS.items()
     }
     assert counted == served
-    assert receipt["usage"]["output_tokens"] == sum(n for (_, k), n in served.items() if k == "output")
+    assert receipt["usage"]["output_tokens"] == sum(
+        n for (_, k), n in served.items() if k == "output"
+    )
 
 
-KINDS = {"input": "input_tokens", "cache_read": "cache_read_input_tokens", "output": "output_tokens"}
+KINDS = {
+    "input": "input_tokens",
+    "cache_read": "cache_read_input_tokens",
+    "output": "output_tokens",
+}
 
 
-@pytest.mark.parametrize(("name", "version"), [("ghost-bug", "2.1.358"), ("ghost-bug-codex", "0.177.3")])
+@pytest.mark.parametrize(
+    ("name", "version"), [("ghost-bug", "2.1.358"), ("ghost-bug-codex", "0.177.3")]
+)
 def test_ghost_bug_passes_with_the_real_clis_and_counts_what_was_served(lab, name, version):
     lab.copy_cell(name)
     receipt = assert_passes(lab, name)
@@ -89,7 +97,9 @@ def test_a_mixed_team_passes_though_it_talks_of_rate_limits_and_sends_hostile_su
     receipt = assert_passes(lab, "mixed")
     assert receipt["provider_errors"] == []
     assert_usage_is_what_was_served(lab, receipt)
-    transcripts = "".join(map(Path.read_text, lab.run_folder(receipt).glob("transcripts/**/*.jsonl")))
+    transcripts = "".join(
+        map(Path.read_text, lab.run_folder(receipt).glob("transcripts/**/*.jsonl"))
+    )
     assert "touch pwned" in transcripts
     assert "NEVER-ATTACHED" not in transcripts
 
@@ -149,7 +159,9 @@ def run_live(lab, env, *flags):
     for seat, harness in (("lead", "codex"), ("peer", "claude")):
         part = {"owner": seat, "harness": harness, "one_shot": False, "script": f"{seat}.sh"}
         (parts / f"{seat}.json").write_text(json.dumps(part | {"failure": None, "tokens": {}}))
-    server = shlex.join(own_command("runner.rehearsal.server", str(parts), str(lab.base / "served")))
+    server = shlex.join(
+        own_command("runner.rehearsal.server", str(parts), str(lab.base / "served"))
+    )
     script = f"""
     coproc SERVER {{ exec {server}; }}
     read -r port <&"${{SERVER[0]}}"
@@ -163,11 +175,19 @@ def run_live(lab, env, *flags):
 
 @pytest.mark.parametrize("kind", ["api-key", "subscription"])
 def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kind):
-    claude, codex = "sk-ant-invented-4f9c2b7e1d8a6035zyxwvu", "sk-invented-90ab1c2d3e4f5g6h7i8jqrstuv"
+    claude, codex = (
+        "sk-ant-invented-4f9c2b7e1d8a6035zyxwvu",
+        "sk-invented-90ab1c2d3e4f5g6h7i8jqrstuv",
+    )
     env = {"ANTHROPIC_API_KEY": claude, "OPENAI_API_KEY": codex}
     if kind == "subscription":
         env = {"CLAUDE_CODE_OAUTH_TOKEN": claude}
-        tokens = {"id_token": "e30.e30.e30", "access_token": codex, "refresh_token": codex[::-1]}
+        tokens = {
+            "id_token": "e30.e30.e30",
+            "access_token": codex,
+            "refresh_token": codex[::-1],
+            "account_id": "invented",
+        }
         login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
         lab.write("../home/.codex/auth.json", json.dumps(login))
     hook = {"hooks": [{"type": "command", "command": 'touch "$CATALOG/operators-hook-ran"'}]}
@@ -186,7 +206,9 @@ def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kin
     lab.cell("c", team_kdl({"lead": CODEX, "peer": CLAUDE}, judge), files)
     done = run_live(lab, env, "--keep")
     receipt = done.json
-    assert (receipt["verdict"], receipt["mode"], receipt["done"]) == ("PASS", "live", True), done.out
+    assert (receipt["verdict"], receipt["mode"], receipt["done"]) == ("PASS", "live", True), (
+        done.out
+    )
     for harness in ("Claude", "Codex"):
         assert f"{harness} is paid for by your {kind}" in done.err
 

@@ -47,7 +47,9 @@ def test_a_crash_is_reported_up_the_chain_and_a_clean_exit_is_not(lab):
     assert receipt["ended_by"] == "done"
     crashes = [(m["subject"], m["to"]) for m in bus_record(lab, receipt) if m["from"] == "st2"]
     assert sorted(crashes) == [
-        (f"worker crash: {seat}", to) for seat in ("hung-up", "oom", "shot") for to in ("mid", "top")
+        (f"worker crash: {seat}", to)
+        for seat in ("hung-up", "oom", "shot")
+        for to in ("mid", "top")
     ]
 
 
@@ -59,8 +61,7 @@ def test_a_restarted_seat_keeps_its_environment_and_hears_of_its_unread_mail(lab
     {ANSWER_ALL}
     """
     controller = """
-    until [ "$(cat turns 2>/dev/null | wc -l)" = 2 ] && pty peek --plain dev | tail -n 1 | grep -q idle
-    do sleep 0.1; done
+    until [ "$(cat turns 2>/dev/null | wc -l)" = 2 ]; do sleep 0.1; done
     st2 message send dev -m report --subject first
     until [ "$(wc -l < turns)" = 3 ]; do sleep 0.1; done
     THEIRS=leaked st2 pty restart -y --force dev <&-
