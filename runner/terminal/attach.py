@@ -8,7 +8,7 @@ import select
 import signal
 import termios
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from runner.system.wire import Wire, unpack
 from runner.terminal.client import open_request
@@ -19,25 +19,34 @@ _INTERRUPT = b"\x03"
 _RESET_MODES = b"\x1b[0m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[<u"
 
 
-def attach(registry: Registry, terminal: str, *, read_only: bool = False) -> int | None:
-    """Relay until the command ends, giving its exit code, or until the user detaches."""
+def attach(
+    registry: Registry,
+    terminal: str,
+    *,
+    read_only: bool = False,
+    sieve: Callable[[bytes], bytes] = bytes,
+) -> int | None:
+    """Relay until the command ends, giving its exit code, or until the user detaches.
+
+    All output passes through `sieve`.
+    """
     request = {"op": "attach", "id": terminal, "read_only": read_only}
     wire, (_, screen) = open_request(registry, request)
     with contextlib.closing(wire), _raw_input(), _resizes() as resized:
-        _show(screen)
+        _show(sieve(screen))
         with contextlib.suppress(ConnectionError):
             _send_size(wire)
-        return _relay(wire, resized, DETACH + _INTERRUPT if read_only else DETACH)
+        return _relay(wire, resized, DETACH + _INTERRUPT if read_only else DETACH, sieve)
 
 
-def _relay(wire: Wire, resized: int, leaving: bytes) -> int | None:
+def _relay(wire: Wire, resized: int, leaving: bytes, sieve: Callable[[bytes], bytes]) -> int | None:
     host = wire.socket.fileno()
     sources = [host, resized, *([0] if _is_open(0) else [])]
     while True:
         while frame := unpack(wire.buffer):
             if "exit" in frame[0]:
                 return int(frame[0]["exit"])
-            _show(frame[1])
+            _show(sieve(frame[1]))
         ready = select.select(sources, [], [])[0]
         if host in ready:
             if not (data := _read(host)):
