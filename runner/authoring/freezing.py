@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.authoring.folder import set_aside
 from runner.authoring.repository import Repository
 from runner.system.errors import UserError, suggestion
 from runner.system.files import remove_tree
@@ -60,8 +61,7 @@ def freeze(folder: Path, keep_config: Sequence[str] = ()) -> Frozen:
         left_out = _left_out(source, keep_config)
         remove_tree(partial)
         shutil.copytree(copy.git_dir, partial, ignore=shutil.ignore_patterns("refs"))
-    original = Path(tempfile.mkdtemp(prefix="cellrun-unfrozen-"), "original.git")
-    shutil.move(source.git_dir, original)
+    original = set_aside(source.git_dir)
     partial.rename(target)
     return Frozen(
         path=target,

@@ -1,0 +1,130 @@
+"""`cellrun new`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from runner.authoring.scaffold import MOST_SEATS, USUAL_SEATS, Cast, write_cell
+from runner.cell.corpus import Corpus, find_cell
+from runner.cli import flags
+from runner.cli.output import say, show
+from runner.system.errors import UserError
+from runner.system.text import one_line, plural, printable
+
+_MOST_GAPS_SHOWN = 10
+
+
+@click.command("new")
+@click.argument("name", required=False)
+@click.option(
+    "--harness",
+    type=click.Choice([cast.value for cast in Cast]),
+    help="Who plays the seats (default: claude). `none` writes a cell that needs no model.",
+)
+@click.option(
+    "--seats",
+    type=click.IntRange(0, MOST_SEATS),
+    metavar="N",
+    help=f"How many seats (default: {USUAL_SEATS}, or with --harness none, no team at all).",
+)
+@click.option(
+    "--rehearsal-from",
+    "run",
+    metavar="RUN",
+    help="Write no cell: draft a cell's rehearsal from the commits and messages of a passing run.",
+)
+@click.option("--force", is_flag=True, help="With --rehearsal-from, replace the rehearsal.")
+@flags.corpus
+def command(
+    *,
+    name: str | None,
+    harness: str | None,
+    seats: int | None,
+    run: str | None,
+    force: bool,
+    corpus_folder: Path | None,
+) -> None:
+    """Write cells/NAME: a small cell with a task, judges, a rehearsal and probes, all passing.
+
+    It goes into the nearest corpus, or starts one here. With --rehearsal-from, NAME is a cell that
+    exists, and is by default the run's own.
+    """
+    if run is not None:
+        if harness or seats is not None:
+            raise click.UsageError("--rehearsal-from takes the seats from the run.")
+        _draft(run, name, corpus_folder, force=force)
+    elif force:
+        raise click.UsageError("--force needs --rehearsal-from: a cell is never overwritten.")
+    elif name is None:
+        raise click.UsageError("Give the new cell a NAME.")
+    else:
+        _scaffold(name, Cast(harness or Cast.CLAUDE), seats, corpus_folder)
+
+
+def _scaffold(name: str, cast: Cast, seats: int | None, corpus_folder: Path | None) -> None:
+    start = (corpus_folder or Path.cwd()).resolve()
+    corpus = (None if corpus_folder else Corpus.around(start)) or Corpus(start)
+    catalog_was_current = _catalog_is_current(corpus)
+    folder = write_cell(corpus, name, cast, seats)
+    if catalog_was_current:
+        from runner.report.catalog import write_catalog
+
+        write_catalog(corpus)
+    parts = ", ".join(path.name + "/" * path.is_dir() for path in sorted(folder.iterdir()))
+    show(printable(f"wrote {os.path.relpath(folder)}: {parts}"))
+    _suggest(folder, "check", "eval --rehearse", "probe")
+
+
+def _catalog_is_current(corpus: Corpus) -> bool:
+    """If so, a new cell must not be what makes `check` fail."""
+    from runner.report.catalog import render_catalog, stored_catalog
+
+    try:
+        stored = stored_catalog(corpus)
+        return stored is not None and stored == render_catalog(corpus)
+    except UserError:
+        return False
+
+
+def _draft(written: str, name: str | None, corpus_folder: Path | None, *, force: bool) -> None:
+    from runner.authoring.drafting import draft_rehearsal
+    from runner.cell.load import load_cell
+    from runner.evidence.folder import find_run
+
+    if name:
+        corpus = find_cell(name, corpus_folder)[1]
+    elif corpus_folder:
+        corpus = Corpus.require(corpus_folder)
+    else:
+        corpus = Corpus.around(Path.cwd()) or Corpus(Path.cwd())
+    run = find_run(corpus.runs, written)
+    own = corpus.cell_file(run.cell) if run.cell in corpus.names() else run.origin().cell_file
+    cell = load_cell(find_cell(name or str(own), corpus_folder)[0])
+    draft = draft_rehearsal(run, cell, replace=force)
+    counts = "".join(f", {plural(count, noun)}" for noun, count in draft.counts.items())
+    where = os.path.relpath(draft.folder)
+    show(
+        printable(f"drafted {where} from {run.run_id}: {plural(len(draft.seats), 'seat')}{counts}")
+    )
+    if draft.replaced:
+        show(printable(f"the old rehearsal is now {draft.replaced}"))
+    if draft.stale:
+        say("warning: the cell's world has changed since that run, so the draft may not fit it")
+    for gap in draft.gaps[:_MOST_GAPS_SHOWN]:
+        say(f"not replayed: {one_line(gap)}")
+    if (more := len(draft.gaps) - _MOST_GAPS_SHOWN) > 0:
+        say(f"not replayed: {more} more")
+    _suggest(cell.folder, "eval --rehearse", "probe --auto")
+
+
+def _suggest(folder: Path, *commands: str) -> None:
+    cell = shlex.quote(os.path.relpath(folder))
+    say(
+        printable(
+            "".join(["next, all free:\n", *(f"  cellrun {each} {cell}\n" for each in commands)])
+        )
+    )
