@@ -26,6 +26,8 @@ class Table:
     """As the file has it. Empty if the file is, or if its header cannot be used."""
     records: tuple[Record, ...] = ()
     problems: tuple[SourceError, ...] = ()
+    unread: str = ""
+    """The lines that have problems."""
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Table:
@@ -37,7 +39,7 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
         line = int(where.strip(":") or 1)
         return Table(problems=(Place(path, line).error(cause, error.hint),))
     header: tuple[str, ...] = ()
-    records, problems = [], []
+    records, problems, unread = [], [], []
     for number, line_text in enumerate(text.split("\n"), 1):
         place = Place(path, number)
         try:
@@ -49,9 +51,10 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
                 header = _header(fields, columns, place)
         except SourceError as problem:
             problems.append(problem)
+            unread.append(line_text)
             if not header:
                 break
-    return Table(header, tuple(records), tuple(problems))
+    return Table(header, tuple(records), tuple(problems), "\n".join(unread))
 
 
 def join(fields: Iterable[str]) -> str:

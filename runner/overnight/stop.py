@@ -59,3 +59,7 @@ def read_stop(state: Path) -> Stop | None:
 
 def write_stop(state: Path, stop: Stop) -> None:
     write_atomic(state / FILE, json.dumps(codec.encode(stop), indent=2) + "\n", sync=True)
+
+
+def explain(stop: Stop) -> str:
+    return f"{FILE} by the usage guard: {stop}. To go on, add --acknowledge-usage-stop"

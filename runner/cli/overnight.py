@@ -1,0 +1,160 @@
+"""`cellrun overnight`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.cli import completion, flags
+from runner.cli.output import say, show
+from runner.cli.watching import Verbosity, verbosity, watching
+from runner.evidence import codec
+from runner.evidence.verdict import ExitCode
+from runner.overnight.agenda import make_agenda
+from runner.overnight.detach import detach
+from runner.overnight.night import Night, clear_the_way, recover
+from runner.overnight.preflight import require_clean_main, require_sound
+from runner.overnight.preview import preview_json, preview_text
+from runner.overnight.request import Request, selected_cells
+from runner.overnight.state import StateFolder
+from runner.overnight.stop import explain, read_stop
+from runner.report.columns import WIDTH
+from runner.report.junit import write_junit
+from runner.system.errors import UserError
+from runner.system.interrupts import Interrupts
+from runner.system.text import printable
+
+
+@click.command("overnight")
+@click.option("--dry-run", is_flag=True, help="Preview the night and its cost. The default.")
+@click.option("--run", is_flag=True, help="Run it. Without --rehearse, this spends real money.")
+@click.option(
+    "--cell",
+    "cells",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=completion.cells,
+    help="A cell to run. Repeat it for more, in the order wanted.",
+)
+@click.option("--all", "everything", is_flag=True, help="Every cell that is not retired.")
+@click.option(
+    "--state-dir",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="Where the night is remembered, if not in the corpus's .eval-runs/overnight.",
+)
+@flags.rehearse
+@flags.real_cli
+@flags.budget
+@flags.trials
+@flags.task
+@click.option("--fresh", is_flag=True, help="Archive the results and spend, and start anew.")
+@click.option("--retry-failed", is_flag=True, help="Run the cells that failed again.")
+@click.option("--fail-fast", is_flag=True, help="Stop at the first FAIL.")
+@click.option("--detach", "detached", is_flag=True, help="Return after the preflight.")
+@click.option(
+    "--allow-informational-reset-banner",
+    "allow_banner",
+    is_flag=True,
+    help="Go on after a notice that usage limit resets are available.",
+)
+@click.option(
+    "--acknowledge-usage-stop", "acknowledge", is_flag=True, help="Archive STOPPED, and go on."
+)
+@flags.no_isolation
+@flags.junit
+@flags.as_json
+@verbosity
+@flags.corpus
+def command(
+    *,
+    dry_run: bool,
+    run: bool,
+    state_dir: Path | None,
+    rehearse: bool,
+    real_cli: bool,
+    trials: int | None,
+    detached: bool,
+    junit: Path | None,
+    as_json: bool,
+    verbosity: Verbosity,
+    corpus_folder: Path | None,
+    **asked: Any,
+) -> int:
+    """Preview a night of runs, one after another, or run it.
+
+    The same command resumes a night: it skips each cell that has a result and has not changed.
+    """
+    if dry_run and run:
+        raise click.UsageError("Give --dry-run or --run, not both.")
+    corpus = Corpus.require(corpus_folder)
+    request = Request(
+        corpus=corpus,
+        state=StateFolder.of(corpus, state_dir),
+        mode=flags.mode(rehearse=rehearse, real_cli=real_cli),
+        trials=trials or 1,
+        **asked,
+    )
+    names = selected_cells(request)
+    if not run:
+        return _preview(request, names, as_json=as_json)
+    if not request.has_selection:
+        raise UserError("--run needs a selection", "name cells with --cell NAME, or give --all")
+    if not request.rehearsed:
+        require_clean_main(request, outputs=[junit] if junit else [])
+
+    with request.state.locked():
+        attempts = recover(request, say)
+        if (stop := read_stop(request.state.path)) and not request.acknowledge:
+            say(explain(stop))
+            if as_json:
+                show(_json({"stopped": explain(stop), "stop": stop, "runs": []}))
+            return ExitCode.STOPPED
+        agenda = make_agenda(request, names, attempts)
+        require_sound(agenda)
+        clear_the_way(request, say)
+        if detached and (pid := detach(request.state)):
+            _announce(pid, request.state, as_json=as_json)
+            return ExitCode.PASS
+        with Interrupts() as interrupts:
+            with watching(verbosity) as observer:
+                summary = Night(agenda, interrupts, observer).run()
+            show(summary.to_json() if as_json else summary.to_text())
+            if junit:
+                write_junit(junit, summary.outcomes())
+        return summary.exit_code
+
+
+def _preview(request: Request, names: list[str], *, as_json: bool) -> int:
+    agenda = make_agenda(request, names, request.journal.read())
+    show(_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
+    return ExitCode.REFUSED if agenda.broken else ExitCode.PASS
+
+
+def _as_a_run() -> str:
+    """This command line with `--run`, folded so that it can still be pasted."""
+    given = sys.argv[sys.argv.index("overnight") + 1 :] if "overnight" in sys.argv else []
+    lines = ["  cellrun overnight --run"]
+    for word in (printable(shlex.quote(each)) for each in given if each != "--dry-run"):
+        if len(lines[-1]) + len(word) + 3 > WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {word}"
+    return " \\\n".join(lines)
+
+
+def _announce(pid: int, state: StateFolder, *, as_json: bool) -> None:
+    if as_json:
+        show(_json({"pid": pid, "log": str(state.log), "summary": str(state.summary)}))
+    else:
+        show(f"The night is running as pid {pid}; `kill {pid}` ends it cleanly.")
+        show(f"log: {state.log}\nsummary: {state.summary}")
+
+
+def _json(document: dict[str, Any]) -> str:
+    return json.dumps(codec.encode(document), indent=2)

@@ -1,0 +1,74 @@
+"""Runs as JUnit XML: a suite for each run, and a test case for each judge."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from runner.evidence.receipt import JudgeResult, Receipt
+from runner.evidence.verdict import JudgeState, Verdict
+from runner.system.files import write_atomic
+from runner.system.text import one_line, printable
+
+_NOT_XML = dict.fromkeys((0xFFFE, 0xFFFF), "?")
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+@dataclass(frozen=True)
+class Unstarted:
+    cell: str
+    why: str
+    error: bool = False
+
+
+def write_junit(path: Path, outcomes: Iterable[Receipt | Unstarted]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(path.resolve(), junit_xml(outcomes))
+
+
+def junit_xml(outcomes: Iterable[Receipt | Unstarted]) -> str:
+    root = Element("testsuites", name="cellrun")
+    for outcome in outcomes:
+        suite = SubElement(root, "testsuite", name=one_line(outcome.cell))
+        if isinstance(outcome, Receipt):
+            _add_run(suite, outcome)
+        else:
+            kind = "error" if outcome.error else "skipped"
+            SubElement(_case(suite, "run"), kind, message=one_line(outcome.why))
+    for element in (root, *root):
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    text = tostring(root, encoding="unicode").translate(_NOT_XML)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _add_run(suite: Element, receipt: Receipt) -> None:
+    suite.set("time", f"{receipt.duration_seconds:.3f}")
+    suite.set("timestamp", receipt.started_at.removesuffix("Z"))
+    properties = SubElement(suite, "properties")
+    for name in ("run_id", "verdict", "mode", "isolation"):
+        SubElement(properties, "property", name=name, value=one_line(getattr(receipt, name)))
+    invalid = receipt.verdict is Verdict.INVALID
+    if invalid:
+        said = {"type": str(receipt.reason), "message": one_line(receipt.detail)}
+        SubElement(_case(suite, "run"), "error", said)
+    for judge in receipt.judges:
+        case = _case(suite, judge.name)
+        case.set("time", f"{judge.seconds:.3f}")
+        if not judge.passed:
+            _add_shortfall(case, judge, invalid=invalid)
+
+
+def _add_shortfall(case: Element, judge: JudgeResult, *, invalid: bool) -> None:
+    """Only what counts against the team is a failure."""
+    excused = invalid or judge.signal or judge.state is JudgeState.NOT_RUN
+    message = one_line(f"signal: {judge.detail}" if judge.signal else judge.detail)
+    element = SubElement(case, "skipped" if excused else "failure", message=message)
+    element.text = printable(judge.output_tail)
+
+
+def _case(suite: Element, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=suite.get("name", ""), name=one_line(name))
