@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -11,23 +12,34 @@ import click
 from runner.bus.names import checked_id
 from runner.cell.corpus import find_cell
 from runner.cell.load import load_cell
-from runner.cli import flags
+from runner.cli import completion, flags
 from runner.cli.output import show
-from runner.cli.watching import watching
+from runner.cli.watching import Verbosity, verbosity, watching
+from runner.evidence import codec
+from runner.evidence.receipt import Receipt
+from runner.evidence.row import row_of
+from runner.evidence.statistics import rates
+from runner.overnight.trials import Trials, run_trials
+from runner.report.junit import write_junit
+from runner.report.rates_text import rate_lines
 from runner.report.run_text import run_report
 from runner.run.options import Options
 from runner.run.plan import make_plan
-from runner.run.supervisor import run_cell
 from runner.system.interrupts import Interrupts
+from runner.system.text import one_line
 
 
 @click.command("eval")
-@click.argument("name", metavar="CELL")
+@click.argument("name", metavar="CELL", shell_complete=completion.cells)
 @flags.rehearse
 @flags.real_cli
 @click.option("--keep", is_flag=True, help="Keep the catalog, and print its path.")
 @flags.budget
+@flags.trials
+@flags.task
+@flags.junit
 @flags.as_json
+@verbosity
 @flags.no_isolation
 @flags.corpus
 @click.option("--host", metavar="NAME", help="The host name in the seats' display names.")
@@ -38,7 +50,11 @@ def command(
     real_cli: bool,
     keep: bool,
     budget: float | None,
+    trials: int | None,
+    task: Path | None,
+    junit: Path | None,
     as_json: bool,
+    verbosity: Verbosity,
     no_isolation: bool,
     corpus_folder: Path | None,
     host: str | None,
@@ -52,12 +68,40 @@ def command(
         keep=keep or "ST2_EVAL_KEEP" in os.environ,
         no_isolation=no_isolation,
         budget=budget,
+        task=task,
     )
     path, corpus = find_cell(name, corpus_folder)
     cell = load_cell(path)
     plan = make_plan(replace(cell, host=checked_id(host)) if host else cell, corpus, options)
+
+    def report(receipt: Receipt) -> None:
+        if not as_json:
+            show(run_report(receipt, plan.runs / receipt.run_id))
+        elif trials is None:
+            show(receipt.to_json())
+
     with Interrupts() as interrupts:
-        with watching() as observer:
-            receipt = run_cell(plan, interrupts, observer)
-        show(receipt.to_json() if as_json else run_report(receipt, plan.runs / receipt.run_id))
-    return receipt.exit_code
+        with watching(verbosity) as observer:
+            done = run_trials(plan, trials or 1, interrupts, observer, report)
+        if trials:
+            show(_trials_json(done, trials) if as_json else _trials_text(done, trials))
+        if junit:
+            write_junit(junit, done.receipts)
+    return done.exit_code
+
+
+def _trials_json(done: Trials, asked: int) -> str:
+    summary = codec.encode(rates([row_of(receipt) for receipt in done.receipts]))
+    ending = {"trials": asked, "verdict": done.verdict, "stopped": done.halt and done.halt.why}
+    return json.dumps(codec.encode({"runs": done.receipts, "summary": ending | summary}), indent=2)
+
+
+def _trials_text(done: Trials, asked: int) -> str:
+    lines = [
+        "",
+        f"== {len(done.receipts)} of {asked} trials ==",
+        *([f"stopped: {one_line(done.halt.why)}"] if done.halt else []),
+        *rate_lines(rates([row_of(receipt) for receipt in done.receipts])),
+        f"VERDICT: {done.verdict}",
+    ]
+    return "\n".join(lines)

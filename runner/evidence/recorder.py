@@ -77,7 +77,9 @@ class Recorder:
     def _complete(self) -> list[str]:
         """Give every receipt its row."""
         path = self.ledger_file
-        notes = [f"removed a torn last line of {path.name}: {torn}"] if (torn := _trim(path)) else []
+        notes = (
+            [f"removed a torn last line of {path.name}: {torn}"] if (torn := _trim(path)) else []
+        )
         table = tsv.read_table(path, COLUMNS)
         if table.problems and not table.header:
             raise table.problems[0]

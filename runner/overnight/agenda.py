@@ -63,7 +63,13 @@ def make_agenda(request: Request, names: Sequence[str], attempts: Sequence[Attem
     def item(profile: Profile) -> Item:
         wanted = Wanted(profile.digests, request.mode, variant)
         own = [attempt for attempt in counted if attempt.cell == profile.name]
-        stands = standing(own, wanted, request.trials, retry_failed=request.retry_failed)
+        stands = standing(
+            own,
+            wanted,
+            request.trials,
+            retry_failed=request.retry_failed,
+            address=request.journal.address,
+        )
         return Item(profile, wanted, stands, estimate(profile, history, prices))
 
     found = [profile_cell(corpus, name) for name in names]

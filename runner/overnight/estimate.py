@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 
+from runner.cell.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.evidence.pricing import Prices
 from runner.evidence.row import Row, TokenCount, joined
 from runner.evidence.verdict import Verdict
@@ -20,6 +21,7 @@ PRIOR_PER_SEAT = {
 }
 """From the public compoundingtech/evals run of 2026-07-28."""
 
+_GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
 _RECENT = 10
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
@@ -90,7 +92,12 @@ def _spread(samples: Sequence[float], runs: int) -> Range:
 
 
 def _prior_usd(profile: Profile, prices: Prices) -> float | None:
-    each = [price_today(PRIOR_PER_SEAT[it.harness], it.model, prices) for it in profile.launches]
+    each = [
+        price_today(
+            _GRADING if it in profile.graders else PRIOR_PER_SEAT[it.harness], it.model, prices
+        )
+        for it in profile.launches
+    ]
     return None if None in each else sum(filter(None, each))
 
 

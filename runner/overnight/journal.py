@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from runner.cell.corpus import Corpus
 from runner.evidence import codec
-from runner.evidence.folder import RunFolder, new_run_id
+from runner.evidence.folder import RunFolder, find_run, new_run_id
 from runner.evidence.ledger import stored_receipts
 from runner.evidence.receipt import Notice, ProviderFailure, Receipt, read_receipt
 from runner.evidence.recorder import Recorder
@@ -72,6 +73,11 @@ class Journal:
     def recorder(self) -> Recorder:
         return Recorder(self.corpus, self.folder / "evidence" if self.rehearsed else None)
 
+    def address(self, run_id: str) -> str:
+        """What to type for a run of this night, where a command takes one."""
+        usual = not self.rehearsed or self.state == StateFolder.of(self.corpus)
+        return run_id if usual else shlex.quote(str(self.runs / run_id))
+
     def run_folder(self, attempt: Attempt) -> RunFolder:
         return RunFolder(self.runs / attempt.run_id)
 
@@ -116,6 +122,19 @@ class Journal:
                 whole = all(judge.state is not JudgeState.CARRIED for judge in receipt.gating)
                 if whole and receipt.verdict is not Verdict.INVALID:
                     yield root, receipt
+
+
+def find_any_run(corpus: Corpus, written: str) -> RunFolder:
+    """`find_run`, among the corpus's runs and those of its rehearsed night."""
+    found, errors = [], []
+    for runs in (corpus.runs, Journal(corpus, StateFolder.of(corpus), rehearsed=True).runs):
+        try:
+            found.append(find_run(runs, written))
+        except UserError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return max(found, key=lambda run: run.run_id.partition("-")[0])
 
 
 def _number(attempt: Attempt) -> int:

@@ -152,7 +152,7 @@ class Night:
         return plan
 
     def _over_budget(self, item: Item, trial: int) -> Entry:
-        expected = dollars(item.estimate.usd and item.estimate.usd.expected)
+        expected = dollars(item.estimate.usd.expected if item.estimate.usd else None)
         note = f"it is expected to cost {expected}, and the budget has {dollars(self._left)} left"
         return Entry(item.name, trial, Fate.OVER_BUDGET, note=note)
 

@@ -19,7 +19,13 @@ from runner.system.text import one_line, plural
 BRANCH = "main"
 
 _MOST_NAMED = 10
-_OUR_OWN = (".eval-runs", "evidence/receipts", "evidence/run-history.tsv", CATALOG)
+_OUR_OWN = (
+    ".eval-runs",
+    "evidence/receipts",
+    "evidence/probes",
+    "evidence/run-history.tsv",
+    CATALOG,
+)
 _OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
 
 
@@ -67,8 +73,9 @@ def _require_plans(agenda: Agenda) -> None:
                 f"npm install -g {harness.package}@{harness.tested_version}",
             )
         if request.budget is not None and item.estimate.usd is None:
+            models = ", ".join(item.profile.models)
             raise UserError(
-                f"{item.name} is unpriced ({', '.join(item.profile.models)}), so no budget can hold",
+                f"{item.name} is unpriced ({models}), so no budget can hold",
                 "pin each launch to a model with --model, and give it a `price` in cellrun.kdl",
             )
     if request.budget is not None and agenda.queue and agenda.spent is None:

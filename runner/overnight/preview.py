@@ -80,7 +80,8 @@ def _cell_json(item: Item) -> dict[str, Any]:
 def _lines(agenda: Agenda, command: str) -> Iterator[str]:
     request = agenda.request
     what = "Dry run" if request.has_selection else "Inventory"
-    yield f"{what} of {plural(len(agenda.items) + len(agenda.broken), 'cell')}. Nothing was started."
+    count = len(agenda.items) + len(agenda.broken)
+    yield f"{what} of {plural(count, 'cell')}. Nothing was started."
     yield ""
     header, *rows = columns([_HEADER, *map(_row, agenda.items)])
     yield header
@@ -122,7 +123,9 @@ def _row(item: Item) -> tuple[str, ...]:
 
 def _launched(item: Item) -> str:
     launches = item.profile.launches
-    pairs = {f"{each.model or 'unpinned'} ({each.effort or 'unpinned'} effort)" for each in launches}
+    pairs = {
+        f"{each.model or 'unpinned'} ({each.effort or 'unpinned'} effort)" for each in launches
+    }
     return f"{', '.join(sorted(pairs))}; " if pairs else ""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from runner import __version__
@@ -36,7 +36,9 @@ class Wanted:
 
     def result_of(self, attempt: Attempt) -> Receipt | None:
         """The run's own verdict comes first, so regrading is no second try at a flaky judge."""
-        alike = [r for r in (attempt.receipt, attempt.regrade) if r and not any(self.differences(r))]
+        alike = [
+            r for r in (attempt.receipt, attempt.regrade) if r and not any(self.differences(r))
+        ]
         return min(alike, key=lambda receipt: receipt.verdict is Verdict.INVALID, default=None)
 
 
@@ -50,9 +52,14 @@ class Standing:
 
 
 def standing(
-    attempts: Sequence[Attempt], wanted: Wanted, trials: int, *, retry_failed: bool
+    attempts: Sequence[Attempt],
+    wanted: Wanted,
+    trials: int,
+    *,
+    retry_failed: bool,
+    address: Callable[[str], str] = str,
 ) -> Standing:
-    """`attempts` are one cell's, in order."""
+    """`attempts` are one cell's, in order. `address` gives a run as `regrade` takes it."""
     results = {
         attempt.trial: result
         for attempt in attempts
@@ -72,7 +79,7 @@ def standing(
         return Standing(kept, due, "it failed, and --retry-failed was given")
     last = next((each for each in reversed(attempts) if each.trial == due[0]), None)
     so_far = f"{len(kept)} of {trials} trials are done; " if kept else ""
-    return Standing(kept, due, so_far + _why_due(last, wanted))
+    return Standing(kept, due, so_far + _why_due(last, wanted, address))
 
 
 def _why_done(results: list[Receipt]) -> str:
@@ -82,7 +89,7 @@ def _why_done(results: list[Receipt]) -> str:
     return f"{results[0].verdict} in {results[0].run_id}, and nothing has changed"
 
 
-def _why_due(last: Attempt | None, wanted: Wanted) -> str:
+def _why_due(last: Attempt | None, wanted: Wanted, address: Callable[[str], str]) -> str:
     if last is None:
         return "no result yet"
     if last.receipt is None:
@@ -91,5 +98,5 @@ def _why_due(last: Attempt | None, wanted: Wanted) -> str:
         return f"its last run was INVALID ({last.receipt.reason})"
     differences = list(wanted.differences(last.receipt))
     if differences == [_JUDGES_CHANGED]:
-        return f"only its judges changed, and `cellrun regrade {last.run_id}` is free"
+        return f"only its judges changed, and `cellrun regrade {address(last.run_id)}` is free"
     return ", and ".join(differences)

@@ -15,10 +15,9 @@ from runner.evidence.folder import RunFolder, new_run_id
 from runner.evidence.provenance import source_state
 from runner.evidence.receipt import Receipt, read_receipt
 from runner.evidence.recorder import Recorder
-from runner.evidence.verdict import ExitCode, Mode
+from runner.evidence.verdict import ExitCode, Mode, Verdict
 from runner.overnight.guards import Halt, halt_after, halt_for_signal
 from runner.overnight.stop import hard_limit
-from runner.report.catalog import catalog_path, write_catalog
 from runner.run.events import Event, Observer
 from runner.run.plan import Plan, make_plan
 from runner.run.supervisor import run_cell
@@ -34,6 +33,12 @@ class Trials:
     receipts: tuple[Receipt, ...]
     halt: Halt | None
     """Why there are fewer than were asked for."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """PASS only if every trial that was asked for passed."""
+        words = {ExitCode.PASS: Verdict.PASS, ExitCode.FAIL: Verdict.FAIL}
+        return words.get(self.exit_code, Verdict.INVALID)
 
     @property
     def exit_code(self) -> ExitCode:
@@ -125,6 +130,8 @@ def _run(plan: Plan, interrupts: Interrupts, observer: Observer) -> Receipt:
 
 def _record(corpus: Corpus, tell: Callable[[str], None]) -> None:
     """The verdict is worth more than the bookkeeping, which the next start tries again."""
+    from runner.report.catalog import catalog_path, write_catalog
+
     try:
         notes = record_pending(corpus)
         for note in notes:

@@ -9,11 +9,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from runner.cell.corpus import Corpus
+from runner.cell.policy import read_policy
 from runner.evidence.exclusions import read_exclusions
 from runner.evidence.ledger import latest_accepted, read_ledger
 from runner.evidence.row import MODEL_FREE, NOTHING, Row
 from runner.evidence.statistics import pools, rates
 from runner.evidence.tsv import LARGEST_TABLE
+from runner.probe.stored import read_stored
 from runner.report.inventory import Broken, Profile, profile_cell
 from runner.report.rates_text import pass_rate
 from runner.report.run_text import dollars
@@ -32,21 +34,25 @@ def catalog_path(corpus: Corpus) -> Path:
 
 
 def render_catalog(corpus: Corpus) -> str:
-    """Raises a `SourceError` for a line of the ledger or the exclusions that cannot be read."""
+    """Raises a `UserError` for evidence that cannot be read."""
     ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
     for problem in (*ledger.problems, *exclusions.problems):
         raise problem
-    found = [profile_cell(corpus, n) for n in corpus.names() if n not in exclusions.reasons]
+    policy = read_policy(corpus.policy_file)
+    by_policy = {name: why for name in corpus.names() if (why := policy.why_retired(name))}
+    retired = {**by_policy, **exclusions.reasons}
+    found = [profile_cell(corpus, n) for n in corpus.names() if n not in retired]
     cells = [each for each in found if isinstance(each, Profile)]
     history = ledger.by_cell()
     sections = (
         _opening(cells, ledger.rows),
         _inventory(cells, [each for each in found if isinstance(each, Broken)]),
         _costs(cells, history),
+        _probes(corpus, cells),
         _accepted(cells, history),
         _last_runs(cells, history),
         _pass_rates(cells, history),
-        _exclusions(exclusions.reasons),
+        _exclusions(retired),
     )
     return "\n\n".join(block for section in sections for block in section) + "\n"
 
@@ -122,6 +128,18 @@ def _costs(cells: list[Profile], history: _History) -> Iterator[str]:
     )
     paid = sorted((each for each in cells if each.launches), key=lambda each: each.model_seats)
     yield _table(("Cell", "Cost band", "Model seats", "Runs", "Median", "Total"), map(line, paid))
+
+
+def _probes(corpus: Corpus, cells: list[Profile]) -> Iterator[str]:
+    def line(each: Profile) -> tuple[str, ...]:
+        if not (stored := read_stored(corpus, each.name, each.digests)):
+            return _text(each.name), "never probed", NOTHING, NOTHING
+        report = stored.report
+        return _text(each.name), report.verdict, report.strength_line, _AGE[stored.stale]
+
+    yield "## Probe strength"
+    yield "How many known-bad teams of each class the judges caught, by `cellrun probe`."
+    yield _table(("Cell", "Verdict", "Strength", "Cell since"), map(line, cells))
 
 
 def _accepted(cells: list[Profile], history: _History) -> Iterator[str]:

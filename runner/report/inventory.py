@@ -25,6 +25,8 @@ class Profile:
     digests: Digests
     launches: tuple[Launch, ...]
     """Those in judge and fixture scripts too."""
+    graders: tuple[Launch, ...]
+    """Those of the launches that are one call, for a rubric."""
 
     @property
     def name(self) -> str:
@@ -65,8 +67,9 @@ class Broken:
 def profile_cell(corpus: Corpus, name: str) -> Profile | Broken:
     try:
         cell = replace(load_cell(corpus.cell_file(name)), name=name)
-        launches = tuple(found.launch for found in survey_cell(cell).launches)
-        return Profile(cell, digests(cell), launches)
+        found = survey_cell(cell).launches
+        graders = tuple(each.launch for each in found if each.script.grader)
+        return Profile(cell, digests(cell), tuple(each.launch for each in found), graders)
     except UserError as error:
         return Broken(name, error)
     except OSError as error:

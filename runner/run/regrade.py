@@ -10,10 +10,11 @@ from pathlib import Path
 from runner.cell.judges import Ask, Judge
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
-from runner.evidence.verdict import JudgeState, Reason
+from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
 from runner.run.events import Observer
 from runner.run.judging import run_judges, unrun_judge
 from runner.run.lifecycle import Flow, Run, conduct, store_world
+from runner.run.outcome import Fault
 from runner.run.plan import Plan
 from runner.run.readiness import check_readiness, require_clis
 from runner.run.rig import Rig
@@ -35,9 +36,10 @@ def regrade(
 
     `plan` is made with `judges_only`. `prepare` may change the restored world first.
     """
-    if not (source.world.is_dir() and source.receipt.is_file()):
-        raise UserError(f"the run {source.run_id} has no stored world", "it ended before judging")
-    earlier = read_receipt(source.receipt)
+    earlier = judged_receipt(source)
+    # The receipt describes the world that was stored, whatever the cell has become.
+    world = replace(plan.digests, world=earlier.digests.world)
+    plan = replace(plan, digests=world, task_variant=earlier.task_variant)
     wanted = [
         judge
         for judge in plan.cell.judges
@@ -57,9 +59,19 @@ def regrade(
             for judge in plan.cell.judges:
                 if judge not in wanted:
                     _carry(rig, judge, earlier)
+        if earlier.reason and _team_was_cut_short(earlier):
+            rig.outcome.fault = Fault(earlier.reason, earlier.detail, earlier.seat)
 
     scratch_root = Path(source.origin().catalog).parent
     return conduct(flow, plan, interrupts, observer, scratch_root=scratch_root)
+
+
+def judged_receipt(source: RunFolder) -> Receipt:
+    """The receipt of a run that has a world to judge."""
+    if not (source.world.is_dir() and source.receipt.is_file()):
+        why = "it is still running" if source.is_running else "it ended before judging"
+        raise UserError(f"the run {source.run_id} has no stored world to judge", why)
+    return read_receipt(source.receipt)
 
 
 def restore(rig: Rig, source: RunFolder, earlier: Receipt) -> None:
@@ -67,6 +79,8 @@ def restore(rig: Rig, source: RunFolder, earlier: Receipt) -> None:
     copy_world(source.world, rig.catalog)
     if source.messages.exists():
         shutil.copy(source.messages, rig.folder.messages)
+    if (start := source.path / "start.json").exists():
+        shutil.copy(start, rig.folder.path)
     if source.transcripts.exists():
         shutil.copytree(source.transcripts, rig.folder.transcripts)
     outcome = rig.outcome
@@ -74,6 +88,17 @@ def restore(rig: Rig, source: RunFolder, earlier: Receipt) -> None:
     outcome.done, outcome.ended_by = earlier.done, earlier.ended_by
     outcome.step_exits = dict(source.origin().step_exits)
     outcome.results = {each.id: each for each in earlier.judges if each.id.startswith("step:")}
+
+
+def _team_was_cut_short(earlier: Receipt) -> bool:
+    """Better judges can mend a fault in judging, but cannot give a team back its chance."""
+    in_judging = earlier.reason is Reason.UNREADABLE_VERDICT or any(
+        judge.state is not JudgeState.NOT_RUN and not judge.id.startswith("step:")
+        for judge in (() if earlier.regrade_of else earlier.judges)
+    )
+    finished = earlier.ended_by is not EndedBy.ABORTED
+    unspoiled = earlier.done or in_judging or (earlier.seat or "").startswith("judge:")
+    return earlier.verdict is Verdict.INVALID and not (finished and unspoiled)
 
 
 def _carry(rig: Rig, judge: Judge, earlier: Receipt) -> None:

@@ -1,0 +1,52 @@
+"""`cellrun init`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.cli import flags
+from runner.cli.output import say, show
+from runner.overnight.adoption import Action, Change, apply, planned_changes
+from runner.report.inventory import Broken, Profile, profile_cell
+from runner.system.text import one_line, printable
+
+
+@click.command("init")
+@click.option("--write", "--yes", "-y", is_flag=True, help="Make the changes without asking.")
+@flags.corpus
+def command(*, write: bool, corpus_folder: Path | None) -> None:
+    """Move an st2 corpus over to cellrun. No cell is changed.
+
+    It shows what it would write: forwarders in bin/, an entry in .gitignore, and a cellrun.kdl
+    that pins the models in use. On a terminal it then asks; elsewhere it needs --write.
+    """
+    corpus = Corpus.require(corpus_folder)
+    found = [profile_cell(corpus, name) for name in corpus.names()]
+    for each in found:
+        if isinstance(each, Broken):
+            say(printable(f"warning: no model of {each.name} is pinned, because {each.error}"))
+    changes = planned_changes(corpus, [each for each in found if isinstance(each, Profile)])
+    show("\n".join(line for change in changes for line in _lines(change, corpus)))
+    if all(change.action is Action.KEEP for change in changes):
+        show("Nothing to do.")
+    elif write or (os.isatty(0) and os.isatty(1) and click.confirm("Write these?")):
+        for change in changes:
+            apply(change)
+        show("Written. Next: `cellrun check`, then `cellrun catalog --write`, and commit.")
+        if not shutil.which(os.environ.get("CELLRUN") or "cellrun"):
+            say("note: `cellrun` is not on PATH; the forwarders need it there, or in $CELLRUN")
+    else:
+        show("Nothing was written. `cellrun init --write` makes these changes.")
+
+
+def _lines(change: Change, corpus: Corpus) -> Iterator[str]:
+    old = f"the old one becomes {change.backup.name}" if change.backup else "git has the old one"
+    remark = f" ({old})" if change.action is Action.REPLACE else ""
+    yield f"{change.action} {change.path.relative_to(corpus.root)}{remark}"
+    yield from (f"    + {one_line(line)}" for line in change.added.splitlines())
