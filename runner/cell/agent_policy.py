@@ -52,7 +52,7 @@ class LineBudget:
 class Schemas:
     glob: str
     good: str | None
-    """A glob in which `{name}` is the schema's file name up to its first dot."""
+    """A glob in which `{name}` is the schema's file name without `.schema.json`."""
     bad: str | None
     place: Place
 

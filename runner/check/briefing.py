@@ -1,0 +1,110 @@
+"""What a model seat finds in its workspace: the instructions that it loads, and its hooks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.check.markdown import Markdown, Reference, Via
+from runner.check.tree import LARGEST_TEXT
+from runner.system.errors import UserError
+from runner.system.files import is_inside
+from runner.system.text import read_text
+
+
+@dataclass(frozen=True)
+class Contract:
+    loaders: tuple[str, ...]
+    """The files that the harness reads unasked, the usual one first."""
+    persona: str | None
+    """The file that a loader must import, if the harness follows imports."""
+    hook_file: str
+    hooks: Mapping[str, str]
+    """The script in $ST_HOOKS for each event."""
+
+
+CONTRACTS = {
+    "claude": Contract(
+        loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
+        persona="PERSONA.md",
+        hook_file=".claude/settings.local.json",
+        hooks={
+            "SessionStart": "claude-session-start.sh",
+            "PreCompact": "claude-pre-compact.sh",
+            "StopFailure": "claude-stop-failure.sh",
+        },
+    ),
+    "codex": Contract(
+        loaders=("AGENTS.md", "AGENTS.override.md"),
+        persona=None,
+        hook_file=".codex/hooks.json",
+        hooks={
+            "SessionStart": "codex-session-start.sh",
+            "PreCompact": "codex-pre-compact.sh",
+            "Stop": "codex-stop.sh",
+        },
+    ),
+}
+
+
+@dataclass(frozen=True)
+class WorldFile:
+    path: str
+    """Relative to the catalog, with links followed."""
+    text: str
+    dangling: tuple[Reference, ...] = ()
+
+
+@dataclass(frozen=True)
+class Briefing:
+    workspace: str
+    instructions: tuple[WorldFile, ...]
+    hooks: WorldFile | None
+
+
+def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing:
+    catalog = catalog.resolve()
+    folder = Path(os.path.normpath(catalog / workspace))
+    pending = [
+        at / name for at in _searched(catalog, folder, contract) for name in contract.loaders
+    ]
+    loaded: dict[str, WorldFile] = {}
+    for path in pending:
+        if (file := _read(catalog, path)) and file.path not in loaded:
+            references = Markdown(file.text).references
+            bases = (path.parent, (catalog / file.path).parent, folder)
+            dangling = tuple(each for each in references if _dangles(each, bases))
+            loaded[file.path] = WorldFile(file.path, file.text, dangling)
+            imports = [each.path for each in references if each.via is Via.IMPORT]
+            pending += [path.parent / name for name in imports if contract.persona]
+    return Briefing(workspace, tuple(loaded.values()), _read(catalog, folder / contract.hook_file))
+
+
+def _searched(catalog: Path, folder: Path, contract: Contract) -> Iterator[Path]:
+    """Claude reads every folder above its own. Codex stops at the top of its repository."""
+    above = [at for at in (folder, *folder.parents) if at.is_relative_to(catalog)]
+    top = next((at for at in above if (at / ".git").exists()), folder)
+    return (at for at in above if contract.persona or at.is_relative_to(top))
+
+
+def _dangles(reference: Reference, bases: tuple[Path, ...]) -> bool:
+    if reference.path.startswith(("/", "~")):
+        return False
+    if reference.via is Via.MENTION:
+        first = reference.path.removeprefix("./").split("/")[0]
+        if first == ".." or not any(os.path.isdir(base / first) for base in bases):
+            return False
+    tried = bases[:2] if reference.via is Via.IMPORT else bases
+    return not any(os.path.exists(base / reference.path) for base in tried)
+
+
+def _read(catalog: Path, path: Path) -> WorldFile | None:
+    if not (os.path.isfile(path) and is_inside(path, catalog)):
+        return None
+    name = str(path.resolve().relative_to(catalog))
+    try:
+        return WorldFile(name, read_text(path, LARGEST_TEXT))
+    except UserError as error:
+        raise UserError(error.message.replace(str(path), name), error.hint) from None

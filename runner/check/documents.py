@@ -1,0 +1,95 @@
+"""The agent files of a repository, known by where their harnesses look for them."""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from runner.cell.agent_policy import AgentPolicy
+from runner.check.markdown import Markdown
+from runner.check.tree import matches
+from runner.spec.place import Place
+
+
+class Kind(enum.StrEnum):
+    INSTRUCTIONS = "instructions"
+    SKILL = "skill"
+    CURSOR_RULE = "Cursor rule"
+    CLAUDE_AGENT = "Claude sub-agent"
+    CURSOR_AGENT = "Cursor sub-agent"
+    COPILOT_AGENT = "Copilot agent"
+    AGENT = "agent"
+    """One that `cellrun.kdl` names."""
+
+
+AGENTS = (Kind.CLAUDE_AGENT, Kind.CURSOR_AGENT, Kind.COPILOT_AGENT, Kind.AGENT)
+
+_KINDS = {
+    "**/SKILL.md": Kind.SKILL,
+    "**/*.agent.md": Kind.COPILOT_AGENT,
+    "**/.cursor/rules/**/*.mdc": Kind.CURSOR_RULE,
+    "**/AGENTS.md": Kind.INSTRUCTIONS,
+    "**/CLAUDE.md": Kind.INSTRUCTIONS,
+    "**/PERSONA.md": Kind.INSTRUCTIONS,
+    "**/.github/copilot-instructions.md": Kind.INSTRUCTIONS,
+    "**/.github/instructions/**/*.instructions.md": Kind.INSTRUCTIONS,
+    "**/.claude/agents/**/*.md": Kind.CLAUDE_AGENT,
+    "**/.cursor/agents/**/*.md": Kind.CURSOR_AGENT,
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    relative: str
+    kind: Kind
+    markdown: Markdown
+    in_cell: bool
+
+    @property
+    def name(self) -> str:
+        written = self.markdown.frontmatter.fields.get("name")
+        return written if isinstance(written, str) and written else self._stem
+
+    @property
+    def aliases(self) -> set[str]:
+        """What a grants file, a scenario or another agent may call it."""
+        return {self.name, self._stem, self.path.name, self.relative}
+
+    def is_called(self, glob: str) -> bool:
+        return any(fnmatchcase(alias, glob) for alias in self.aliases)
+
+    def place(self, key: str) -> Place:
+        return Place(self.path, self.markdown.line_of(key))
+
+    def listed(self, key: str) -> frozenset[str] | None:
+        """A frontmatter list, written either way. None if the key is not there."""
+        return names_in(self.markdown.frontmatter.fields.get(key))
+
+    @property
+    def _stem(self) -> str:
+        return re.sub(r"(\.agent)?\.\w+$", "", self.path.name)
+
+
+def kind_of(relative: str, policy: AgentPolicy) -> Kind | None:
+    if not relative.endswith((".md", ".mdc")) or relative.rpartition("/")[2] == "README.md":
+        return None
+    known = next((kind for glob, kind in _KINDS.items() if matches(relative, glob)), None)
+    if known in (None, Kind.INSTRUCTIONS) and any(matches(relative, p.glob) for p in policy.agents):
+        return Kind.AGENT
+    return known
+
+
+def names_in(value: object) -> frozenset[str] | None:
+    """A list, or a string in which commas or spaces part the names, except inside brackets."""
+    if isinstance(value, str):
+        parts = r"(?:\([^()]*\)|[^,])+" if "," in value else r"(?:\([^()]*\)|\S)+"
+        return frozenset(filter(None, map(str.strip, re.findall(parts, value))))
+    if isinstance(value, dict):
+        value = [name for name, granted in value.items() if granted]
+    if isinstance(value, list):
+        return frozenset(each if isinstance(each, str) else type(each).__name__ for each in value)
+    return None

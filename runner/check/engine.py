@@ -1,0 +1,56 @@
+"""A cold check: run the rules, and turn what they yield into findings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from runner.check.finding import Finding, Report, Severity
+from runner.check.problem import Doubt, guarded
+from runner.check.scanner import without_secrets
+from runner.check.scope import Scope
+from runner.check.table import RULES, Rule
+from runner.check.target import Target
+from runner.spec.place import SourceError
+from runner.system.errors import UserError, suggestion
+
+
+def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str]]:
+    """The report, and every path that it depends on."""
+    rules, scope = _selected(names), Scope(target)
+    found: dict[tuple[str, int, str], Finding] = {}
+    for rule in rules:
+        # Seats that share a file share its faults, and so do rules that stumble on the same one.
+        for problem in guarded(rule.find, scope, scope.corpus.policy_file):
+            finding = _finding(scope, rule, problem)
+            found.setdefault((finding.path, finding.line, finding.message), finding)
+            scope.ignores(finding.rule, finding.path)
+    kept = sorted(each for each in found.values() if not scope.ignores(each.rule, each.path))
+    report = Report(
+        findings=tuple(kept),
+        cells=len(scope.declarations),
+        agent_files=len(scope.documents),
+        files=len(scope.files),
+        ignored=len(found) - len(kept),
+    )
+    return report, scope.tree.inputs
+
+
+def _selected(names: Sequence[str]) -> list[Rule]:
+    """With those that say why a chosen rule had nothing to look at, so that it cannot just pass."""
+    for name in names:
+        if name not in RULES:
+            raise UserError(f"there is no rule `{name}`", suggestion(name, list(RULES)))
+    wanted = {"policy", *names, *(need for name in names for need in RULES[name].needs)}
+    everything = not names or "unused-ignore" in names
+    return [rule for rule in RULES.values() if everything or rule.id in wanted]
+
+
+def _finding(scope: Scope, rule: Rule, problem: SourceError) -> Finding:
+    return Finding(
+        path=scope.tree.relative(problem.place.path),
+        line=problem.place.line,
+        rule=rule.id,
+        severity=Severity.WARNING if isinstance(problem, Doubt) else rule.severity,
+        message=without_secrets(problem.message),
+        fix=without_secrets(problem.hint or f"make sure that {rule.demand}"),
+    )

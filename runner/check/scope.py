@@ -1,0 +1,131 @@
+"""All that one check covers: its policy, cells, files and agent files."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from runner.cell.corpus import Corpus, declaration_in
+from runner.cell.grammar import parse_cell
+from runner.cell.policy import Ignore, Policy, read_policy
+from runner.check.documents import AGENTS, Document, kind_of
+from runner.check.markdown import Markdown
+from runner.check.problem import Shared, placed
+from runner.check.subject import Subject
+from runner.check.target import Target
+from runner.check.tree import Tree, matches
+from runner.evidence import exclusions
+from runner.spec.place import SourceError
+from runner.system.errors import UserError
+
+
+class Scope(Shared):
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.target = target
+        self.tree = Tree(target.root)
+        self.corpus = Corpus(target.root)
+        self.policy = Policy()
+        self.policy_fault: SourceError | None = None
+        self.used_ignores: set[Ignore] = set()
+        try:
+            self.policy = read_policy(self.tree.note(self.corpus.policy_file))
+        except UserError as error:
+            self.policy_fault = placed(error, self.corpus.policy_file)
+
+    @property
+    def is_corpus(self) -> bool:
+        return self.tree.note(self.corpus.cells).is_dir()
+
+    def ignores(self, rule: str, path: str) -> bool:
+        fitting = {
+            each
+            for each in self.policy.ignores
+            if each.rule == rule and (each.path is None or matches(path, each.path))
+        }
+        self.used_ignores |= fitting
+        return bool(fitting)
+
+    @functools.cached_property
+    def cell_folders(self) -> list[Path]:
+        """Those that the target touches. A retired cell counts only if it is named."""
+        cells = self.tree.note(self.corpus.cells)
+        self.tree.note(self.corpus.evidence / exclusions.FILE)
+        retired = exclusions.read_exclusions(self.corpus.evidence).reasons
+        return [
+            cells / name
+            for name in self.corpus.names()
+            if any(part.is_relative_to(cells / name) for part in self.target.parts)
+            or (self.target.holds(cells) and not (name in retired or self.policy.why_retired(name)))
+        ]
+
+    @functools.cached_property
+    def declarations(self) -> dict[Path, Subject | SourceError]:
+        """Each cell's file, with the cell or with why it is none."""
+        found: dict[Path, Subject | SourceError] = {}
+        for path in (*filter(None, map(_declaration, self.cell_folders)), *self._lone_cells()):
+            try:
+                self.tree.below(path.parent)
+                found[path] = Subject(parse_cell(path), self.tree, self.policy)
+            except (UserError, OSError) as error:
+                found[path] = placed(error, path)
+        return found
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return [each for each in self.declarations.values() if isinstance(each, Subject)]
+
+    @functools.cached_property
+    def cell_files(self) -> set[Path]:
+        held = (path for folder in self.cell_folders for path in self.tree.below(folder))
+        return {*held, *(path for subject in self.subjects for path in subject.files)}
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        found = {*filter(self.target.holds, self.tree.files), *self.cell_files}
+        for part in self.target.parts:
+            # What the user names is checked even if git ignores it.
+            if not any(path.is_relative_to(part) for path in found):
+                found.update([part] if self.tree.is_file(part) else self.tree.below(part))
+        return sorted(found)
+
+    @functools.cached_property
+    def agent_files(self) -> dict[Path, Document | SourceError]:
+        """Those of the whole repository, since one may name another."""
+        found: dict[Path, Document | SourceError] = {}
+        outside_cells = (each for each in self.tree.files if not self.in_cell(each))
+        for path in sorted({*self.files, *outside_cells}):
+            relative = self.tree.relative(path)
+            if kind := kind_of(relative, self.policy.agent_files):
+                try:
+                    markdown = Markdown(self.tree.text(path))
+                    found[path] = Document(path, relative, kind, markdown, self.in_cell(path))
+                except UserError as error:
+                    found[path] = placed(error, path)
+        return found
+
+    @functools.cached_property
+    def documents(self) -> list[Document]:
+        found = (self.agent_files.get(path) for path in self.files)
+        return [each for each in found if isinstance(each, Document)]
+
+    @functools.cached_property
+    def agents(self) -> list[Document]:
+        """The repository's own agent definitions. A fixture's are part of a scenario."""
+        found = (each for each in self.agent_files.values() if isinstance(each, Document))
+        return [each for each in found if each.kind in AGENTS and not each.in_cell]
+
+    def in_cell(self, path: Path) -> bool:
+        return path in self.cell_files or path.is_relative_to(self.corpus.cells)
+
+    def _lone_cells(self) -> list[Path]:
+        outside = [part for part in self.target.parts if not part.is_relative_to(self.corpus.cells)]
+        found = [part if part.suffix == ".kdl" else part / f"{part.name}.kdl" for part in outside]
+        return [path for path in found if path.name != "cellrun.kdl" and self.tree.is_file(path)]
+
+
+def _declaration(folder: Path) -> Path | None:
+    try:
+        return declaration_in(folder)
+    except UserError:
+        return None

@@ -1,0 +1,139 @@
+"""One cell under check, with what several rules want to know of it worked out once."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.load import file_problems, judge_scripts
+from runner.cell.model import Cell, Seat
+from runner.cell.policy import Policy
+from runner.cell.protocol_rules import Reports
+from runner.check.briefing import CONTRACTS, Briefing, WorldFile, read_briefing
+from runner.check.problem import Shared, line_at, placed
+from runner.check.tree import Tree
+from runner.check.world import World, materialize
+from runner.harness.base import Launch
+from runner.run.survey import Role, Script, survey_cell
+from runner.spec.place import Place, SourceError
+from runner.system.errors import UserError
+
+_SPEAKS_OF_THE_BUS = re.compile(r"(?i)\bst2 message\b|\binbox\b|\bDING\b")
+
+
+@dataclass(frozen=True)
+class ModelSeat:
+    seat: Seat
+    launch: Launch
+    place: Place
+    """Of the launch."""
+
+
+class Subject(Shared):
+    def __init__(self, cell: Cell, tree: Tree, policy: Policy) -> None:
+        super().__init__()
+        self.cell = cell
+        self.tree = tree
+        self.policy = policy
+        self.fixture_files = [path for copy in cell.copies for path in tree.below(copy.source)]
+        task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
+        self.survey = survey_cell(cell)
+        for script, _ in judge_scripts(cell):
+            tree.note(script)
+        for rule in cell.rules():
+            if isinstance(rule, Reports) and rule.schema:
+                tree.note(rule.schema)
+        scripts = [tree.note(script.path) for script in self.survey.scripts]
+        for script_path in scripts:
+            tree.note(script_path.parent)
+        found = {*tree.below(cell.folder), *self.fixture_files, *task, *scripts}
+        self.files = sorted(path for path in found if path.is_symlink() or path.exists())
+        """All that the cell holds or names, in shared folders too."""
+
+    @functools.cached_property
+    def model_seats(self) -> list[ModelSeat]:
+        """Those that become an interactive CLI. A one-shot launch has no contract to keep."""
+        launches = {
+            found.script.owner: found
+            for found in reversed(self.survey.launches)
+            if found.script.role is Role.SEAT and not found.launch.one_shot
+        }
+        return [
+            ModelSeat(seat, found.launch, self.place(found.script, line))
+            for seat in self.cell.seats
+            if (found := launches.get(seat.id))
+            for line in [found.line - found.script.first_line + 1]
+        ]
+
+    @functools.cached_property
+    def bus_seats(self) -> list[ModelSeat]:
+        """The model seats that someone will write to."""
+        cell = self.cell
+        addressed = {*cell.asked_seats, *(seat.supervisor for seat in cell.seats)}
+        addressed |= {cell.kickoff.recipient} if cell.kickoff else set()
+        return [
+            each
+            for each in self.model_seats
+            if each.seat.ding
+            or each.seat.id in addressed
+            or _SPEAKS_OF_THE_BUS.search(self.taught(each))
+        ]
+
+    @functools.cached_property
+    def built(self) -> World | SourceError | None:
+        """None for a cell without a team, or one that lacks a file and so cannot be built."""
+        try:
+            if not self.cell.seats or any(file_problems(self.cell)):
+                return None
+            return materialize(self.cell, Corpus(self.tree.root), self._brief)
+        except (UserError, OSError) as error:
+            return placed(error, self.cell.path)
+
+    def briefing(self, each: ModelSeat) -> Briefing | None:
+        return self.built.briefings[each.seat.id] if isinstance(self.built, World) else None
+
+    def instructions(self, each: ModelSeat) -> tuple[WorldFile, ...]:
+        return briefing.instructions if (briefing := self.briefing(each)) else ()
+
+    def taught(self, each: ModelSeat) -> str:
+        """All that a seat has been told by the time it starts."""
+        return "\n\n".join([*each.launch.args, *(file.text for file in self.instructions(each))])
+
+    def place(self, script: Script, line: int) -> Place:
+        """A line of a script. A command's lines need not be those of the KDL that holds it."""
+        if script.path.suffix != ".kdl":
+            return Place(script.path, line)
+        rest = self.tree.text(script.path).split("\n", script.first_line - 1)[-1]
+        if '"""' in rest.partition("\n")[0] and not rest.partition("\n")[0].count('"""') > 1:
+            return Place(script.path, script.first_line + line)
+        found = rest.find(script.text.split("\n")[0] + "\n") if line > 1 else -1
+        spans_lines = found >= 0 and line_at(rest, found) == 1
+        return Place(script.path, script.first_line + (line - 1 if spans_lines else 0))
+
+    def source(self, file: WorldFile, line: int, otherwise: Place) -> Place:
+        """Where a file of the world is written: its own place in a fixture, or a step's source."""
+        own = [copy.source / file.path for copy in reversed(self.cell.copies)]
+        named = [path for path in self.fixture_files if path.suffix == Path(file.path).suffix]
+        for path in (*own, *named):
+            try:
+                if self.tree.text(path) == file.text:
+                    return Place(path, line)
+            except UserError:
+                continue
+        return otherwise
+
+    def _brief(self, catalog: Path) -> dict[str, Briefing]:
+        return {
+            each.seat.id: read_briefing(catalog, _workspace(each), CONTRACTS[each.launch.harness])
+            for each in self.model_seats
+        }
+
+
+def _workspace(each: ModelSeat) -> str:
+    folder = each.launch.folder or "."
+    if in_catalog := re.match(r"\$\{?CATALOG\}?(?:/(.*))?$", folder):
+        return in_catalog[1] or "."
+    return str(Path(each.seat.workspace, "." if "$" in folder else folder))

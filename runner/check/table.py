@@ -1,0 +1,154 @@
+"""The rules, in the order that they run. An id is public: it never changes its meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from runner.check.finding import Severity
+from runner.check.problem import guarded
+from runner.check.rules import (
+    agent_copies,
+    agent_form,
+    agent_grants,
+    agent_schemas,
+    answers,
+    bus,
+    contract,
+    pins,
+    privacy,
+    records,
+    structure,
+)
+from runner.check.scope import Scope
+from runner.check.subject import Subject
+from runner.spec.place import SourceError
+from runner.system.errors import suggestion
+
+Find = Callable[[Scope], Iterable[SourceError]]
+
+_LOADS = ("layout", "cell-grammar")
+_BUILDS = (*_LOADS, "missing-file", "world-build")
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    find: Find
+    demand: str
+    needs: tuple[str, ...] = ()
+    """The rules that report why this one could not look."""
+    severity: Severity = Severity.ERROR
+
+
+def _cell(
+    name: str,
+    find: Callable[[Subject], Iterable[SourceError]],
+    demand: str,
+    needs: tuple[str, ...] = _LOADS,
+    severity: Severity = Severity.ERROR,
+) -> Rule:
+    """A rule for each cell that loads."""
+
+    def in_each(scope: Scope) -> Iterator[SourceError]:
+        for subject in scope.subjects:
+            yield from guarded(find, subject, subject.cell.path)
+
+    return Rule(name, in_each, demand, needs, severity)
+
+
+def _corpus(name: str, find: Find, demand: str, needs: tuple[str, ...] = ()) -> Rule:
+    """A rule for the corpus's own records, which a check of one cell leaves alone."""
+    return Rule(name, lambda s: find(s) if s.target.records and s.is_corpus else (), demand, needs)
+
+
+def _agents(name: str, find: Find, demand: str, severity: Severity = Severity.ERROR) -> Rule:
+    """A rule that compares files across a repository, and reports on those under check."""
+
+    def within(scope: Scope) -> Iterator[SourceError]:
+        policy = scope.corpus.policy_file
+        for problem in guarded(find, scope, policy) if scope.target.records else ():
+            if scope.target.holds(problem.place.path) or problem.place.path == policy:
+                yield problem
+
+    return Rule(name, within, demand, ("frontmatter",), severity)
+
+
+def _policy(scope: Scope) -> Iterator[SourceError]:
+    if scope.policy_fault:
+        yield scope.policy_fault
+    for each in scope.policy.ignores:
+        if each.rule not in RULES:
+            scope.used_ignores.add(each)
+            hint = suggestion(each.rule, list(RULES))
+            yield each.place.error(f"there is no rule `{each.rule}`", hint)
+
+
+_WARNING = Severity.WARNING
+# fmt: off
+_TABLE = (
+    Rule("policy", _policy, "cellrun.kdl is valid"),
+    Rule("runner-version", records.runner_version, "cellrun is a version that the policy accepts"),
+
+    Rule("layout", structure.layout, "each cell is one <name>/<name>.kdl"),
+    Rule("cell-grammar", structure.grammar, "the declaration parses, with one max-timeout"),
+    _cell("kdl-syntax", structure.kdl_syntax, "every other KDL file parses"),
+    _cell("shell-syntax", structure.shell_syntax, "every command and shell script parses"),
+    _cell("missing-file", structure.missing_file, "the files that a cell names exist"),
+    _cell("rehearsal", structure.rehearsal, "the rehearsal fits the cell's seats"),
+    _cell("probe-files", structure.probe_files, "probes and waivers are valid"),
+    _cell("retired-text", structure.retired_text, "no file holds a retired pattern"),
+
+    _cell("model-pin", pins.model_pin, "every launch pins its model"),
+    _cell("effort-pin", pins.effort_pin, "every launch pins its effort"),
+    _cell("model-allowed", pins.model_allowed, "the policy allows each model"),
+    _cell("effort-allowed", pins.effort_allowed, "the policy allows each effort"),
+
+    _cell("world-build", contract.world_build, "a team's set-up steps succeed", _BUILDS),
+    _cell("world-repeatable", contract.world_repeatable, "two builds give one world", _BUILDS),
+    _cell("persona", contract.persona, "each seat on the bus loads its persona", _BUILDS),
+    _cell("hooks", contract.hooks, "each seat on the bus has the canonical hooks", _BUILDS),
+    _cell("hook-trust", contract.hook_trust, "each Codex seat trusts its hooks", _BUILDS),
+
+    _cell("ding", bus.ding, "each model seat on the bus has `ding`", _BUILDS),
+    _cell("boot-prompt", bus.boot_prompt, "it is taught one drain, then to stand by", _BUILDS),
+    _cell("polling", bus.polling, "no seat is told to poll", _BUILDS),
+    _cell("wake-sidecar", bus.wake_sidecar, "no script does DING's job"),
+    _cell("bus-path", bus.bus_path, "the bus is where the runner puts it"),
+
+    _cell("git-fixture", answers.git_fixture, "git can read each frozen repository"),
+    _cell("answer-leak", answers.answer_leak, "the team gets no judge or rehearsal file",
+          (*_LOADS, "git-fixture")),
+    _cell("git-leftovers", answers.git_leftovers, "no lost commit, stash or reflog is frozen",
+          (*_LOADS, "git-fixture"), _WARNING),
+
+    Rule("scanner", privacy.scanner, "the privacy scan passes its own test, and reads everything"),
+    Rule("home-path", privacy.home_path, "no file or history holds a home path", ("scanner",)),
+    Rule("private-token", privacy.private_token, "none holds a private token", ("scanner",)),
+    Rule("secret", privacy.secret, "none holds a key or an access token", ("scanner",)),
+
+    _corpus("ledger", records.ledger_form, "the ledger and the exclusions are well formed"),
+    _corpus("ledger-receipt", records.ledger_receipt, "each row has its receipt", ("ledger",)),
+    _corpus("ledger-append-only", records.ledger_append_only, "no committed row has changed"),
+    _corpus("catalog", records.catalog, "a CATALOG.md that cellrun wrote is current", ("ledger",)),
+    _corpus("spec-claims", records.spec_claims, "each claim of AGENT-SPEC.md has its cell"),
+
+    Rule("frontmatter", agent_form.frontmatter, "each agent file has valid frontmatter"),
+    Rule("line-budget", agent_form.line_budget, "it is within its budget", ("frontmatter",)),
+    Rule("sections", agent_form.sections, "it has its headings, in order", ("frontmatter",)),
+    Rule("references", agent_form.references, "its links, imports and paths lead somewhere",
+         (*_BUILDS, "frontmatter")),
+    _agents("grants", agent_grants.grants, "`tools` and `agents` equal the grants file"),
+    _agents("read-only", agent_grants.read_only, "a read-only role holds no edit tool"),
+    _agents("delegation", agent_grants.delegation, "`agents` names agents that exist", _WARNING),
+    _agents("schema", agent_schemas.schemas, "each schema compiles"),
+    _agents("schema-fixture", agent_schemas.schema_fixtures, "good fixtures pass, bad ones fail"),
+    _agents("scenario", agent_schemas.scenarios, "a scenario names a real agent and schema"),
+    _agents("skill-index", agent_copies.skill_index, "an index and its skills match both ways"),
+    _agents("generated", agent_copies.generated, "a generated copy equals its source"),
+
+    # Last, because it asks which of the findings above were ignored.
+    Rule("unused-ignore", records.unused_ignore, "each `ignore` hides a finding", (), _WARNING),
+)
+# fmt: on
+RULES = {rule.id: rule for rule in _TABLE}

@@ -1,0 +1,127 @@
+"""The files under check. Every path that a rule lists, tests or reads is noted, for the cache."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from runner.cell.digests import LITTER
+from runner.spec.place import Place
+from runner.system.git import git
+from runner.system.text import read_text
+
+LARGEST_TEXT = 4 << 20
+
+_NOT_OURS = (".git", "node_modules", ".venv")
+_GIT_STATE = ("HEAD", "index", "packed-refs", "reftable", "config", "info/exclude")
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.inputs: set[str] = set()
+        self._below: dict[Path, list[Path]] = {}
+
+    def note(self, path: Path) -> Path:
+        self.inputs.add(str(path))
+        return path
+
+    def exists(self, path: Path) -> bool:
+        return os.path.exists(self.note(path))
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.isfile(self.note(path))
+
+    def text(self, path: Path) -> str:
+        if self.exists(path) and not self.is_file(path):
+            raise Place(path).error("this is not a regular file", "replace it with one")
+        return read_text(path, LARGEST_TEXT)
+
+    def relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """What a commit could hold: every file and link but those that git ignores."""
+        return sorted(self._walk(self.root, _NOT_OURS, self._ignored(), follow=False))
+
+    def below(self, folder: Path) -> list[Path]:
+        """What a copy of a folder would hold, ignored or not, and what its links lead to."""
+        folder = Path(os.path.normpath(folder))
+        if folder not in self._below:
+            self._below[folder] = sorted(self._walk(folder, (), {folder / ".git"}, follow=True))
+        return self._below[folder]
+
+    def glob(self, pattern: str) -> list[Path]:
+        return [path for path, name in self._names.items() if matches(name, pattern)]
+
+    @functools.cached_property
+    def _names(self) -> dict[Path, str]:
+        return {path: self.relative(path) for path in self.files}
+
+    def _walk(
+        self, top: Path, names: Collection[str], paths: Collection[Path], *, follow: bool
+    ) -> Iterator[Path]:
+        pending = [self.note(top)] if os.path.isdir(self.note(top)) else []
+        entered = {top.resolve()} if pending else set()
+        while pending:
+            for path in pending.pop().iterdir():
+                if path.name in names or path.name in LITTER or path in paths:
+                    continue
+                is_link = self.note(path).is_symlink()
+                if is_link or not path.is_dir():
+                    yield path
+                if not os.path.isdir(path):
+                    continue
+                if not is_link:
+                    pending.append(path)
+                elif follow and self._worth_following(real := path.resolve(), top, entered):
+                    entered.add(real)
+                    pending.append(path)
+
+    def _worth_following(self, real: Path, top: Path, entered: set[Path]) -> bool:
+        """Not in a circle, and not to a place that could be the whole machine."""
+        inside = real.is_relative_to(self.root) or real.is_relative_to(top.resolve().parent)
+        return inside and not any(each.is_relative_to(real) for each in entered)
+
+    def _ignored(self) -> set[Path]:
+        self._note_git_state()
+        prefix = git(self.root, "rev-parse", "--show-prefix") or ""
+        flags = ("--porcelain", "-z", "--no-renames", "--ignored=matching", "-uall")
+        rows = (git(self.root, "status", *flags, "--", ".") or "").split("\0")
+        found = {self.root / row[3:].removeprefix(prefix) for row in rows if row.startswith("!! ")}
+        for path in found:
+            if path.name == ".gitignore":
+                self.note(path)
+        return found
+
+    def _note_git_state(self) -> None:
+        """All that decides what git ignores here, and what is committed."""
+        for folder in (self.root, *self.root.parents):
+            self.note(folder / ".gitignore")
+            if not (folder / ".git").is_dir():
+                self.note(folder / ".git")
+        settings = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+        known = [settings / "config", settings / "ignore", Path(os.path.expanduser("~/.gitconfig"))]
+        branch = git(self.root, "symbolic-ref", "-q", "HEAD") or "HEAD"
+        asked = [word for name in (*_GIT_STATE, branch) for word in ("--git-path", name)]
+        state = git(self.root, "rev-parse", *asked) or ""
+        excludes = git(self.root, "config", "--path", "core.excludesFile") or ""
+        for path in (*known, *map(Path, f"{state}\n{excludes}".splitlines())):
+            self.note(self.root / path)
+
+
+def matches(path: str, glob: str) -> bool:
+    """`*` and `?` stay within a folder, `**` crosses folders, and a folder covers all it holds."""
+    return bool(_compiled(glob).fullmatch(path))
+
+
+@functools.cache
+def _compiled(glob: str) -> re.Pattern[str]:
+    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/?|[*?])", glob.removeprefix("./").rstrip("/"))
+    body = "".join(wild.get(part) or re.escape(part) for part in parts)
+    return re.compile(f"{body}(?:/.*)?", re.DOTALL)

@@ -1,0 +1,136 @@
+"""Building a team cell's world as a run would, with no seat and no provider."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from runner.cell.corpus import Corpus
+from runner.cell.digests import LITTER, file_digest
+from runner.cell.model import Cell
+from runner.check.briefing import Briefing
+from runner.check.repository import is_git_folder, repository_state
+from runner.evidence.receipt import Receipt
+from runner.evidence.verdict import JudgeState, Mode
+from runner.run.lifecycle import Run, conduct
+from runner.run.options import Options
+from runner.run.plan import Plan, make_plan
+from runner.run.steps import run_steps
+from runner.run.survey import step_owner
+from runner.run.team import open_team
+from runner.spec.place import Place, SourceError
+from runner.system.files import remove_tree
+from runner.system.interrupts import Interrupts
+from runner.system.text import one_line
+from runner.world.build import build_world
+from runner.world.scratch import PREFIX, temporary_root
+
+_GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-01T00:00:00Z")
+_THE_RUNNERS = (".runs", "logs", "pty", "state")
+_BUS_NAME = r"\d{13}-[0-9a-z]{6}\.md"
+_BUS_STAMPS = re.compile(rf"{_BUS_NAME}|\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+
+Reader = Callable[[Path], Mapping[str, Briefing]]
+
+
+@dataclass(frozen=True)
+class World:
+    briefings: Mapping[str, Briefing]
+    """By seat."""
+    unstable: tuple[str, ...] = ()
+    """What a second build made differently."""
+
+
+@dataclass(frozen=True)
+class _Build:
+    briefings: Mapping[str, Briefing]
+    state: Mapping[str, str]
+    finished: float
+
+
+def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
+    """Raises a `UserError` if a step fails. Leaves nothing behind."""
+    folder = Path(tempfile.mkdtemp(prefix="cellrun-check-"))
+    try:
+        if not cell.steps:
+            build_world(cell, folder)
+            return World(brief(folder))
+        plan = make_plan(cell, corpus, Options(mode=Mode.STAND_IN, runs=folder))
+        root = temporary_root() / f"{PREFIX}{os.urandom(5).hex()}"
+        with Interrupts() as interrupts:
+            first = _build(plan, root, interrupts, brief, not_before=0)
+            # Or a step that stamps the time in seconds would be caught only now and then.
+            second = first and _build(plan, root, interrupts, brief, int(first.finished) + 1)
+    finally:
+        remove_tree(folder)
+    if not (first and second) or interrupts.received:
+        signal.raise_signal(interrupts.received or signal.SIGINT)
+        raise KeyboardInterrupt
+    differing = {name for name, _ in first.state.items() ^ second.state.items()}
+    return World(first.briefings, tuple(sorted(differing)))
+
+
+def _build(
+    plan: Plan, root: Path, interrupts: Interrupts, brief: Reader, not_before: float
+) -> _Build | None:
+    """None if it was interrupted."""
+    built: list[_Build] = []
+
+    async def flow(run: Run) -> None:
+        rig = run.rig
+        rig.environment.common |= _GIT_DATES
+        build_world(rig.cell, rig.catalog)
+        async with open_team(rig, run.desk) as team:
+            with rig.unless_aborted():
+                await anyio.sleep(max(0, not_before - time.time()))
+                spawner = team.stage.spawner if team else rig.keeper
+                await run_steps(rig, spawner, anyio.current_time() + rig.cell.timeout)
+                finished = time.time()
+                built.append(_Build(brief(rig.catalog), dict(_state(rig.catalog)), finished))
+
+    receipt = conduct(flow, plan, interrupts, scratch_root=root)
+    if not built and not interrupts.received:
+        raise _failure(plan.cell, receipt, root)
+    return built[0] if built else None
+
+
+def _failure(cell: Cell, receipt: Receipt, root: Path) -> SourceError:
+    results = {result.id: result for result in receipt.judges}
+    place, said = Place(cell.path), ""
+    for step in cell.steps:
+        result = results.get(step_owner(step.label))
+        if result and result.state is not JudgeState.NOT_RUN:
+            place, said = step.command_place, one_line(result.output_tail)[-200:]
+    message = f"{receipt.detail}: {said}" if said else receipt.detail
+    return place.error(
+        message.replace(str(root / "catalog"), "$CATALOG"),
+        f"`cellrun eval {cell.name} --rehearse --keep` keeps the world and the step's log",
+    )
+
+
+def _state(catalog: Path) -> Iterator[tuple[str, str]]:
+    pending = [path for path in catalog.iterdir() if path.name not in _THE_RUNNERS]
+    while pending:
+        path = pending.pop()
+        name = str(path.relative_to(catalog))
+        if path.is_symlink():
+            yield name, f"link {path.readlink()}"
+        elif is_git_folder(path):
+            yield from ((f"{name}/{key}", value) for key, value in repository_state(path).items())
+        elif path.is_dir():
+            entries = sorted(each for each in path.iterdir() if each.name not in LITTER)
+            # The bus names a message after the time and a random suffix.
+            mail = {each for each in entries if re.fullmatch(_BUS_NAME, each.name)}
+            texts = (each.read_text(errors="replace") for each in mail if each.is_file())
+            yield name, repr(sorted(_BUS_STAMPS.sub("", text) for text in texts))
+            pending += (each for each in entries if each not in mail)
+        elif path.is_file():
+            yield name, f"{path.stat().st_mode:o} {file_digest(path)}"

@@ -1,0 +1,75 @@
+"""`cellrun check`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from runner.check.finding import SCHEMA, Report, seen_from
+from runner.check.preflight import check
+from runner.check.target import Target
+from runner.cli import flags
+from runner.cli.output import show
+from runner.evidence.verdict import ExitCode, Verdict
+
+
+@click.command("check")
+@click.argument("path", required=False)
+@click.option(
+    "--rule", "rules", multiple=True, metavar="ID", help="Run only this rule. May repeat."
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--no-cache", is_flag=True, help="Check again even if nothing has changed.")
+@click.option("--list-rules", is_flag=True, help="List the rules, and check nothing.")
+@flags.as_json
+@flags.corpus
+def command(
+    *,
+    path: str | None,
+    rules: tuple[str, ...],
+    strict: bool,
+    no_cache: bool,
+    list_rules: bool,
+    as_json: bool,
+    corpus_folder: Path | None,
+) -> int:
+    """Find what would waste a paid run or leak something private. No model is started.
+
+    PATH is a corpus, a cell, or any repository of agent definitions. The set-up steps of team
+    cells are run, as in a rehearsal.
+    """
+    if list_rules:
+        show(_rules(as_json=as_json))
+        return ExitCode.PASS
+    target = Target.named(path, corpus_folder)
+    report = check(target, rules, cached=not no_cache)
+    verdict = Verdict.PASS if report.passes(strict=strict) else Verdict.FAIL
+    if as_json:
+        head = {"schema": SCHEMA, "verdict": verdict, "root": str(target.root)}
+        show(json.dumps(head | asdict(report), indent=2))
+    else:
+        show("\n".join([*_findings(report, target.root), report.summary(), f"VERDICT: {verdict}"]))
+    return ExitCode.PASS if verdict is Verdict.PASS else ExitCode.FAIL
+
+
+def _findings(report: Report, root: Path) -> Iterator[str]:
+    for finding in report.findings:
+        yield finding.text(seen_from(".", root, finding))
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            workspace = os.environ.get("GITHUB_WORKSPACE") or "."
+            yield finding.annotation(seen_from(workspace, root, finding))
+
+
+def _rules(*, as_json: bool) -> str:
+    from runner.check.table import RULES
+
+    if as_json:
+        rows = [{"rule": r.id, "severity": r.severity, "demand": r.demand} for r in RULES.values()]
+        return json.dumps({"schema": SCHEMA, "rules": rows}, indent=2)
+    width = max(map(len, RULES))
+    return "\n".join(f"{r.id:{width}}  {r.severity:7}  {r.demand}" for r in RULES.values())
