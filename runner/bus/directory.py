@@ -6,11 +6,18 @@ import os
 
 from runner.bus import names
 from runner.bus.box import Box
-from runner.spec.listing import declaration_files
+from runner.spec.listing import current_stamps, declaration_files
 from runner.system import quickjson
 from runner.system.files import write_atomic
 from runner.system.python import enable_libraries
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from runner.spec.discovery import Declarations
+
+INDEX_SCHEMA = 1
 ROSTER = "CELLRUN_ROSTER"
 """Names the file in which a run's supervisor lists the agents, so that nobody need search."""
 
@@ -23,7 +30,6 @@ class Directory:
         self.host = host
         self._aliases: dict[str, Box] = {}
         self.agents: list[Box] = []
-        self.retired: set[str] = set()
         if not self._read_roster():
             self._discover()
 
@@ -63,17 +69,64 @@ class Directory:
         return True
 
     def _discover(self) -> None:
-        if not declaration_files(self.root):
-            return
-        enable_libraries()
-        from pathlib import Path
+        if not (index := self._stored_index()):
+            if not declaration_files(self.root):
+                return
+            enable_libraries()
+            from pathlib import Path
 
-        from runner.spec.discovery import discover
+            from runner.spec.discovery import read_catalog
 
-        for agent in discover(Path(self.root), self.host):
-            self._add(Box(agent.bus_id, str(agent.path.parent), declared=True), agent.identity)
-            if agent.retired:
-                self.retired.add(agent.bus_id)
+            index = _index(self.root, self.host, read_catalog(Path(self.root), self.host))
+        for bus_id, identity, folder in index["agents"]:
+            self._add(Box(bus_id, folder, declared=True), identity)
+        for bus_id, identity, folder in index["unreadable"]:
+            for alias in (bus_id, identity):
+                self._aliases.setdefault(alias, Box(bus_id, folder, declared=True))
+
+    def _stored_index(self) -> Any:
+        """What `st2 up` last found, if no declaration has changed since."""
+        try:
+            with open(_index_path(self.root, self.host), "rb") as file:
+                index = quickjson.loads(file.read())
+            stamps = current_stamps(self.root, set(index["workspaces"]))
+            return index if (index["schema"], index["stamps"]) == (INDEX_SCHEMA, stamps) else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def write_index(root: str, host: str, declarations: Declarations) -> None:
+    """Spare each `st2 message` in a catalog the loading of a parser."""
+    write_atomic(_index_path(root, host), quickjson.dumps(_index(root, host, declarations)))
+
+
+def _index(root: str, host: str, declarations: Declarations) -> dict[str, Any]:
+    """A file that is broken or half-written keeps the box that its path implies.
+
+    Otherwise what is sent meanwhile would go to a flat box, which its agent never reads.
+    """
+    from pathlib import Path
+
+    from runner.spec.declaration import Defaults
+
+    agents = declarations.agents
+    unreadable = []
+    for path in sorted({*map(Path, declarations.stamps)} - {agent.path for agent in agents}):
+        implied = Defaults.of(path, Path(root))
+        if implied.identity and path.stem == "agent":
+            bus_id = f"{implied.host or host}.{implied.identity}"
+            unreadable.append((bus_id, implied.identity, str(path.parent)))
+    return {
+        "schema": INDEX_SCHEMA,
+        "stamps": dict(declarations.stamps),
+        "workspaces": sorted(declarations.workspaces),
+        "agents": [(each.bus_id, each.identity, str(each.path.parent)) for each in agents],
+        "unreadable": unreadable,
+    }
+
+
+def _index_path(root: str, host: str) -> str:
+    return os.path.join(root, f".st2.{host}.index")
 
 
 def write_roster(path: str, root: str, boxes: list[Box]) -> None:

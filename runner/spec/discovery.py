@@ -1,72 +1,89 @@
-"""Finding the agents that a catalog declares, far enough to know each one's id and folder."""
+"""Finding the agents that a catalog declares. A bad file is one issue, and stops nothing else."""
 
 from __future__ import annotations
 
-import json
 import os
-import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from runner.spec.kdl import LARGEST_FILE, read_kdl
-from runner.spec.listing import declaration_files
+from runner.spec.agent import Agent, Code, Issue
+from runner.spec.declaration import Defaults, NoIdentityError, explain, read_agent
+from runner.spec.documents import agent_nodes
+from runner.spec.expand import expand
+from runner.spec.kdl import read_kdl
+from runner.spec.listing import CONFIG, declaration_files, is_work, stamps
 from runner.system.errors import UserError
-from runner.system.text import read_text
-
-# `type` is not among these: every package.json has one.
-_SIGNS_OF_AN_AGENT = ("identity", "command", "argv", "ding", "resource", "pty", "exec")
 
 
 @dataclass(frozen=True)
-class Declared:
-    identity: str
-    host: str
-    path: Path
-    retired: bool
-
-    @property
-    def bus_id(self) -> str:
-        return f"{self.host}.{self.identity}"
-
-
-def discover(catalog: Path, host: str) -> list[Declared]:
-    """Declarations in path order. A file that does not parse is passed over."""
-    found = []
-    for path in map(Path, declaration_files(os.fspath(catalog))):
-        try:
-            found += [_declared(fields, path, catalog, host) for fields in _candidates(path)]
-        except (UserError, ValueError, RecursionError):
-            continue
-    return found
+class Declarations:
+    agents: tuple[Agent, ...] = ()
+    """In path order, with any duplicates."""
+    unreadable: tuple[Issue, ...] = ()
+    flaws: tuple[Issue, ...] = ()
+    """What is wrong with agents that could be read."""
+    workspaces: frozenset[str] = frozenset()
+    """The folders below the catalog that hold work, and so only declarations named `agent.*`."""
+    stamps: Mapping[str, str] = field(default_factory=dict)
+    """Of the files that were read, taken just before."""
 
 
-def _candidates(path: Path) -> Iterator[Mapping[str, Any]]:
-    documents: list[Any]
-    if path.suffix == ".kdl":
-        documents = [
-            ({"identity": node.args[0]} if node.args else {})
-            | {child.name: next(iter(child.args), True) for child in node.children}
-            for node in read_kdl(path).all("agent")
-        ]
-    else:
-        text = read_text(path, LARGEST_FILE)
-        documents = [tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)]
-    for fields in documents:
-        if isinstance(fields, dict) and (
-            fields.get("type") == "service" or any(key in fields for key in _SIGNS_OF_AN_AGENT)
-        ):
-            yield fields
+def discover(catalog: Path, host: str) -> list[Agent]:
+    return list(read_catalog(catalog, host).agents)
 
 
-def _declared(fields: Mapping[str, Any], path: Path, catalog: Path, host: str) -> Declared:
-    folders = path.relative_to(catalog).parent.parts
-    names = [*(folders[1:] if folders[:1] == ("agents",) else folders)]
-    if path.stem != "agent":
-        names.append(path.stem)
-    identity = fields.get("identity") or (names[-1] if names else None)
-    if not isinstance(identity, str):
-        raise UserError(f"{path}: no identity")
-    declared_host = fields.get("host") or (names[-2] if len(names) > 1 else host)
-    return Declared(identity, str(declared_host), path, fields.get("retired") is True)
+def read_catalog(catalog: Path, host: str) -> Declarations:
+    stamped = stamps(declaration_files(os.fspath(catalog)))
+    # Reading these first spares the parsing of every JSON file in their workspaces.
+    files = {at: _read(Path(at), catalog, host) for at in stamped if Path(at).stem == "agent"}
+    known = _workspaces(files.values(), catalog)
+    others = [at for at in stamped if at not in files and not is_work(at, known)]
+    files |= {at: _read(Path(at), catalog, host) for at in others}
+    workspaces = _workspaces(files.values(), catalog)
+    stamped = {at: stamp for at, stamp in stamped.items() if not is_work(at, workspaces)}
+    kept = [files[at] for at in stamped if at in files]
+    return Declarations(
+        agents=tuple(agent for file in kept for agent in file.agents),
+        unreadable=tuple(issue for file in kept for issue in file.unreadable),
+        flaws=tuple(issue for file in kept for issue in file.flaws),
+        workspaces=workspaces,
+        stamps=stamped,
+    )
+
+
+def configured_pty_root(catalog: Path) -> Path:
+    """Raises a `UserError` if `catalog.kdl` is invalid."""
+    if (catalog / CONFIG).is_file() and (block := read_kdl(catalog / CONFIG).optional("catalog")):
+        written = block.shape(0).allow("pty-root").text_of("pty-root")
+        if written == "":
+            raise block.error("`pty-root` is empty")
+        if written:
+            return catalog / expand(written, {**os.environ, "CATALOG": str(catalog)})
+    return catalog / "pty"
+
+
+def _read(path: Path, catalog: Path, host: str) -> Declarations:
+    try:
+        found = [read_agent(node, Defaults.of(path, catalog), host) for node in agent_nodes(path)]
+        if path == catalog / CONFIG:
+            configured_pty_root(catalog)
+    except UserError as error:
+        code = Code.NO_IDENTITY if isinstance(error, NoIdentityError) else Code.PARSE_ERROR
+        code = Code.CATALOG_CONFIG if path == catalog / CONFIG else code
+        return Declarations(unreadable=(Issue(code, path, explain(error, path)),))
+    return Declarations(
+        agents=tuple(agent for agent, _ in found),
+        flaws=tuple(flaw for _, flaws in found for flaw in flaws),
+    )
+
+
+def _workspaces(files: Iterable[Declarations], catalog: Path) -> frozenset[str]:
+    found = set()
+    for agent in (agent for file in files for agent in file.agents if agent.workspace):
+        folder = Path(os.path.normpath(expand(str(agent.workspace), {"CATALOG": str(catalog)})))
+        # A workspace above its own declaration, such as the whole catalog, holds others too.
+        own = agent.path.stem == "agent" and folder == agent.path.parent
+        if catalog in folder.parents and (own or folder not in agent.path.parents):
+            found.add(str(folder))
+    return frozenset(found)

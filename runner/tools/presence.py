@@ -1,14 +1,22 @@
 """`st2 status` and `st2 agents`."""
 
+from __future__ import annotations
+
 import os
 
 from runner.bus import presence
 from runner.bus.box import Box
 from runner.system.files import read_regular
+from runner.system.python import enable_libraries
 from runner.system.quickjson import dumps
 from runner.system.text import one_line
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, UsageError, Verb
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from runner.bus.directory import Directory
+    from runner.spec.agent import Agent
 
 
 def status(args: Args) -> None:
@@ -24,10 +32,10 @@ def agents(args: Args) -> None:
     if args.has("--enrich") and not args.has("--json"):
         raise UsageError("--enrich requires --json")
     directory = selection.directory(args, next(iter(args.words), None))
-    declares = any(box.declared for box in directory.agents)
-    boxes = [box for box in directory.everyone() if box in directory.agents or not declares]
+    declared = _declarations(directory)
+    boxes = [box for box in directory.everyone() if box in directory.agents or not declared]
     rows = [
-        _describe(box, retired=box.id in directory.retired, enrich=args.has("--enrich"))
+        _describe(box, declared.get(box.id), enrich=args.has("--enrich"))
         for box in boxes
         if args.get("--status") in (None, presence.read_status(box))
     ]
@@ -39,13 +47,27 @@ def agents(args: Args) -> None:
         print(f"{row['identity']}\t{row['status']}\t{row['name'] or ''}{retired}")
 
 
-def _describe(box: Box, *, retired: bool, enrich: bool) -> dict[str, object]:
+def _declarations(directory: Directory) -> dict[str, Agent]:
+    if not any(box.declared for box in directory.agents):
+        return {}
+    enable_libraries()
+    from pathlib import Path
+
+    from runner.spec.discovery import discover
+
+    return {each.bus_id: each for each in reversed(discover(Path(directory.root), directory.host))}
+
+
+def _describe(box: Box, agent: Agent | None, *, enrich: bool) -> dict[str, object]:
     row: dict[str, object] = {
         "identity": box.id,
         "status": presence.read_status(box),
         "name": _display_name(box),
-        "retired": retired,
-        "resources": [],
+        "retired": bool(agent and agent.retired),
+        "resources": [
+            {"name": each.name, "_tag": each.tag, "uri": each.uri}
+            for each in (agent.resources if agent else ())
+        ],
     }
     if enrich:
         paths = filter(os.path.exists, (box.inbox, box.archive, box.status))

@@ -1,0 +1,136 @@
+"""What a catalog declares."""
+
+from __future__ import annotations
+
+import enum
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner.spec.node import Node
+from runner.spec.resources import Resource
+from runner.system.text import one_line
+
+MAIN_TASK = "agent"
+DING_TASK = "ding"
+
+
+class Kind(enum.StrEnum):
+    PTY = "pty"
+    EXEC = "exec"
+
+
+class Lifecycle(enum.StrEnum):
+    SERVICE = "service"
+    ADOPT_ONLY = "adopt-only"
+
+
+class RestartMode(enum.StrEnum):
+    DELAY = "delay"
+    FAIL = "fail"
+
+
+class Severity(enum.StrEnum):
+    ERROR = "error"
+    WARN = "warn"
+
+
+class Code(enum.StrEnum):
+    PARSE_ERROR = "parse-error"
+    NO_IDENTITY = "no-identity"
+    CATALOG_CONFIG = "catalog-config"
+    UNKNOWN_TYPE = "unknown-type"
+    UNSUPPORTED_SCHEDULE = "unsupported-schedule"
+    UNKNOWN_TASK_KIND = "unknown-task-kind"
+    DUP_ID = "dup-id"
+    NOT_RUNNABLE = "not-runnable"
+    BAD_PATH = "bad-path"
+    RENDER_ERROR = "render-error"
+    RENDER_OWNER_CONFLICT = "render-owner-conflict"
+    ID_PATH_MISMATCH = "id-path-mismatch"
+    HOST_PATH_MISMATCH = "host-path-mismatch"
+    DANGLING_SUPERVISOR = "dangling-supervisor"
+    DANGLING_IMPORT = "dangling-import"
+
+
+@dataclass(frozen=True)
+class Issue:
+    code: Code
+    path: Path
+    message: str
+    agent: str | None = None
+    severity: Severity = Severity.ERROR
+
+    def __str__(self) -> str:
+        return one_line(f"{self.path}: {self.message}")
+
+
+@dataclass(frozen=True)
+class Restart:
+    attempts: int = 3
+    interval: float = 60.0
+    delay: float = 0.0
+    mode: RestartMode = RestartMode.DELAY
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    id: str
+    kind: Kind
+    command: str | None = None
+    argv: tuple[str, ...] = ()
+    cwd: str | None = None
+    keep: bool = False
+    lifecycle: Lifecycle = Lifecycle.SERVICE
+    tags: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The agent's and the task's own merged, and not yet expanded."""
+    generated: bool = False
+
+    @property
+    def launchable(self) -> bool:
+        return bool(self.command or self.argv)
+
+
+@dataclass(frozen=True)
+class Agent:
+    identity: str
+    host: str
+    path: Path
+    tasks: tuple[Task, ...]
+    workspace: str | None = None
+    supervisor: str | None = None
+    retired: bool = False
+    service: bool = True
+    """False for a `type` that is unknown."""
+    restart: Restart = field(default_factory=Restart)
+    resources: tuple[Resource, ...] = ()
+    render: tuple[Node, ...] = ()
+    """Directives as written: a bad one fails the rendering, not the declaration."""
+    flat: bool = False
+    """A seat of a team file, which the bus knows by its identity alone."""
+
+    @property
+    def bus_id(self) -> str:
+        return self.identity if self.flat else f"{self.host}.{self.identity}"
+
+    @property
+    def runnable(self) -> bool:
+        return any(task.launchable and not task.generated for task in self.tasks)
+
+    @property
+    def main_task(self) -> Task | None:
+        return next((task for task in self.tasks if task.name == MAIN_TASK), None)
+
+    def issue(self, code: Code, message: str, severity: Severity = Severity.ERROR) -> Issue:
+        return Issue(code, self.path, message, self.identity, severity)
+
+
+def ding_task(bus_id: str, env: Mapping[str, str], *more: str, keep: bool = False) -> Task:
+    """What a bare `ding` stands for, with `more` arguments."""
+    command = f'exec st2 ding --identity {bus_id} --root "$ST_ROOT" {shlex.join(more)}'.rstrip()
+    return Task(
+        DING_TASK, f"{bus_id}.{DING_TASK}", Kind.EXEC, command, keep=keep, env=env, generated=True
+    )
