@@ -2,15 +2,24 @@
 
 import os
 
+from runner.spec.listing import CONFIG
 from runner.system.errors import UserError
-from runner.system.python import own_command, replace_process
+from runner.system.python import enable_libraries, own_command, replace_process
 from runner.tools import selection
 from runner.tools.selection import CATALOG
 from runner.tools.verbs import Args, Verb
 
 
 def variables(root: str) -> dict[str, str]:
-    return {"CATALOG": root, "ST_ROOT": root, "PTY_ROOT": os.path.join(root, "pty")}
+    pty_root = os.path.join(root, "pty")
+    if os.path.isfile(os.path.join(root, CONFIG)):
+        enable_libraries()
+        from pathlib import Path
+
+        from runner.spec.discovery import configured_pty_root
+
+        pty_root = str(configured_pty_root(Path(root)))
+    return {"CATALOG": root, "ST_ROOT": root, "PTY_ROOT": pty_root}
 
 
 def env(args: Args) -> None:

@@ -113,7 +113,7 @@ def _agrees(question: str) -> bool:
 
 def _refuse_nesting(args: Args) -> None:
     if (inside := os.environ.get("PTY_SESSION")) and not args.has("--force"):
-        raise UserError(f'Already inside the session "{inside}".', "add --force to attach anyway")
+        raise UserError(f'Already inside the session "{inside}". Add --force to attach anyway.')
 
 
 def _pairs(args: Args, option: str) -> dict[str, str]:

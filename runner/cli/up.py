@@ -1,0 +1,72 @@
+"""`cellrun up`."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import click
+
+from runner.bus.directory import local_host
+from runner.bus.names import checked_id
+from runner.cli import flags
+from runner.cli.output import say
+from runner.fleet import hosting
+from runner.fleet.catalog import Target
+from runner.fleet.locking import HostLock
+from runner.system.text import plural, printable
+from runner.tools import supervision
+from runner.tools.selection import state_home
+
+host_flag = click.option("--host", metavar="NAME", help="Act for this host, not this machine's.")
+
+
+def target_for(name: str, host: str | None, corpus_folder: Path | None) -> Target:
+    state = Path(state_home()).absolute()
+    return hosting.find_target(name, checked_id(host or local_host()), state, corpus_folder)
+
+
+@click.command("up")
+@click.argument("name", metavar="CATALOG|CELL")
+@click.option("--once", is_flag=True, help="Start what is missing, and exit.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(min=0, max=86400, min_open=True),
+    default=supervision.INTERVAL,
+    metavar="SECS",
+    show_default=True,
+    help="The longest time between passes.",
+)
+@click.option(
+    "--grace",
+    type=click.FloatRange(min=0, max=86400),
+    default=supervision.GRACE,
+    metavar="SECS",
+    show_default=True,
+    help="How long a task is left dead.",
+)
+@host_flag
+@flags.corpus
+def command(
+    *,
+    name: str,
+    once: bool,
+    interval: float,
+    grace: float,
+    host: str | None,
+    corpus_folder: Path | None,
+) -> int:
+    """Keep a catalog's agents running, or a cell's team without its eval.
+
+    The agents go on when this ends: `cellrun down` stops them. They run as you, with your logins,
+    no isolation and no budget.
+    """
+    target = target_for(name, host, corpus_folder)
+    HostLock(target).refuse_if_held()
+    cell = hosting.build_once(target)
+    if cell and cell.steps:
+        say(f"warning: the eval's {plural(len(cell.steps), 'set-up step')} will not be run")
+    hosting.supply_tools(target)
+    say(printable(f"catalog: {target.root}"))
+    say(printable(f"The agents run until `cellrun down {shlex.quote(name)}`."))
+    return supervision.pass_once(target) if once else supervision.loop(target, interval, grace)

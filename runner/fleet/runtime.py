@@ -1,0 +1,86 @@
+"""Observing, launching, stopping and collecting tasks of either kind."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from runner.fleet.catalog import TASK_MARK, Catalog
+from runner.fleet.execs import Execs
+from runner.fleet.reconcile import Snapshot, Step
+from runner.fleet.terminals import Terminals
+from runner.spec.agent import Kind
+from runner.system import processes
+
+_STOPS_AT_ONCE = 8
+
+
+class Runtime:
+    def __init__(self, catalog: Catalog) -> None:
+        """Raises a `UserError` if the catalog does not say where its terminals are."""
+        self._catalog = catalog
+        self._execs = Execs(catalog.target)
+        self._terminals = Terminals({**catalog.environment, "PTY_ROOT": str(catalog.pty_root)})
+
+    def snapshot(self) -> Snapshot:
+        """The records of this host's declared tasks. Raises a `UserError` if `pty` cannot say."""
+        terminals, found = self._terminals.observe(), {}
+        for task in (task for agent in self._catalog.local for task in agent.tasks):
+            # A task whose kind was edited is still the same task, and must not be started twice.
+            records = list(filter(None, (terminals.get(task.id), self._execs.observe(task.id))))
+            if records:
+                found[task.id] = max(records, key=lambda each: (each.alive, each.kind is task.kind))
+        return found
+
+    def launch(self, step: Step) -> None:
+        catalog, agent, task = self._catalog, step.agent, step.task
+        argv = ["sh", "-c", task.command] if task.command else [*map(catalog.expand, task.argv)]
+        cwd = catalog.folder(agent, task.cwd or agent.workspace)
+        variables = catalog.task_variables(agent, task)
+        if task.kind is Kind.EXEC:
+            self._execs.launch(task.id, argv, cwd, {**catalog.environment, **variables})
+        else:
+            tags = {key: catalog.expand(value) for key, value in task.tags.items()}
+            self._terminals.launch(agent, task, argv, cwd, tags, variables)
+
+    def stop(self, steps: Sequence[Step]) -> dict[str, str]:
+        """Stop live tasks together, and wait for them. Returns why, for each that failed."""
+        with ThreadPoolExecutor(_STOPS_AT_ONCE) as pool:
+            kills = {
+                step.task.id: pool.submit(self._terminals.stop, step.task.id)
+                for step in steps
+                if not _is_exec(step)
+            }
+            processes.end_groups([step.pid for step in steps if step.pid and _is_exec(step)])
+        self.sweep(steps)
+        failures = {}
+        for step in steps:
+            # A task may end by itself just before it is told to, and then the telling fails.
+            alive = not step.pid or processes.birth(step.pid)
+            error = "it is still running" if _is_exec(step) else kills[step.task.id].exception()
+            if alive and error:
+                failures[step.task.id] = str(error)
+        return failures
+
+    def sweep(self, steps: Sequence[Step]) -> None:
+        """End what these tasks, now dead, left running in their process groups."""
+        processes.end_groups(
+            [
+                step.pid
+                for step in steps
+                if step.pid
+                and not processes.birth(step.pid)
+                and processes.group_has(step.pid, {TASK_MARK: step.task.id})
+            ]
+        )
+
+    def collect(self, step: Step) -> None:
+        """Delete a dead record. The logs go too, unless the task is about to come back."""
+        if _is_exec(step):
+            self._execs.forget(step.task.id, logs=not step.launches)
+        else:
+            self._terminals.forget(step.task.id)
+
+
+def _is_exec(step: Step) -> bool:
+    return bool(step.observed and step.observed.kind is Kind.EXEC)

@@ -1,0 +1,121 @@
+"""`st2 validate`, `ls` and `doctor`: the verbs that look at a catalog and change nothing."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from runner.bus.names import checked_id
+from runner.system.errors import UserError
+from runner.system.python import enable_libraries
+from runner.system.text import one_line, plural, printable
+from runner.tools import selection
+from runner.tools.verbs import Args, Option, Verb
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from runner.fleet.catalog import Target
+
+HOST = Option("--host HOST", "Act for this host (default: this machine's short name)")
+WHERE = (selection.CATALOG, selection.ROOT, HOST)
+
+
+def target(args: Args, *, teams: bool = False) -> Target:
+    """With `teams`, a team file may stand for the catalog, which is then that file's folder."""
+    enable_libraries()
+    from pathlib import Path
+
+    from runner.fleet.catalog import Target
+    from runner.fleet.teams import team_file
+
+    root = Path(selection.root(args, next(iter(args.words), None)))
+    team = team_file(root) if teams else None
+    if not team and root.is_file():
+        raise UserError(f"{root} is a file, not a catalog", "name the catalog's folder")
+    host, state_home = checked_id(selection.host(args)), Path(selection.state_home()).absolute()
+    return Target(team.parent if team else root, host, state_home, team)
+
+
+def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:
+    for kind, texts in (("warning", warnings), ("error", errors)):
+        for text in texts:
+            print(f"{kind}: {printable(text)}", file=sys.stderr)
+
+
+def validate(args: Args) -> int:
+    catalog = target(args).read()
+    import json
+
+    from runner.fleet.validate import validate as find_issues
+    from runner.spec.agent import Severity
+
+    issues = [(each, os.path.relpath(each.path, catalog.root)) for each in find_issues(catalog)]
+    errors = sum(issue.severity is Severity.ERROR for issue, _ in issues)
+    warnings, agents = len(issues) - errors, len(catalog.declared.agents)
+    if not catalog.root.is_dir():
+        complain([f"there is no catalog at {catalog.root}"], [])
+    if args.has("--json"):
+        rows = [
+            {
+                "severity": issue.severity,
+                "code": issue.code,
+                "path": path,
+                "agent": issue.agent,
+                "message": issue.message,
+            }
+            for issue, path in issues
+        ]
+        totals = {"agents": agents, "errors": errors, "warnings": warnings}
+        print(json.dumps({"issues": rows, **totals}, indent=2))
+    else:
+        for issue, path in issues:
+            print(f"{issue.severity.upper():<7}{one_line(f'{path}: {issue.message}')}")
+        counts = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
+        print(f"─ {counts} across {plural(agents, 'agent')}")
+    return int(bool(errors or (warnings and args.has("--strict"))))
+
+
+def ls(args: Args) -> int:
+    catalog = target(args, teams=True).read()
+    for agent in catalog.agents:
+        notes = {"retired": agent.retired, "other host": agent.host != catalog.host}
+        marks = "".join(f"  [{note}]" for note, holds in notes.items() if holds)
+        print(f"{agent.bus_id}  {one_line(os.path.relpath(agent.path, catalog.root))}{marks}")
+        for task in agent.tasks:
+            launch = one_line(task.command or " ".join(task.argv), 100) or "(no command)"
+            print(f"  {task.kind:<4}  {task.id}  {launch}")
+    if not catalog.agents:
+        print(printable(f"no agents are declared in {catalog.root}"))
+    complain(map(str, catalog.declared.flaws), catalog.errors)
+    return int(bool(catalog.errors))
+
+
+def doctor(args: Args) -> None:
+    catalog = target(args).read()
+    from runner.fleet.doctor import examine
+
+    print(printable(f"st2 doctor — catalog {catalog.root}, host '{catalog.host}'"))
+    problems = 0
+    for check in examine(catalog, require_supervisor=args.has("--require-supervisor")):
+        print(f"  {one_line(str(check))}", flush=True)
+        problems += bool(check.problem)
+    if problems:
+        raise UserError(f"{problems} problem(s) found")
+    print("\n✓ all checks passed")
+
+
+VALIDATE = Verb(
+    validate,
+    "[PATH]",
+    "Report everything that is wrong with a catalog's declarations",
+    (Option("--strict", "Fail on warnings too"), Option("--json", "Print JSON"), *WHERE),
+)
+LS = Verb(ls, "[PATH]", "List the agents and tasks that a catalog declares", WHERE)
+DOCTOR = Verb(
+    doctor,
+    "[PATH]",
+    "Check that a catalog's agents are running and present",
+    (Option("--require-supervisor", "Fail unless an `st2 up` loop is running"), *WHERE),
+)

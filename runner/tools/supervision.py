@@ -1,0 +1,142 @@
+"""`st2 up` and `st2 down`. `cellrun up` and `cellrun down` do their work here too."""
+
+from __future__ import annotations
+
+from runner.system.clock import iso_time
+from runner.system.errors import UserError
+from runner.system.text import plural, printable
+from runner.tools import inspection
+from runner.tools.inspection import complain
+from runner.tools.verbs import Args, Option, UsageError, Verb
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from runner.fleet.catalog import Target
+    from runner.fleet.passes import Report
+
+INTERVAL = 30.0
+GRACE = 10.0
+"""Seconds for which a task that was alive is left dead: time for a restart by hand, or a `down`."""
+
+
+def up(args: Args) -> int:
+    args.exclusive("--once", "--materialize-only")
+    args.exclusive("--agent", "--task")
+    once, only_render = args.has("--once"), args.has("--materialize-only")
+    if args.has("--agent") and not only_render:
+        raise UserError("--agent requires --materialize-only")
+    if args.has("--task") and not (once or only_render):
+        raise UserError("--task requires --once or --materialize-only")
+    interval, grace = args.number("--interval"), args.number("--grace")
+    if interval == 0:
+        raise UsageError("--interval must be more than 0")
+    target = inspection.target(args, teams=True)
+    if only_render:
+        return materialize(target, args.get("--agent"), args.get("--task"))
+    if once:
+        return pass_once(target, args.get("--task"))
+    return loop(target, interval or INTERVAL, GRACE if grace is None else grace)
+
+
+def down(args: Args) -> int:
+    if not (any(args.words) or args.get("--catalog") or args.get("--root")):
+        raise UserError(
+            "refusing to tear down a catalog that was not named: $CATALOG alone is not enough",
+            'pass --catalog "$CATALOG"',
+        )
+    return tear_down(inspection.target(args, teams=True))
+
+
+def materialize(target: Target, agent: str | None, task: str | None) -> int:
+    from runner.fleet.passes import find_agent, find_task
+    from runner.fleet.render import render
+
+    catalog = target.read()
+    agents = catalog.active
+    if agent is not None:
+        agents = [find_agent(catalog, agent)]
+    elif task is not None:
+        agents = [find_task(catalog, task)[0]]
+    rendered = render(catalog, agents)
+    errors = catalog.errors + rendered.errors
+    for note in rendered.notes:
+        print(printable(note))
+    complain(rendered.warnings, errors)
+    done = plural(len(rendered.notes), "operation")
+    print(f"materialized {done} for host '{target.host}'; {plural(len(errors), 'error')}")
+    return int(bool(errors))
+
+
+def pass_once(target: Target, task: str | None = None) -> int:
+    from runner.fleet.locking import HostLock, turn
+    from runner.fleet.pacing import Pacing
+    from runner.fleet.passes import find_task, run_pass
+
+    with turn(target.root):
+        HostLock(target).refuse_if_held()
+        catalog = target.read()
+        report = run_pass(catalog, Pacing(0), None if task is None else find_task(catalog, task))
+    return _print(f"reconcile pass on host '{target.host}':", report)
+
+
+def loop(target: Target, interval: float, grace: float) -> int:
+    from runner.fleet.daemon import supervise
+
+    supervise(target, _Journal(target).tell, interval=interval, grace=grace)
+    return 0
+
+
+def tear_down(target: Target) -> int:
+    from runner.fleet.locking import turn
+    from runner.fleet.passes import run_teardown
+
+    with turn(target.root):
+        report = run_teardown(target.read())
+    return _print(f"teardown on host '{target.host}':", report)
+
+
+def _print(heading: str, report: Report) -> int:
+    print("\n".join([heading, *report.lines()]))
+    complain(report.warnings, report.errors)
+    return int(bool(report.errors))
+
+
+class _Journal:
+    """The loop's output: what it did, and each standing problem once."""
+
+    def __init__(self, target: Target) -> None:
+        self._host = target.host
+        self._last: Report | None = None
+
+    def tell(self, report: Report) -> None:
+        last, self._last = self._last, report
+        old = {*last.warnings, *last.errors} if last else set()
+        try:
+            if not last or report.is_news_after(last):
+                heading = f"{iso_time()} reconcile pass on host '{self._host}':"
+                print("\n".join([heading, *report.lines()]), flush=True)
+            complain(
+                (each for each in report.warnings if each not in old),
+                (each for each in report.errors if each not in old),
+            )
+        except OSError:
+            # A closed pipe or a full disk is no reason to stop supervising.
+            return
+
+
+UP = Verb(
+    up,
+    "[PATH]",
+    "Keep a catalog's agents running. When this ends, they go on",
+    (
+        Option("--once", "Make one pass, and exit"),
+        Option("--materialize-only", "Only render the workspaces"),
+        Option("--agent ID", "With --materialize-only, only this agent"),
+        Option("--task TASK", "With --once or --materialize-only, only this task"),
+        Option("--interval SECS", f"The longest time between passes (default: {INTERVAL:g})"),
+        Option("--grace SECS", f"How long a task is left dead (default: {GRACE:g})"),
+        *inspection.WHERE,
+    ),
+    "st2 up --once --catalog ./net",
+)
+DOWN = Verb(down, "[PATH]", "Stop a catalog's tasks, and keep their records", inspection.WHERE)
