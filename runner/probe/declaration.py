@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.cell.digests import LITTER
-from runner.cell.judges import Ask
 from runner.cell.model import Cell
 from runner.probe.model import (
     CONTROL,
@@ -29,7 +28,7 @@ from runner.probe.model import (
 )
 from runner.rehearsal.script import ONE_SHOT
 from runner.run.steps import unrun_step
-from runner.run.survey import judge_owner, survey_cell
+from runner.run.survey import model_judges, survey_cell
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place, SourceError
@@ -104,17 +103,9 @@ def _noting(found: list[SourceError], path: Path) -> Iterator[None]:
 
 
 def _gates(cell: Cell) -> tuple[Gate, ...]:
-    launching = {found.script.owner for found in survey_cell(cell).launches}
+    modelled = model_judges(cell, survey_cell(cell))
     steps = [Gate(s.id, s.name, is_step=True) for s in map(unrun_step, cell.steps) if not s.signal]
-    judges = [
-        Gate(
-            judge.id,
-            judge.name,
-            needs_model=isinstance(judge.check, Ask) or judge_owner(judge.id) in launching,
-        )
-        for judge in cell.judges
-        if not judge.signal
-    ]
+    judges = [Gate(j.id, j.name, needs_model=j.id in modelled) for j in cell.judges if not j.signal]
     return (*steps, *judges)
 
 

@@ -9,14 +9,13 @@ from pathlib import Path
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Reason
 from runner.probe.model import Gate, Probe
-from runner.probe.runs import Played, Runs
+from runner.probe.runs import Played, Runs, refresh
 from runner.probe.states import Answer, Reply
 from runner.run.capture import KEPT_START
 from runner.run.plan import Plan
 from runner.run.rig import Rig
 from runner.run.steps import run_script
-from runner.system.files import read_regular, remove_tree
-from runner.world.store import copy_world
+from runner.system.files import read_regular
 
 ABSTAINS = 77
 
@@ -49,8 +48,7 @@ def examine(runs: Runs, plan: Plan, played: Played, scripts: Sequence[Path]) -> 
     async def look(rig: Rig) -> None:
         for script in scripts:
             if codes:
-                remove_tree(rig.catalog)
-                copy_world(played.folder.world, rig.catalog)
+                refresh(rig, played)
             codes.append((await run_script(rig, rig.keeper, script))[0])
 
     if scripts:

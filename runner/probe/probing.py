@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from runner.cell.digests import digests
 from runner.cell.model import Cell
 from runner.evidence.verdict import Verdict as RunVerdict
 from runner.probe import ladder
+from runner.probe.auto import judge_mutants
 from runner.probe.casting import cast
 from runner.probe.declaration import read_declaration
 from runner.probe.model import CONTROL, Probe, Waiver
 from runner.probe.observing import examine, replies
 from runner.probe.result import Cause, Mutants, Pair, ProbeResult, Reason, Report, State
-from runner.probe.runs import Played, Runs, StoppedError
+from runner.probe.runs import Played, Progress, Runs, StoppedError
 from runner.probe.snapshot import exact, likeness
 from runner.probe.states import (
     MOST_INVALID_ATTEMPTS,
@@ -33,8 +34,7 @@ from runner.run.survey import survey_cell
 from runner.system.errors import UserError, suggestion
 from runner.system.files import remove_tree
 from runner.world.build import build_world
-
-Progress = Callable[[str, State], None]
+from runner.world.store import copy_world
 
 _LEAST_TIME = 120.0
 _TIMES_THE_CONTROL = 10
@@ -68,25 +68,26 @@ class Probing:
         return {g.id for g in self._gates if live and g.needs_model and probe.concerns(g)}
 
     def run(self, progress: Progress) -> Report:
-        """The report of the declared probes."""
-        runs, before = self._runs, self._runs.spent
+        runs, before, mutants = self._runs, self._runs.spent, None
         built = self._build()
+        if runs.settings.auto and not self.cell.seats:
+            copy_world(runs.folder / "fixture", runs.start)
         try:
             for probe in self.probes:
                 self._results.append(self._probe(probe))
                 progress(probe.name, self._results[-1].state)
                 if probe.name == CONTROL and not self._check_control():
                     break
+            if self._control and runs.settings.auto and not self._failing_control:
+                plan = self._plan(self.probes[0])
+                mutants = judge_mutants(runs, plan, self._control, self._gates, progress)
         except StoppedError as error:
-            self._stop(error)
+            self.stopped = error
+            self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
         if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
             self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
         self._spent = None if runs.spent is None else round(runs.spent - (before or 0), 8)
-        return self._report(None)
-
-    def _stop(self, error: StoppedError) -> None:
-        self.stopped = error
-        self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
+        return self.report(mutants)
 
     def _build(self) -> dict[str, str]:
         folder = self._runs.folder / "fixture"
@@ -137,10 +138,7 @@ class Probing:
     def _trial(self, probe: Probe) -> tuple[Played, Trial]:
         runs, plan = self._runs, self._plan(probe)
         is_control = probe.name == CONTROL
-        start = runs.folder / "start" if is_control and runs.settings.auto else None
-        if start:
-            remove_tree(start)
-        played = runs.play(plan, start=start)
+        played = runs.play(plan, note_start=is_control and runs.settings.auto)
         receipt = played.receipt
         trial = Trial(replies(probe, self._gates, played), failing_control=self._failing_control)
         if receipt.verdict is RunVerdict.INVALID:
@@ -212,7 +210,7 @@ class Probing:
         if (reason := ladder.reason(Cause.PREFLIGHT, text, probe)) not in self._preflight:
             self._preflight.append(reason)
 
-    def _report(self, mutants: Mutants | None) -> Report:
+    def report(self, mutants: Mutants | None = None) -> Report:
         declaration, results, settings = self.declaration, self._results, self._runs.settings
         all_ran = len(results) == len(declaration.probes)
         reasons = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Mode
-from runner.run.events import Event
+from runner.probe.result import State
+from runner.run.events import Event, Observer
 from runner.run.lifecycle import Flow, Run, conduct
 from runner.run.options import Options, Variation
 from runner.run.plan import Plan, make_plan
@@ -25,6 +26,8 @@ from runner.system.files import remove_tree
 from runner.system.interrupts import Interrupts
 from runner.system.locks import lock_folder
 from runner.world.store import copy_world
+
+Progress = Callable[[str, State], None]
 
 _WORKING = "working-"
 
@@ -41,6 +44,7 @@ class Settings:
     auto: bool = False
     most_mutants: int = 0
     seed: int = 0
+    show_runs: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,17 @@ class StoppedError(Exception):
 
 
 class Runs:
-    def __init__(self, corpus: Corpus, settings: Settings, interrupts: Interrupts) -> None:
+    def __init__(self, corpus: Corpus, settings: Settings, interrupts: Interrupts, observer: Observer) -> None:
         self.corpus = corpus
         self.settings = settings
         self.spent: float | None = 0.0
         """Dollars so far. None once a model without a price has answered."""
         self.kept = corpus.runs.absolute() / "probes"
         self.folder = self.kept / f"{_WORKING}{os.urandom(5).hex()}"
+        self.start = self.folder / "start"
+        """A copy of the world as the team found it."""
         self._interrupts = interrupts
+        self._observer = observer
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
@@ -104,16 +111,18 @@ class Runs:
         )
         return make_plan(cell, self.corpus, options)
 
-    def play(self, plan: Plan, *, start: Path | None = None) -> Played:
-        """Rehearse. `start` gets a copy of the world as the team found it."""
+    def play(self, plan: Plan, *, note_start: bool = False) -> Played:
         self._heed_interrupts()
         if plan.options.budget is not None and plan.options.budget <= 0:
             raise StoppedError("the budget is spent", ExitCode.STOPPED)
         folder = RunFolder(plan.runs / new_run_id(plan.cell.name))
 
         def observe(event: Event) -> None:
-            if start and event.kind == "boot" and not start.exists():
-                copy_world(Path(folder.origin().catalog), start)
+            if note_start and event.kind == "boot":
+                remove_tree(self.start)
+                copy_world(Path(folder.origin().catalog), self.start)
+            elif event.kind == "payer" or self.settings.show_runs:
+                self._observer(event)
 
         receipt = run_cell(plan, self._interrupts, observe, folder.run_id)
         if plan.options.live_judges:
@@ -140,18 +149,17 @@ class Runs:
         if receipt.exit_code is ExitCode.INVALID:
             raise UserError(f"the world of a probe could not be examined: {receipt.detail}")
 
-    def rejudge(
-        self, plan: Plan, played: Played, judges: Collection[str], change: Flow | None
-    ) -> Played:
-        receipt = regrade(
-            self._free(plan), played.folder, self._interrupts, only=judges, prepare=change
-        )
+    def rejudge(self, plan: Plan, played: Played, change: Flow) -> Played:
+        receipt = regrade(self._free(plan), played.folder, self._interrupts, prepare=change)
         self._heed_interrupts()
         return Played(receipt, RunFolder(self.folder / receipt.run_id))
 
     def discard(self, played: Played) -> None:
         if played.folder.path.parent == self.folder:
             remove_tree(played.folder.path)
+
+    def keep(self, played: Played) -> str:
+        return str(played.folder.path.rename(self.kept / played.folder.run_id))
 
     def _free(self, plan: Plan) -> Plan:
         options = replace(
@@ -167,6 +175,12 @@ class Runs:
     def _heed_interrupts(self) -> None:
         if number := self._interrupts.received:
             raise StoppedError(f"stopped by {number.name}", 128 + number)
+
+
+def refresh(rig: Rig, played: Played) -> None:
+    """Undo whatever was done to a restored world."""
+    remove_tree(rig.catalog)
+    copy_world(played.folder.world, rig.catalog)
 
 
 @contextlib.contextmanager
