@@ -137,7 +137,12 @@ def _move_refs(repository: Path, renamed: Mapping[str, str]) -> None:
     for target, ref, tagged in (line.split(" ") for line in listing.split("\n") if line):
         if tagged in renamed:
             tag = _pointing_at(renamed, ask(repository, "cat-file", "tag", target))
-            ask(repository, "update-ref", ref, write_object(repository, "tag", os.fsencode(f"{tag}\n")))
+            ask(
+                repository,
+                "update-ref",
+                ref,
+                write_object(repository, "tag", os.fsencode(f"{tag}\n")),
+            )
         elif target in renamed:
             ask(repository, "update-ref", ref, renamed[target])
 

@@ -13,11 +13,13 @@ from runner.probe.result import (
     Pair,
     ProbeResult,
     Reason,
+    Report,
     State,
     Strength,
     Verdict,
 )
 from runner.probe.states import TRIALS
+from runner.system.errors import UserError
 
 _RUNGS = {
     Cause.STOPPED: Verdict.INVALID,
@@ -38,6 +40,13 @@ def highest(verdicts: Iterable[Verdict]) -> Verdict:
 
 def ranked(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
     return tuple(sorted(reasons, key=lambda each: list(Verdict).index(each.verdict)))
+
+
+def refusal(cell: str, error: UserError) -> Report:
+    why = reason(Cause.PREFLIGHT, "the cell cannot be probed", output=str(error))
+    return Report(
+        cell=cell, verdict=why.verdict, reasons=(why,), strength=strength(()), complete=False
+    )
 
 
 def strength(results: Sequence[ProbeResult]) -> dict[str, Strength | None]:

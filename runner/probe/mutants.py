@@ -58,7 +58,7 @@ class Reauthor:
 
     def apply(self, _: Path) -> tuple[str, dict[str, str]]:
         people = re.compile(r"(?m)^(author|committer) (.*?) ?<[^>\n]*>")
-        authors = set()
+        authors: set[str] = set()
 
         def edit(_repository: Path, _commit: str, header: str) -> str:
             authors.update(name for role, name in people.findall(header) if role == "author")
@@ -79,7 +79,9 @@ class Drop:
         to, message = self.delivery.to, self.delivery.message
         for folder in (self.box.inbox, self.box.archive):
             Path(folder, message.name).unlink(missing_ok=True)
-        rest = [d for d in read_deliveries(messages) if (d.to, d.message.name) != (to, message.name)]
+        rest = [
+            d for d in read_deliveries(messages) if (d.to, d.message.name) != (to, message.name)
+        ]
         messages.write_text("".join(each.to_line() for each in rest), encoding="utf-8")
         return "\n".join(f"-{line}" for line in (f"to: {to}", *message.raw.splitlines())), {}
 

@@ -51,7 +51,6 @@ class Probing:
         self.declaration = replace(declared, waivers=in_force)
         self.probes = _chosen(declared.probes, runs.settings.only, cell)
         self.survey = survey_cell(cell)
-        self.stopped: StoppedError | None = None
         self._runs = runs
         self._gates = declared.gates
         self._digests = digests(cell)
@@ -82,7 +81,7 @@ class Probing:
                 plan = self._plan(self.probes[0])
                 mutants = judge_mutants(runs, plan, self._control, self._gates, progress)
         except StoppedError as error:
-            self.stopped = error
+            runs.stopped = error
             self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
         if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
             self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
@@ -231,7 +230,7 @@ class Probing:
             probes=tuple(results),
             never_failed=tuple(gate.id for gate in untried),
             mutants=mutants,
-            complete=len(self.probes) == len(declaration.probes) and not self.stopped,
+            complete=len(self.probes) == len(declaration.probes) and not self._runs.stopped,
             live_judges=bool(self.pays_for(self.probes[0])),
             spent_usd=self._spent,
             waived_until=expiry.isoformat() if expiry else None,

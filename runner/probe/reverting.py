@@ -59,7 +59,9 @@ class Revert:
             _write(self.path, wanted)
         return _diff(self.shown, now, wanted), renamed
 
-    def _in_git(self, home: Checkout, now: Content | None, wanted: Content | None) -> dict[str, str]:
+    def _in_git(
+        self, home: Checkout, now: Content | None, wanted: Content | None
+    ) -> dict[str, str]:
         name, family = str(self.path.relative_to(home.folder)), self.history.family(home.repository)
         untouched = entry_at(home.repository, home.base, name)
         final = _entry(home.repository, now)

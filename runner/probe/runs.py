@@ -13,6 +13,7 @@ from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Mode
+from runner.probe.price import total
 from runner.probe.result import State
 from runner.run.events import Event, Observer
 from runner.run.lifecycle import Flow, Run, conduct
@@ -62,11 +63,14 @@ class StoppedError(Exception):
 
 
 class Runs:
-    def __init__(self, corpus: Corpus, settings: Settings, interrupts: Interrupts, observer: Observer) -> None:
+    def __init__(
+        self, corpus: Corpus, settings: Settings, interrupts: Interrupts, observer: Observer
+    ) -> None:
         self.corpus = corpus
         self.settings = settings
         self.spent: float | None = 0.0
         """Dollars so far. None once a model without a price has answered."""
+        self.stopped: StoppedError | None = None
         self.kept = corpus.runs.absolute() / "probes"
         self.folder = self.kept / f"{_WORKING}{os.urandom(5).hex()}"
         self.start = self.folder / "start"
@@ -127,8 +131,7 @@ class Runs:
         receipt = run_cell(plan, self._interrupts, observe, folder.run_id)
         if plan.options.live_judges:
             judging = (s for s in receipt.usage.seats if plan.mode_of(s.owner) is Mode.LIVE)
-            amounts = [self.spent, *(spender.api_equivalent_usd for spender in judging)]
-            self.spent = None if None in amounts else round(sum(filter(None, amounts)), 8)
+            self.spent = total([self.spent, *(each.api_equivalent_usd for each in judging)])
         if receipt.exit_code is ExitCode.STOPPED:
             raise StoppedError("the budget is spent", ExitCode.STOPPED)
         self._heed_interrupts()

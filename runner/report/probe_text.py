@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from runner.probe.ladder import highest
 from runner.probe.model import Gate
+from runner.probe.price import TOKENS_IN, TOKENS_OUT, Charge, total
 from runner.probe.result import Mutants, Pair, Report, State, Verdict
 from runner.report.run_text import dollars
 from runner.system.text import one_line, plural, printable
@@ -22,12 +24,33 @@ def probe_report(report: Report, *, strict: bool) -> str:
     return "".join(f"{line}\n" for line in _lines(report, strict=strict))
 
 
-def corpus_summary(reports: Sequence[Report], verdict: Verdict, *, strict: bool) -> str:
+def corpus_summary(reports: Sequence[Report], *, strict: bool) -> str:
+    verdict = highest(each.verdict for each in reports)
     rows = [
         [one_line(each.cell), each.verdict + _strictly(each, strict=strict), each.strength_line]
         for each in reports
     ]
     lines = [f"== {plural(len(reports), 'cell')} ==", *_aligned(rows), f"VERDICT: {verdict}"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def price_report(bill: Sequence[Charge]) -> str:
+    if not bill:
+        return "no gating judge here needs a model, so nothing will be spent\n"
+    rows = [
+        [
+            one_line(f"{each.cell}: {each.judge}", 70),
+            one_line(each.model or "(not pinned)"),
+            plural(each.verdicts, "verdict"),
+            dollars(each.usd),
+        ]
+        for each in bill
+    ]
+    lines = [
+        f"at list prices, if a verdict takes {TOKENS_IN:,} tokens in and {TOKENS_OUT:,} out:",
+        *_aligned(rows),
+        f"ESTIMATE {dollars(total(each.usd for each in bill))}",
+    ]
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -63,18 +86,22 @@ def _strictly(report: Report, *, strict: bool) -> str:
     return " (fails --strict)" if fails else ""
 
 
-def _grid(report: Report) -> Iterator[str]:
+def grid_gates(report: Report) -> list[Gate]:
     """A step that did nothing of note in any probe gets no column."""
     quiet = (State.PASSED_CLEAN_CONTROL, State.CONFIRMED, State.INFRASTRUCTURE_ERROR)
     pairs = [pair for probe in report.probes for pair in probe.judges]
     notable = {pair.judge for pair in pairs if pair.failed or pair.state not in quiet}
-    gates = [gate for gate in report.judges if not gate.is_step or gate.id in notable]
+    return [gate for gate in report.judges if not gate.is_step or gate.id in notable]
+
+
+def _grid(report: Report) -> Iterator[str]:
+    gates = grid_gates(report)
     shown = {gate.id for gate in gates}
     rows = [
         [
             one_line(probe.name),
             probe.kind,
-            *(_word(pair) for pair in probe.judges if pair.judge in shown),
+            *(grid_word(pair) for pair in probe.judges if pair.judge in shown),
             probe.state,
         ]
         for probe in report.probes
@@ -86,7 +113,7 @@ def _grid(report: Report) -> Iterator[str]:
     yield ""
 
 
-def _word(pair: Pair) -> str:
+def grid_word(pair: Pair) -> str:
     if pair.state is State.CONFIRMED and pair.failed:
         return "(fails)"
     return _SHORT.get(pair.state, pair.state)

@@ -1,0 +1,1 @@
+sed 's/"$line"/"${line#good }"/' echo.sh >deaf.sh && mv deaf.sh echo.sh

@@ -1,0 +1,1 @@
+echo 'heard <good >' >>.runs/unsent.out

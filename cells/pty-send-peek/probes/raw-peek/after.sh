@@ -1,0 +1,1 @@
+printf 'status: starting\rstatus: listening\n' >.runs/before.out

@@ -1,0 +1,1 @@
+cp .runs/kill.out .runs/elsewhere.out

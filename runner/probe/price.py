@@ -1,0 +1,50 @@
+"""What `--live-judges` will cost, before anything is spent."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from runner.cell.judges import Ask
+from runner.evidence.pricing import Prices
+from runner.harness.session import Call
+from runner.run.survey import judge_owner
+
+if TYPE_CHECKING:
+    from runner.probe.probing import Probing
+
+TOKENS_IN = 30_000
+TOKENS_OUT = 2_000
+"""Assumed for one verdict: no run has measured it yet when the price is given."""
+
+
+@dataclass(frozen=True)
+class Charge:
+    cell: str
+    judge: str
+    model: str | None
+    verdicts: int
+    usd: float | None
+    """None for a model that is not pinned, or has no price."""
+
+
+def charges(probing: Probing, trials: int, prices: Prices) -> list[Charge]:
+    found = []
+    for judge in probing.cell.judges:
+        verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
+        owner = judge.check.seat if isinstance(judge.check, Ask) else judge_owner(judge.id)
+        for each in probing.survey.launches:
+            if verdicts and each.script.owner == owner:
+                model = each.launch.model
+                call = Call(model or "", time.time(), input=TOKENS_IN, output=TOKENS_OUT)
+                one = prices.of(call) if model else None
+                usd = None if one is None else round(one * verdicts, 6)
+                found.append(Charge(probing.cell.name, judge.name, model, verdicts, usd))
+    return found
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    listed = list(amounts)
+    return None if None in listed else round(sum(filter(None, listed)), 6)
