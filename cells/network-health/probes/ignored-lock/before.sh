@@ -1,0 +1,3 @@
+bin/shadow bin/st2 <<'EOF'
+[[ $* == *--once* ]] && rm -f net/.st2.lab.lock
+EOF
