@@ -84,6 +84,8 @@ class Harness(abc.ABC):
     provider: ClassVar[str]
     package: ClassVar[str]
     tested_version: ClassVar[str]
+    usual_args: ClassVar[tuple[str, ...]]
+    """How a cell usually launches it, but for the prompt."""
     config_name: ClassVar[str]
     """The CLI's folder in a home."""
     variables: ClassVar[tuple[str, ...]]
@@ -120,6 +122,9 @@ class Harness(abc.ABC):
 
     @abc.abstractmethod
     def session(self, config: Path) -> Session: ...
+
+    def how_to_install(self) -> str:
+        return f"npm install -g {self.package}@{self.tested_version}"
 
     def secrets(self, login: Login) -> list[str]:
         return login.secrets()

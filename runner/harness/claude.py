@@ -55,6 +55,7 @@ class Claude(Harness):
     provider = "anthropic"
     package = "@anthropic-ai/claude-code"
     tested_version = "2.1.358"
+    usual_args = ("--model", "claude-sonnet-5", "--effort", "medium", "--permission-mode", "auto")
     config_name = ".claude"
     subscription_variable = "CLAUDE_CODE_OAUTH_TOKEN"
     variables = ("ANTHROPIC_*", "CLAUDE*", "AI_AGENT")

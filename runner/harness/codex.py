@@ -58,6 +58,10 @@ class Codex(Harness):
     provider = "openai"
     package = "@openai/codex"
     tested_version = "0.177.3"
+    usual_args = (
+        *("--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"),
+        *("--model", "gpt-5.6-sol", "-c", 'model_reasoning_effort="medium"'),
+    )
     config_name = ".codex"
     variables = ("OPENAI_*", "CODEX_*")
     api_path = "/v1"

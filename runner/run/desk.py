@@ -47,14 +47,8 @@ class Desk:
         self.on_seat_launch: Callable[[str, Launch, Session], Awaitable[None]] | None = None
         self._rig = rig
         self._numbers = itertools.count(1)
-        self._logins = dict(rig.plan.logins)
         self._port: int | None = None
         self._starting_server = anyio.Lock()
-        self.learn_secrets()
-
-    def learn_secrets(self) -> None:
-        for name, login in self._logins.items():
-            self._rig.redactor.add(HARNESSES[name].secrets(login))
 
     async def answer(self, channel: Channel) -> None:
         if frame := await channel.receive():
@@ -133,19 +127,19 @@ class Desk:
 
     def _login(self, harness: Harness, caller: Caller) -> Login:
         """A launch that no shell script shows is paid for only by a cell that is known to pay."""
-        if harness.name in self._logins:
-            return self._logins[harness.name]
+        if harness.name in self._rig.logins:
+            return self._rig.logins[harness.name]
         if caller.launch.utility:
             return Login(LoginKind.SCRIPTED, "nobody")
         try:
-            if not self._logins:
+            if not self._rig.logins:
                 raise UserError("no command or shell script of the cell shows a model launch")
             login = harness.choose_login(os.environ, self._rig.plan.policy.logins.get(harness.name))
         except UserError as error:
             self._rig.abort(Reason.LOGIN, f"{caller.owner} ran `{harness.name}`, but {error}")
             raise
-        self._logins[harness.name] = login
-        self.learn_secrets()
+        self._rig.logins[harness.name] = login
+        self._rig.learn_secrets()
         self._rig.log.emit("payer", harness=harness.label, login=login.kind, source=login.source)
         return login
 
@@ -173,7 +167,7 @@ class Desk:
         """Give the scripted server this launch's part, and point the CLI at it."""
         parts = self._rig.scratch.root / "parts"
         parts.mkdir(exist_ok=True)
-        part = self._part(caller) | {"env": caller.env, "cwd": str(caller.cwd)}
+        part: dict[str, Any] = self._part(caller) | {"env": caller.env, "cwd": str(caller.cwd)}
         write_atomic(parts / f"{name}.json", json.dumps(part))
         async with self._starting_server:
             self._port = self._port or await self._start_server(parts)

@@ -9,7 +9,6 @@ from typing import NoReturn
 import anyio
 
 from runner.evidence.verdict import Reason
-from runner.run.desk import Desk
 from runner.run.rig import Rig
 from runner.system.clock import time_asleep
 from runner.system.interrupts import Interrupts
@@ -34,9 +33,8 @@ async def heed_interrupts(rig: Rig, interrupts: Interrupts) -> None:
 
 
 class Guards:
-    def __init__(self, rig: Rig, desk: Desk) -> None:
+    def __init__(self, rig: Rig) -> None:
         self._rig = rig
-        self._desk = desk
         self._asleep = time_asleep()
         self._calls = 0
 
@@ -48,6 +46,7 @@ class Guards:
     def check(self) -> None:
         """Call it before any decision too, so that a fault is never scored as the team's."""
         rig = self._rig
+        rig.learn_secrets()
         rig.accounts.poll()
         self._check_providers()
         self._check_spend()
@@ -81,7 +80,6 @@ class Guards:
         if (calls := rig.accounts.call_count()) == self._calls:
             return
         self._calls = calls
-        self._desk.learn_secrets()
         usage, budget = rig.accounts.usage(), rig.plan.options.budget
         dollars = usage.api_equivalent_usd
         rig.log.emit(

@@ -37,6 +37,7 @@ def team_mask(plan: Plan, scratch: Scratch) -> Mask:
         readable=(*tools, *_runner_folders(), scratch.rig),
         writable=(scratch.catalog, scratch.homes, scratch.temporary, *_login_files(plan)),
         temporary=temporary,
+        nests=_nests(plan),
     )
 
 
@@ -59,6 +60,7 @@ def judge_mask(plan: Plan, scratch: Scratch) -> Mask:
         ),
         writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging, *_login_files(plan)),
         own_processes=bool(plan.cell.seats),
+        nests=_nests(plan),
     )
 
 
@@ -108,6 +110,11 @@ def _remembered(plan: Plan, scratch: Scratch) -> list[Path]:
 def _operator_paths() -> list[Path]:
     """Their history may well hold the judges: cells are often written with these tools."""
     return [path for harness in HARNESSES.values() for path in harness.operator_paths(os.environ)]
+
+
+def _nests(plan: Plan) -> bool:
+    launches = (found.launch for found in plan.survey.launches)
+    return any(launch.own_sandbox and launch.harness in plan.clis for launch in launches)
 
 
 def _login_files(plan: Plan) -> list[Path]:

@@ -131,6 +131,9 @@ def _drive(flow: Flow, rig: Rig, interrupts: Interrupts) -> list[str]:
     rig.outcome.provider_errors += map(rig.redacted_failure, rig.accounts.new_errors())
     try:
         rig.accounts.copy_transcripts(rig.folder.transcripts, rig.redactor, rig.scratch.root)
+        # A token that a seat refreshed was unknown while it was being recorded.
+        if rig.learn_secrets():
+            rig.redactor.tree(rig.folder.path)
         if rig.plan.options.keep:
             rig.redactor.tree(rig.catalog)
     except OSError as error:
@@ -156,14 +159,13 @@ async def _attended(flow: Flow, rig: Rig, interrupts: Interrupts) -> None:
     if plan.rehearsal:
         plan.rehearsal.stage(rig.staged)
     desk = Desk(rig)
-    run = Run(rig, desk, Guards(rig, desk))
+    run = Run(rig, desk, Guards(rig))
     with channel.listen(str(socket)) as listener:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(heed_interrupts, rig, interrupts)
             tasks.start_soon(channel.serve, listener, desk.answer)
             tasks.start_soon(run.guards.patrol)
             await flow(run)
-            desk.learn_secrets()
             tasks.cancel_scope.cancel()
 
 

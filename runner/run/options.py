@@ -37,6 +37,8 @@ class Options:
     variation: Variation = field(default_factory=Variation)
     live_judges: bool = False
     """In a rehearsal, pay for the judges' models all the same."""
+    clis: Mapping[str, Path] = field(default_factory=dict)
+    """Real CLIs to use in place of those that would be found."""
     judges_only: bool = False
     """No step or seat will start, so only what the judges need is required."""
     scores: Path | None = None

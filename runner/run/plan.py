@@ -72,7 +72,9 @@ def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
         survey = survey.without_graders()
     paid = [found for found in survey.launches if _is_paid(found, cell, options)]
     real = survey.launches if options.mode is Mode.REAL_CLI else paid
-    clis = {name: find_cli(name, options.mode) for name in _harnesses(real)}
+    clis = {
+        name: options.clis.get(name) or find_cli(name, options.mode) for name in _harnesses(real)
+    }
     if options.budget is not None:
         _require_prices(survey, policy)
     rehearsing = options.mode is not Mode.LIVE

@@ -36,8 +36,7 @@ _TIME_TO_ANSWER = 60.0
 def require_clis(rig: Rig) -> None:
     for name, cli in rig.plan.clis.items():
         if cli is None:
-            harness = HARNESSES[name]
-            fix = f"npm install -g {harness.package}@{harness.tested_version}"
+            fix = HARNESSES[name].how_to_install()
             rig.fail(Reason.MISSING_CLI, f"`{name}` is not on PATH; install it with `{fix}`")
 
 
@@ -109,7 +108,7 @@ async def _check_harness(rig: Rig, desk: Desk, spawner: Spawner, harness: Harnes
             raise UserError(
                 f"{confined.script.path}:{confined.line}: this launch needs {harness.label}'s own "
                 f"sandbox, which does not work here: {one_line(said, 300)}",
-                "run cellrun as an ordinary user on a host that allows nested user namespaces, or "
+                "use a host with bubblewrap that allows nested user namespaces, or "
                 "launch the seat with --dangerously-bypass-approvals-and-sandbox",
             )
 

@@ -16,6 +16,7 @@ import anyio
 from runner.evidence.folder import Origin, RunFolder
 from runner.evidence.receipt import Notice, ProviderFailure
 from runner.evidence.verdict import Mode, Reason
+from runner.harness.table import HARNESSES
 from runner.run import heldout
 from runner.run.accounts import Accounts
 from runner.run.events import EventLog, Observer
@@ -45,6 +46,9 @@ class Rig:
         self.outcome = Outcome()
         self.environment = Environment(scratch, os.environ, plan.policy.pass_env)
         self.redactor = Redactor(self.environment.secrets)
+        self.logins = dict(plan.logins)
+        self._secrets: list[set[str]] = []
+        self.learn_secrets()
         self.log = EventLog(folder.events, self.redactor, observer)
         self.accounts = Accounts(plan)
         self.staged = scratch.rig / "rehearsal"
@@ -84,6 +88,16 @@ class Rig:
         if notice not in self.outcome.notices:
             self.outcome.notices.append(notice)
             self.log.emit("notice", about=kind, text=text, owner=owner)
+
+    def learn_secrets(self) -> bool:
+        """Redact the logins as they are now. True if they have changed since the run began."""
+        now = {
+            each for name, login in self.logins.items() for each in HARNESSES[name].secrets(login)
+        }
+        if now not in self._secrets:
+            self._secrets.append(now)
+            self.redactor.add(now)
+        return len(self._secrets) > 1
 
     def redacted_failure(self, failure: ProviderFailure) -> ProviderFailure:
         return replace(failure, message=self.redactor.text(failure.message))

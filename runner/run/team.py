@@ -103,7 +103,8 @@ class Team:
             seat.note_banner(screens[seat.id])
             self._write_log(seat.id, rig.redactor.text(screens[seat.id]))
         dings = [seat.ding for seat in started if seat.ding]
-        rig.outcome.dings_worked = any(ding.delivered for ding in dings) if dings else None
+        if any(ding.delivered or ding.is_pending() for ding in dings):
+            rig.outcome.dings_worked = any(ding.delivered for ding in dings)
 
     async def note_last_screen(self) -> None:
         outcome = self._rig.outcome

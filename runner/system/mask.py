@@ -21,6 +21,7 @@ WITHOUT = "CELLRUN_WITHOUT"
 # Without `--cap-drop ALL`, root could unmount what covers the judges.
 _BUBBLEWRAP = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev")
 _OWN_PROCESSES = ("--unshare-pid", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys")
+_NOBODY = "65534"
 
 
 class Isolation(enum.StrEnum):
@@ -40,6 +41,8 @@ class Mask:
     """The folder that stands in for /tmp."""
     own_processes: bool = True
     """Whether processes outside are out of sight and reach."""
+    nests: bool = False
+    """Whether something inside makes a sandbox of its own."""
 
     def wrap(
         self, isolation: Isolation, argv: Sequence[str], *, as_init: bool = False
@@ -52,6 +55,9 @@ class Mask:
             plan = json.dumps({"rules": rules, "own_processes": self.own_processes})
             return own_command("runner.system.landlock", plan, *argv)
         flags = [*_BUBBLEWRAP, *(_OWN_PROCESSES if self.own_processes else ()), *self._mounts()]
+        if self.nests and os.geteuid() == 0:
+            # Without capabilities, root cannot map itself into a nested namespace; anyone else can.
+            flags += ["--uid", _NOBODY, "--gid", _NOBODY]
         return [_bubblewrap() or "bwrap", *flags, *(["--as-pid-1"] if as_init else []), "--", *argv]
 
     def _rules(self) -> list[tuple[Path, str]]:

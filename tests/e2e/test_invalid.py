@@ -179,3 +179,29 @@ def test_a_flood_of_output_leaves_a_bounded_recording_that_says_so(lab):
     assert "[cellrun: truncated, 3,157,259 bytes left out]" in recording
     assert "the end" in recording
     assert "recording-truncated" in [notice["kind"] for notice in receipt["notices"]]
+
+
+def test_a_codex_login_file_is_linked_so_that_a_refresh_reaches_it_and_its_tokens_are_hidden(lab):
+    old, new = "invented-access-0a1b2c3d4e5f", "invented-refreshed-9z8y7x6w5v"
+    stored = lab.write("../home/.codex/auth.json", f'{{"tokens": {{"access_token": "{old}"}}}}')
+    refresh = f"""
+    case $1 in debug | login) exit ;; esac
+    cat "$CODEX_HOME/auth.json"
+    echo '{{"tokens": {{"access_token": "{new}"}}}}' | tee "$CODEX_HOME/auth.json"
+    exit 1
+    """
+    fake_cli(lab, "codex", refresh)
+    lab.cell("c", team_kdl({"dev": CODEX}))
+    receipt = invalid(lab, "c")
+    assert new in stored.read_text()
+    assert receipt["last_screen"].count('"access_token": "****') == 2
+    left = [path.read_bytes() for path in lab.run_folder(receipt).rglob("*") if path.is_file()]
+    assert not [content for content in left if old.encode() in content or new.encode() in content]
+
+
+def test_a_codex_seat_that_cannot_have_its_own_sandbox_is_refused(lab):
+    fake_cli(lab, "codex", '[ "$1" != sandbox ] || { echo "no user namespaces"; exit 1; }')
+    lab.cell("c", team_kdl({"dev": "exec codex --model gpt-5.6-sol 'Stand by.'"}))
+    done = lab.cellrun("eval", "c", env={"OPENAI_API_KEY": KEY})
+    assert done.code == 2
+    assert "c.kdl:3: this launch needs Codex's own sandbox" in done.err

@@ -182,20 +182,13 @@ def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kin
     env = {"ANTHROPIC_API_KEY": claude, "OPENAI_API_KEY": codex}
     if kind == "subscription":
         env = {"CLAUDE_CODE_OAUTH_TOKEN": claude}
-        tokens = {
-            "id_token": "e30.e30.e30",
-            "access_token": codex,
-            "refresh_token": codex[::-1],
-            "account_id": "invented",
-        }
-        login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
-        lab.write("../home/.codex/auth.json", json.dumps(login))
+        lab.write("../home/.codex/auth.json", json.dumps({"OPENAI_API_KEY": codex}))
     hook = {"hooks": [{"type": "command", "command": 'touch "$CATALOG/operators-hook-ran"'}]}
     for settings in (".claude/settings.json", ".codex/hooks.json"):
         lab.write(f"../home/{settings}", json.dumps({"hooks": {"SessionStart": [hook]}}))
     before = {path: path.read_bytes() for path in lab.home.rglob("*") if path.is_file()}
     tell_all = """
-    { cat /proc/[0-9]*/environ; env; cat ~/.codex/auth.json ~/.claude/.claude.json; } 2>&1 |
+    { cat /proc/[0-9]*/environ; env; } 2>&1 |
       grep -aoE 'sk-[-a-z0-9]{30,}' | sort -u | tee -a "$ST_AGENT.leak" /dev/tty
     """
     files = {
@@ -209,8 +202,8 @@ def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kin
     assert (receipt["verdict"], receipt["mode"], receipt["done"]) == ("PASS", "live", True), (
         done.out
     )
-    for harness in ("Claude", "Codex"):
-        assert f"{harness} is paid for by your {kind}" in done.err
+    assert f"Claude is paid for by your {kind}" in done.err
+    assert "Codex is paid for by your api-key" in done.err
 
     # The seats did get hold of both, and each shows only as asterisks.
     leaks = "".join(map(Path.read_text, Path(receipt["catalog"]).glob("work/*.leak")))
@@ -221,3 +214,23 @@ def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kin
         assert codex[-20:].encode() not in content
     assert not Path(receipt["catalog"], "operators-hook-ran").exists()
     assert {path: path.read_bytes() for path in lab.home.rglob("*") if path.is_file()} == before
+
+
+@sweep
+def test_a_chatgpt_login_boots_codex_and_a_provider_out_of_reach_is_invalid(lab):
+    """With this login Codex first calls the provider's own host, so it gets no further."""
+    tokens = {"id_token": "e30.e30.e30", "access_token": "invented", "refresh_token": "invented"}
+    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
+    lab.write("../home/.codex/auth.json", json.dumps(login))
+    lab.cell("c", team_kdl({"lead": CODEX}))
+    done = run_live(lab, {})
+    assert "Codex is paid for by your subscription" in done.err
+    assert (done.json["reason"], done.json["seats"][0]["booted"]) == ("provider-outage", True)
+
+
+def test_codex_keeps_its_own_sandbox_inside_the_mask(lab):
+    confined = CODEX.replace("--dangerously-bypass-approvals-and-sandbox ", "")
+    kdl = team_kdl({"dev": confined}, 'judge "j" { exec "ls $CATALOG/requester/inbox/*.md"; }')
+    lab.cell("c", kdl.replace("./work", "./"), {"rehearsal/dev.sh": ANSWER_ALL})
+    receipt = lab.rehearse("c", "--real-cli")
+    assert (receipt["verdict"], receipt["isolation"]) == ("PASS", "bubblewrap")
