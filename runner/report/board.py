@@ -15,6 +15,7 @@ _PHASES = {
     "aborted": "stopping",
     "judging": "judging",
     "finished": "finished",
+    "visit": "shell",
 }
 
 

@@ -21,10 +21,15 @@ def run_report(receipt: Receipt, folder: Path | None = None) -> str:
 
 
 def score(receipt: Receipt) -> str:
+    return "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))
+
+
+def tally(receipt: Receipt) -> tuple[int, int, int]:
+    """Of the gating judges: how many passed, how many failed, and how many there are."""
     gating = receipt.gating
     passed = sum(judge.passed for judge in gating)
     failed = sum(not judge.passed and judge.state is not JudgeState.NOT_RUN for judge in gating)
-    return f"SCORE: {passed} PASS / {failed} FAIL / {len(gating)} gating judges"
+    return passed, failed, len(gating)
 
 
 def dollars(amount: float | None) -> str:
@@ -33,10 +38,23 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
-def judge_lines(judge: JudgeResult) -> Iterator[str]:
+def judge_word(judge: JudgeResult) -> str:
     not_run = judge.state is JudgeState.NOT_RUN
-    word = "SKIP" if not_run else "SIGNAL" if judge.signal else "PASS" if judge.passed else "FAIL"
-    yield f"  [{word}] {one_line(judge.name)}  ({one_line(judge.detail)})"
+    return "SKIP" if not_run else "SIGNAL" if judge.signal else "PASS" if judge.passed else "FAIL"
+
+
+def rig_states(report: RehearsalReport) -> str:
+    parts = {"steps": report.steps, "boot": report.boot, "DING": report.ding}
+    states = [f"{name} {'ok' if ok else 'FAILED'}" for name, ok in parts.items() if ok is not None]
+    return ", ".join([*states, "every judge ran" if report.judges else "NOT every judge ran"])
+
+
+def judge_lines(judge: JudgeResult) -> Iterator[str]:
+    yield f"  [{judge_word(judge)}] {one_line(judge.name)}  ({one_line(judge.detail)})"
+    yield from (f"      CRITICAL: {one_line(text)}" for text in judge.critical_failures)
+    if grade := judge.grade:
+        scores = ", ".join(f"{each.dimension} {each.score}/{each.maximum}" for each in grade.scores)
+        yield f"      {grade.label}: {one_line(scores)}"
     if not judge.passed:
         yield from _quoted(judge.output_tail)
 
@@ -57,6 +75,7 @@ def _lines(receipt: Receipt, folder: Path | None) -> Iterator[str]:
             yield f"the last screen of {receipt.seat}:"
             yield from _quoted(receipt.last_screen.strip("\n"))
     yield from (f"note: {one_line(notice.text)}" for notice in receipt.notices)
+    yield from (f"note: a person typed into {seat.id}" for seat in receipt.seats if seat.typed_into)
     if receipt.survivors:
         yield f"cleanup failed; still running: {one_line(', '.join(receipt.survivors))}"
     if receipt.rehearsal:
@@ -73,10 +92,7 @@ def _rehearsal(receipt: Receipt, report: RehearsalReport) -> Iterator[str]:
     yield f"rehearsal with {_PLAYERS[receipt.mode]}: free, and no evidence about any model"
     if not report.has_scripts and any(seat.harness for seat in receipt.seats):
         yield "this cell has no rehearsal/ scripts, so its model seats did no work"
-    parts = {"steps": report.steps, "boot": report.boot, "DING": report.ding}
-    states = [f"{name} {'ok' if ok else 'FAILED'}" for name, ok in parts.items() if ok is not None]
-    states.append("every judge ran" if report.judges else "NOT every judge ran")
-    yield f"rig: {', '.join(states)}"
+    yield f"rig: {rig_states(report)}"
 
 
 def _usage(receipt: Receipt) -> Iterator[str]:

@@ -1,0 +1,39 @@
+"""`cellrun shell`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import find_cell
+from runner.cell.load import load_cell
+from runner.cli import completion, flags, stepping
+from runner.cli.output import say
+from runner.overnight.journal import find_any_run
+from runner.run.visit import visit, world_to_visit
+from runner.system.text import one_line
+
+
+@click.command("shell")
+@click.argument("written", metavar="RUN", shell_complete=completion.runs)
+@click.option("-c", "script", metavar="COMMAND", help="Run this, and exit with its code.")
+@click.option("--kept", is_flag=True, help="Copy the catalog that --keep left, as it is now.")
+@flags.corpus
+def command(*, written: str, script: str | None, kept: bool, corpus_folder: Path | None) -> int:
+    """Open bash in a fresh copy of the world of RUN, with the judges' environment.
+
+    RUN is a run id, the start of one, a cell's name or `last`. Nothing is kept, and nothing is
+    paid for: `claude` and `codex` are stand-ins.
+    """
+    run = find_any_run(stepping.corpus_here(corpus_folder), written)
+    world = world_to_visit(run, kept=kept)
+    declared = run.origin().cell_file
+    path, corpus = find_cell(declared if os.path.isfile(declared) else run.cell, corpus_folder)
+    cell = load_cell(path)
+    if script is None and os.isatty(0):
+        which = "stored world" if world == run.world else "kept catalog"
+        say(f"A copy of the {which} of {one_line(run.run_id)}; it goes when you exit.")
+        say('Judges run from "$SPEC_DIR", the cell\'s folder.')
+    return visit(cell, corpus, run, world, script)
