@@ -1,0 +1,201 @@
+"""One run's folder as a page: the verdict, the judges, and what each seat did."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.evidence.folder import RunFolder
+from runner.evidence.messages import Delivery, read_deliveries
+from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, read_receipt
+from runner.evidence.verdict import JudgeState
+from runner.report.board import Board
+from runner.report.page import render
+from runner.report.progress import describe
+from runner.report.run_text import judge_word, rig_states, tally
+from runner.report.timeline import Sent, Timeline, timeline_of
+from runner.run.events import Event
+from runner.run.history import read_events
+from runner.system.errors import UserError
+from runner.system.files import is_inside, open_regular
+
+MOST_MESSAGES = 2000
+LONGEST_BODY = 8_000
+LONGEST_OUTPUT = 128 << 10
+LONGEST_SCREEN = 32 << 10
+
+_MOST_EVENTS = 2000
+
+
+@dataclass(frozen=True)
+class JudgeView:
+    result: JudgeResult
+    word: str
+    output: str
+
+    @property
+    def is_trouble(self) -> bool:
+        """It is a reason for the verdict."""
+        return self.word == "FAIL"
+
+
+@dataclass(frozen=True)
+class MessageView(Sent):
+    body: str
+
+
+@dataclass(frozen=True)
+class SeatView:
+    id: str
+    report: SeatReport | None
+    """None for a terminal that a step or a seat started, and in a run without a receipt."""
+    recording: str | None
+    """The asciicast, gzipped, in base64: small, and inert whatever the seat printed."""
+    opens_at: float
+    screen: str
+    sent: Sequence[MessageView]
+
+
+def run_page(run: RunFolder) -> str:
+    """A run that is still going, or was killed, has no receipt; its page has the rest."""
+    receipt = read_receipt(run.receipt) if run.receipt.exists() else None
+    events, board = list(read_events(run)), Board()
+    try:
+        for event in events:
+            board.hear(event)
+        deliveries = read_deliveries(run.messages)
+        messages = _messages(deliveries, events)
+        timeline = _timeline(receipt, events, messages)
+        log = [(event.elapsed, describe(event)) for event in events[:_MOST_EVENTS]]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{run.path} has a damaged event or message log: {error!r}") from error
+    judges = [
+        JudgeView(judge, judge_word(judge), _judge_output(run, judge))
+        for judge in (receipt.judges if receipt else ())
+    ]
+    seats = _seats(run, receipt, board, events, messages)
+    return render(
+        "run.html",
+        player=any(seat.recording for seat in seats),
+        run=run,
+        receipt=receipt,
+        board=board,
+        tally=tally(receipt) if receipt else None,
+        rig=rig_states(receipt.rehearsal) if receipt and receipt.rehearsal else None,
+        judges=judges,
+        timeline=timeline,
+        seats=seats,
+        messages=messages,
+        message_count=len(deliveries),
+        changes=[],
+        log=log,
+        event_count=len(events),
+    )
+
+
+def excerpt(path: Path, limit: int) -> str | None:
+    """The start and the end of a file, with the cut stated. None if it is not a plain file."""
+    try:
+        with open(open_regular(path), "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= limit:
+                return file.read().decode(errors="replace")
+            start = file.read(limit // 4)
+            file.seek(size - limit + len(start))
+            cut = f"\n[… {size - limit:,} bytes left out …]\n".encode()
+            return (start + cut + file.read(limit)).decode(errors="replace")
+    except OSError:
+        return None
+
+
+def _judge_output(run: RunFolder, judge: JudgeResult) -> str:
+    whole = None
+    if judge.id.startswith("step:"):
+        whole = _team_log(run, judge.id.removeprefix("step:"), LONGEST_OUTPUT)
+        # The team could have rewritten a step's log, so it must end as the receipt says.
+        whole = whole if judge.output_tail and judge.output_tail in (whole or "") else None
+    elif judge.state is not JudgeState.CARRIED:
+        log = run.judge_output / f"{judge.id}.log"
+        whole = excerpt(log, LONGEST_OUTPUT) if is_inside(log, run.judge_output) else None
+    return (whole or judge.output_tail).rstrip()
+
+
+def _team_log(run: RunFolder, name: str, limit: int) -> str | None:
+    """The team may have left a link there, to any file of the operator's."""
+    path = run.world / "logs" / f"{name}.log"
+    return excerpt(path, limit) if is_inside(path, run.world) else None
+
+
+def _messages(deliveries: Sequence[Delivery], events: Sequence[Event]) -> list[MessageView]:
+    """The first and the last, if there are too many. A regrade's are timed from the first."""
+    zero = min([_zero(events), *(each.at for each in deliveries[:1])])
+    numbered = list(enumerate(deliveries, 1))
+    if len(numbered) > MOST_MESSAGES:
+        del numbered[MOST_MESSAGES // 2 : -MOST_MESSAGES // 2]
+    return [
+        MessageView(
+            number=number,
+            at=each.at - zero,
+            sender=(each.message.sender or "(unsigned)")[:200],
+            to=each.to,
+            subject=(each.message.subject or "(no subject)")[:500],
+            body=_cut(each.message.body.strip("\n"), LONGEST_BODY),
+        )
+        for number, each in numbered
+    ]
+
+
+def _zero(events: Sequence[Event]) -> float:
+    """When the run began, in Unix seconds."""
+    return float(events[0].fields["at"] - events[0].elapsed) if events else 0.0
+
+
+def _cut(text: str, limit: int) -> str:
+    more = len(text) - limit
+    return f"{text[:limit]}\n[… {more:,} characters left out]" if more > 0 else text
+
+
+def _timeline(
+    receipt: Receipt | None, events: Sequence[Event], messages: Sequence[MessageView]
+) -> Timeline:
+    seconds = {judge.id: judge.seconds for judge in receipt.judges} if receipt else {}
+    drawn = () if receipt and receipt.regrade_of else messages
+    return timeline_of(events, drawn, seconds, events[-1].elapsed if events else 0.0)
+
+
+def _seats(
+    run: RunFolder,
+    receipt: Receipt | None,
+    board: Board,
+    events: Sequence[Event],
+    messages: Sequence[MessageView],
+) -> list[SeatView]:
+    reports = {seat.id: seat for seat in receipt.seats} if receipt else {}
+    recordings = {path.stem: path for path in sorted(run.recordings.glob("*.cast"))}
+    sent: dict[str, list[MessageView]] = {}
+    for message in messages:
+        for name in {message.sender, message.sender.partition(".")[2]}:
+            sent.setdefault(name, []).append(message)
+    # A CLI clears its screen as it leaves, so a replay opens just before the team was stopped.
+    stopped = board.ended_at or (events[-1].elapsed if events else 0.0)
+    return [
+        SeatView(
+            id=name,
+            report=reports.get(name),
+            recording=_packed(recordings[name]) if name in recordings else None,
+            opens_at=stopped,
+            screen=(_team_log(run, name, LONGEST_SCREEN) or "").strip("\n"),
+            sent=sent.get(name, []),
+        )
+        for name in dict.fromkeys([*reports, *board.seats, *recordings])
+    ]
+
+
+def _packed(recording: Path) -> str:
+    data = recording.read_bytes()
+    whole_lines = data[: data.rfind(b"\n") + 1]
+    return base64.b64encode(gzip.compress(whole_lines, compresslevel=6, mtime=0)).decode()
