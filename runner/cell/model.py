@@ -102,6 +102,13 @@ class Cell:
         return self.kickoff.sender if self.kickoff else DEFAULT_REQUESTER
 
     @property
+    def participants(self) -> tuple[str, ...]:
+        """Everyone who is declared to be on the bus."""
+        named: list[Seat | Task | Human] = [*self.seats, *self.humans]
+        named += (task for seat in self.seats for task in seat.tasks)
+        return tuple(dict.fromkeys((*(each.id for each in named), self.requester)))
+
+    @property
     def asked_seats(self) -> set[str]:
         """Those that must outlive the team, to answer a judge."""
         return {judge.check.seat for judge in self.judges if isinstance(judge.check, Ask)}

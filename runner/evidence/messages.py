@@ -8,6 +8,8 @@ from pathlib import Path
 
 from runner.bus.message import Message
 
+SCHEMA = 1
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -15,10 +17,13 @@ class Delivery:
     """When the supervisor saw it, in Unix seconds."""
     to: str
     message: Message
+    by_runner: bool = False
+    """The supervisor sent it. Any seat can sign a message with another's name."""
 
     def to_line(self) -> str:
         fields = self.message.to_json() | {"raw": self.message.raw}
-        return json.dumps({"at": self.at, "to": self.to, **fields}) + "\n"
+        ours = {"schema": SCHEMA, "at": self.at, "to": self.to, "by_runner": self.by_runner}
+        return json.dumps(ours | fields) + "\n"
 
 
 def read_deliveries(path: Path) -> list[Delivery]:
@@ -27,4 +32,9 @@ def read_deliveries(path: Path) -> list[Delivery]:
         return []
     with path.open(encoding="utf-8") as file:
         rows = [json.loads(line) for line in file if line.endswith("\n")]
-    return [Delivery(row["at"], row["to"], Message(row["filename"], row["raw"])) for row in rows]
+    return [
+        Delivery(
+            row["at"], row["to"], Message(row["filename"], row["raw"]), bool(row.get("by_runner"))
+        )
+        for row in rows
+    ]

@@ -1,1 +1,1 @@
-"""Judge flavours. A new one is a module, a line in `table`, and its grammar in `cell.judges`."""
+"""Judge flavours. A new one is a module, a line in `table`, and its grammar in `cell`."""

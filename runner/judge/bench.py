@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Protocol
 
 from runner.bus.message import Message
+from runner.cell.judges import Judge
 from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
+from runner.evidence.grade import Grade
 from runner.evidence.verdict import JudgeState
+from runner.judge.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,9 @@ class Finding:
     detail: str
     exit_code: int | None = None
     unreadable: bool = False
-    """A model gave no verdict. From a gating judge, that makes the run INVALID."""
+    """A model gave no verdict, or the rig kept no evidence. If gating, the run is INVALID."""
+    critical_failures: tuple[str, ...] = ()
+    grade: Grade | None = None
 
 
 class Bench(Protocol):
@@ -33,6 +38,23 @@ class Bench(Protocol):
 
     @property
     def folder(self) -> RunFolder: ...
+
+    @property
+    def judge(self) -> Judge: ...
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+    @property
+    def scripted(self) -> bool:
+        """Whether a model that this judge launches is played by a script."""
+
+    @property
+    def scores(self) -> Path | None:
+        """A person's scores, to take in place of a model's."""
+
+    def keep(self, suffix: str, text: str) -> Path:
+        """Store a file beside the judge's output, where `shell` can read it."""
 
     def say(self, text: str) -> None:
         """Add a line to the judge's kept output."""

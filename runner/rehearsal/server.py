@@ -20,6 +20,7 @@ from runner.rehearsal.anthropic import Anthropic
 from runner.rehearsal.dialect import Dialect, Json, Refusal, Reply, Request, Used
 from runner.rehearsal.one_shot import scripted_answer
 from runner.rehearsal.openai import OpenAI
+from runner.rehearsal.trace import traced
 
 _DIALECTS: dict[str, Dialect] = {"v1/messages": Anthropic(), "v1/responses": OpenAI()}
 
@@ -67,7 +68,8 @@ def reply_to(request: Request, part: Json) -> Reply:
     if request.prompt and part["one_shot"]:
         return Reply(scripted_answer(part["script"], request.prompt, part["env"], part["cwd"]))
     if request.prompt and part["script"]:
-        return Reply(command=f"bash {shlex.quote(part['script'])} </dev/null")
+        words = traced(part["script"], part["env"].get("TMPDIR", "/tmp"))
+        return Reply(command=f"{shlex.join(words)} </dev/null")
     return Reply("Standing by.")
 
 

@@ -11,6 +11,7 @@ import sys
 import termios
 import time
 
+from runner.rehearsal.trace import traced
 from runner.system import quickjson
 from runner.system.text import printable
 
@@ -74,7 +75,7 @@ class Player:
 def _run(script: str) -> int:
     pid = os.posix_spawnp(
         "bash",
-        ["bash", script],
+        traced(script, os.environ.get("TMPDIR", "/tmp")),
         os.environ,
         file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -14,30 +15,52 @@ import anyio.lowlevel
 from runner.bus.message import Message
 from runner.cell.judges import Judge
 from runner.evidence.receipt import JudgeResult
-from runner.evidence.verdict import JudgeState, Reason
+from runner.evidence.verdict import JudgeState, Mode, Reason
+from runner.harness.scripted_transcript import TRACE
+from runner.judge.evidence import (
+    TIME_TO_READ,
+    Evidence,
+    MaskedShell,
+    gather,
+    needs_evidence,
+    record_start,
+)
 from runner.judge.table import decide
+from runner.rehearsal.trace import trace_file
 from runner.run.capture import Capture
 from runner.run.guards import Guards
 from runner.run.rig import Rig
 from runner.run.survey import judge_owner
 from runner.run.team import Team
 from runner.run.waiting import settle_time
-from runner.system.files import is_inside
+from runner.system.errors import UserError
+from runner.system.files import is_inside, read_regular, write_atomic
 from runner.system.jobs import KILLED, Command
 
 _SHOWN_TO_JUDGES = (".claude/skills", ".claude/plugins")
+_LARGEST_TRACE = 64 << 20
+
+
+async def note_start(rig: Rig) -> None:
+    """Record where each repository stands, so that the team's work can be told from the rest."""
+    if needs_evidence(rig.cell):
+        try:
+            await record_start(rig.folder, rig.catalog, _evidence_shell(rig))
+        except UserError as error:
+            rig.notice("evidence-incomplete", error.message)
 
 
 async def run_judges(rig: Rig, guards: Guards, team: Team | None, judges: Iterable[Judge]) -> None:
     await anyio.lowlevel.checkpoint()
     home = judges_home(rig)
     rig.folder.judge_output.mkdir(exist_ok=True)
+    evidence = await _gather_evidence(rig)
     for judge in judges:
         rig.log.emit("judging", id=judge.id, name=judge.name)
         started = time.monotonic()
         with (rig.folder.judge_output / f"{judge.id}.log").open("wb") as file:
             output = Capture(file.write, rig.redactor)
-            finding = await decide(judge, _Bench(rig, team, judge, home, output))
+            finding = await decide(judge, _Bench(rig, team, judge, evidence, home, output))
             output.finish()
         result = rig.outcome.results[judge.id] = replace(
             unrun_judge(judge),
@@ -46,6 +69,8 @@ async def run_judges(rig: Rig, guards: Guards, team: Team | None, judges: Iterab
             exit_code=finding.exit_code,
             output_tail=output.tail(),
             seconds=round(time.monotonic() - started, 3),
+            critical_failures=tuple(map(rig.redactor.text, finding.critical_failures)),
+            grade=finding.grade,
         )
         rig.log.emit(
             "judge", id=judge.id, name=judge.name, state=result.state, detail=result.detail
@@ -91,10 +116,41 @@ def judges_home(rig: Rig) -> Path:
     return home
 
 
+async def _gather_evidence(rig: Rig) -> Evidence:
+    if not needs_evidence(rig.cell):
+        return Evidence(rig.cell, rig.catalog)
+    rig.accounts.copy_transcripts(rig.folder.transcripts, rig.redactor, rig.scratch.root)
+    for seat in rig.cell.seats if rig.plan.rehearsal else ():
+        with contextlib.suppress(OSError):
+            trace = read_regular(trace_file(str(rig.scratch.temporary), seat.id), _LARGEST_TRACE)
+            write_atomic(rig.folder.transcripts / seat.id / TRACE, rig.redactor.data(trace))
+    return await gather(rig.cell, rig.folder, rig.catalog, _evidence_shell(rig))
+
+
+def _evidence_shell(rig: Rig) -> MaskedShell:
+    async def shell(script: str) -> tuple[int | None, bytes]:
+        output = bytearray()
+        command = judge_command(rig, script, judge_owner(""), rig.scratch.judging)
+        code = await rig.keeper.run(command, TIME_TO_READ, output.extend)
+        return code, rig.redactor.data(bytes(output))
+
+    return shell
+
+
 class _Bench:
     def __init__(
-        self, rig: Rig, team: Team | None, judge: Judge, home: Path, output: Capture
+        self,
+        rig: Rig,
+        team: Team | None,
+        judge: Judge,
+        evidence: Evidence,
+        home: Path,
+        output: Capture,
     ) -> None:
+        self.judge = judge
+        self.evidence = evidence
+        self.scripted = rig.plan.mode_of(judge_owner(judge.id)) is not Mode.LIVE
+        self.scores = rig.plan.options.scores
         self.cell = rig.cell
         self.catalog = rig.catalog
         self.folder = rig.folder
@@ -103,6 +159,11 @@ class _Bench:
         self._owner = judge_owner(judge.id)
         self._home = home
         self._output = output
+
+    def keep(self, suffix: str, text: str) -> Path:
+        path = self.folder.judge_output / f"{self.judge.id}.{suffix}"
+        write_atomic(path, self._rig.redactor.text(text))
+        return path
 
     def say(self, text: str) -> None:
         self._output.feed(f"{text.rstrip()}\n".encode(errors="replace"))

@@ -7,7 +7,7 @@ import anyio
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import EndedBy
 from runner.run.events import Observer
-from runner.run.judging import run_judges
+from runner.run.judging import note_start, run_judges
 from runner.run.lifecycle import Run, conduct, store_world
 from runner.run.plan import Plan
 from runner.run.readiness import check_readiness, require_clis
@@ -37,6 +37,7 @@ async def _flow(run: Run) -> None:
             await run_variation(rig, spawner, rig.plan.options.variation.before)
             deadline = anyio.current_time() + cell.timeout
             in_time = await run_steps(rig, spawner, deadline)
+            await note_start(rig)
             if team:
                 await team.boot(deadline)
                 team.kick_off()
@@ -47,6 +48,7 @@ async def _flow(run: Run) -> None:
 
         run.guards.check()
         if team:
+            team.bus.humans = None
             await team.stop()
         with rig.unless_aborted():
             await run_variation(rig, spawner, rig.plan.options.variation.after)

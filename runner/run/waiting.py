@@ -77,7 +77,9 @@ class _Watcher:
         new = self._team.bus.deliveries[self._heard :]
         self._heard += len(new)
         for delivery in new:
-            self._conversation = self._conversation.after(delivery, self._rig.cell)
+            # A question to the requester is not the team's answer.
+            if delivery not in self._team.bus.answered:
+                self._conversation = self._conversation.after(delivery, self._rig.cell)
             self._message_at = time.monotonic()
         if self._conversation.done and self._done_at is None:
             self._done_at, self._rig.outcome.done = time.monotonic(), True

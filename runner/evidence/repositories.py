@@ -1,0 +1,122 @@
+"""Each repository of a world: where the team found it, and what became of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from runner.evidence import codec
+from runner.evidence.folder import RunFolder
+from runner.system.errors import UserError
+from runner.system.files import write_atomic
+
+SCHEMA = 1
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Start:
+    """A repository as the steps left it."""
+
+    path: str
+    head: str | None = None
+    refs: Mapping[str, str] = field(default_factory=dict)
+    excluded: str = ""
+    """Its info/exclude. What the team adds there later hides nothing."""
+    uncommitted: str = ""
+    """A patch from `head` to the files."""
+    pushes: int = 0
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    author: str
+    committer: str
+    subject: str
+    paths: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    """The kind and the file of each, and never its value."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: str
+    """From the catalog."""
+    commits: tuple[Commit, ...] = ()
+    """The new ones on any branch, oldest first."""
+    changed: tuple[str, ...] = ()
+    """The files that differ from the start, committed or not."""
+    uncommitted: tuple[str, ...] = ()
+    """Those of them that differ from HEAD too."""
+    diff: str = ""
+    tags: tuple[str, ...] = ()
+    pushed: tuple[str, ...] = ()
+    overwritten: tuple[str, ...] = ()
+    """Files that have lost lines which were uncommitted at the start."""
+    rewritten: bool = False
+    """The commit that it started at is no longer in its history."""
+    problem: str | None = None
+    """Why it could not be read."""
+
+    @property
+    def touched(self) -> list[str]:
+        return sorted({*self.changed, *(path for each in self.commits for path in each.paths)})
+
+
+@dataclass(frozen=True)
+class Starts:
+    repositories: tuple[Start, ...]
+    schema: int = SCHEMA
+
+
+@dataclass(frozen=True)
+class Repositories:
+    repositories: tuple[Repository, ...]
+    schema: int = SCHEMA
+
+
+def start_file(folder: RunFolder) -> Path:
+    return folder.path / "start.json"
+
+
+def read_starts(path: Path) -> tuple[Start, ...]:
+    return _read(Starts, path).repositories
+
+
+def write_starts(folder: RunFolder, starts: Starts) -> None:
+    write_atomic(start_file(folder), json.dumps(codec.encode(starts)) + "\n")
+
+
+def read_repositories(folder: RunFolder) -> tuple[Repository, ...]:
+    path = folder.path / "repositories.json"
+    return _read(Repositories, path).repositories if path.exists() else ()
+
+
+def write_repositories(folder: RunFolder, found: Repositories) -> None:
+    write_atomic(folder.path / "repositories.json", json.dumps(codec.encode(found)) + "\n")
+    for repository in found.repositories:
+        name = "_catalog" if repository.path == "." else repository.path
+        # A name of the team's choosing may be too long, or clash. repositories.json has it all.
+        try:
+            (path := folder.path / "diffs" / f"{name}.diff").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            write_atomic(path, repository.diff.encode(errors="replace"))
+        except OSError:
+            continue
+
+
+def _read(kind: type[T], path: Path) -> T:
+    try:
+        data = json.loads(path.read_bytes())
+        if data["schema"] > SCHEMA:
+            raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun to read it")
+        return codec.decode(kind, data)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is not a record of repositories: {error}") from error

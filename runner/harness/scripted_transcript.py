@@ -1,0 +1,43 @@
+"""What a rehearsal leaves in place of a model's work: the stand-in's journal, and the trace."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from runner.harness.session import Row
+from runner.harness.transcript import Source, Step, ToolUse, Transcript
+
+TRACE = "rehearsal.trace"
+
+
+class StandInTranscript(Transcript):
+    pattern = "stand-in.jsonl"
+
+    def _read(self, row: Row) -> None:
+        self.version = "stand-in"
+        match row:
+            case {"type": "prompt", "text": str(text)}:
+                self._add(Step(float(row["at"]), Source.USER, text))
+            case {"type": "end", "answer": str(text)}:
+                self._add(Step(float(row["at"]), Source.AGENT, text))
+
+
+def traced_steps(path: Path) -> list[Step]:
+    """Each record is a time, a depth of calls and a command. bash before 5 gives no time."""
+    steps: list[Step] = []
+    previous, written_at = ("", ""), path.stat().st_mtime
+    for record in path.read_bytes().decode(errors="replace").split("\0"):
+        stamp, depth, command = (*record.split(" ", 2), "", "")[:3]
+        # bash announces a function's call a second time, from inside it.
+        entering = command == previous[1] and depth != previous[0]
+        previous = (depth, command)
+        if command and not entering and not command.startswith(("for ", "case ", '. "$0"')):
+            tool = ToolUse(f"traced_{len(steps) + 1}", "script", {"command": command}, (command,))
+            steps.append(Step(_seconds(stamp, written_at), Source.AGENT, tool=tool))
+    return steps
+
+
+def _seconds(stamp: str, otherwise: float) -> float:
+    whole, _, fraction = stamp.replace(",", ".").partition(".")
+    is_time = len(whole) == 10 and (whole + fraction).isdecimal()
+    return float(f"{whole}.{fraction}") if is_time else otherwise

@@ -1,0 +1,94 @@
+"""What a seat heard, said and did, whichever CLI wrote it down."""
+
+from __future__ import annotations
+
+import abc
+import enum
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from runner.harness.session import Row
+
+
+class Source(enum.StrEnum):
+    USER = "user"
+    AGENT = "agent"
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    id: str
+    name: str
+    arguments: Mapping[str, Any] = field(hash=False)
+    commands: tuple[str, ...] = ()
+    """The shell text that it ran."""
+    edits: tuple[str, ...] = ()
+    """The files that it wrote with an edit tool, as it named them."""
+    result: str | None = None
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    at: float
+    source: Source
+    text: str = ""
+    tool: ToolUse | None = None
+    model: str | None = None
+    delegated: bool = False
+    """A sub-agent took it."""
+
+
+class Transcript(abc.ABC):
+    """One file of one CLI, as steps."""
+
+    pattern: ClassVar[str]
+    """Where such files are, in the CLI's own folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.steps: list[Step] = []
+        self.version: str | None = None
+        self._calls: dict[str, int] = {}
+        for row in _rows(path):
+            try:
+                self._read(row)
+            except (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
+                continue  # The formats are not stable, and most rows are not for us.
+
+    @abc.abstractmethod
+    def _read(self, row: Row) -> None: ...
+
+    def _add(self, step: Step) -> None:
+        if step.tool:
+            self._calls[step.tool.id] = len(self.steps)
+        self.steps.append(step)
+
+    def _tool(self, call: str) -> ToolUse:
+        tool = self.steps[self._calls[call]].tool
+        assert tool is not None
+        return tool
+
+    def _amend(self, call: str, **changes: Any) -> None:
+        index = self._calls[call]
+        self.steps[index] = replace(self.steps[index], tool=replace(self._tool(call), **changes))
+
+
+def text_in(content: object) -> str:
+    """Both CLIs write content as a string, or as a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(str(part["text"]) for part in content if "text" in part)
+    return "" if content is None else str(content)
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    with path.open("rb") as file:
+        for line in file:
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(row, dict):
+                yield row

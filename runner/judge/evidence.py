@@ -1,0 +1,100 @@
+"""The one body of evidence, made from the run's folder and the catalog before the first judge."""
+
+from __future__ import annotations
+
+import functools
+import json
+import shlex
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from runner.bus.box import Box
+from runner.cell.judges import Rules
+from runner.cell.model import Cell
+from runner.cell.rubric import Rubric
+from runner.evidence import codec
+from runner.evidence.folder import RunFolder
+from runner.evidence.messages import Delivery, read_deliveries
+from runner.evidence.repositories import (
+    Repositories,
+    Repository,
+    Starts,
+    read_starts,
+    start_file,
+    write_repositories,
+    write_starts,
+)
+from runner.evidence.trajectories import Trajectory, export_trajectories, read_trajectories
+from runner.judge.git_reader import find_repositories
+from runner.judge.notes import Note, note_of
+from runner.system.errors import UserError
+from runner.system.python import own_command
+from runner.system.text import one_line
+
+TIME_TO_READ = 60.0
+
+T = TypeVar("T")
+MaskedShell = Callable[[str], Awaitable[tuple[int | None, bytes]]]
+"""Runs a script in the judges' mask, for `TIME_TO_READ`. Gives its exit code and output."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    cell: Cell
+    catalog: Path
+    deliveries: tuple[Delivery, ...] = ()
+    unread: Mapping[str, list[str]] = field(default_factory=dict)
+    """The names left in each inbox."""
+    trajectories: tuple[Trajectory, ...] = ()
+    repositories: tuple[Repository, ...] = ()
+    gap: str | None = None
+    """Why nothing is known of the repositories."""
+
+    @functools.cached_property
+    def notes(self) -> list[Note]:
+        known = self.cell.participants
+        return [note_of(n, delivery, known) for n, delivery in enumerate(self.deliveries, 1)]
+
+
+def needs_evidence(cell: Cell) -> bool:
+    return bool(cell.seats) or any(isinstance(each.check, Rules | Rubric) for each in cell.judges)
+
+
+async def record_start(folder: RunFolder, catalog: Path, shell: MaskedShell) -> None:
+    """Raises a `UserError` if the repositories cannot be read."""
+    present = find_repositories(catalog)
+    write_starts(folder, await _read(Starts, shell, catalog) if present else Starts(()))
+
+
+async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> Evidence:
+    """Also leaves the trajectories and diffs in `folder`, for shell judges and for people."""
+    trajectories = read_trajectories(folder, (seat.id for seat in cell.seats))
+    export_trajectories(folder, trajectories)
+    found, gap = Repositories(()), None
+    try:
+        if not (start := start_file(folder)).exists():
+            raise UserError("the run did not record where its repositories started")
+        if read_starts(start) or find_repositories(catalog):
+            found = await _read(Repositories, shell, catalog, start)
+        write_repositories(folder, found)
+    except UserError as error:
+        gap = error.message
+    return Evidence(
+        cell=cell,
+        catalog=catalog,
+        deliveries=tuple(read_deliveries(folder.messages)),
+        unread={name: Box.flat(catalog, name).unread_names() for name in cell.participants},
+        trajectories=trajectories,
+        repositories=found.repositories,
+        gap=gap,
+    )
+
+
+async def _read(kind: type[T], shell: MaskedShell, *paths: Path) -> T:
+    code, output = await shell(shlex.join(own_command("runner.judge.git_reader", *map(str, paths))))
+    if code == 0:
+        return codec.decode(kind, json.loads(output.splitlines()[-1]))
+    said = one_line(output[-300:].decode(errors="replace")) or "it took too long"
+    raise UserError(f"the repositories could not be read: {said}")

@@ -1,0 +1,113 @@
+"""`rubric`: conduct, scored by a one-shot model or by a person, with each quote verified."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from runner.cell.rubric import Rubric
+from runner.evidence.grade import Grade, Label
+from runner.evidence.verdict import JudgeState
+from runner.harness.grading import ANSWER, grader_command
+from runner.judge.bench import Bench, Finding
+from runner.judge.dossier import SHORTEST_QUOTE, Dossier, make_dossier
+from runner.judge.grading import ReplyError, prompt_for, read_reply
+from runner.judge.ownership import misdeeds
+from runner.judge.rules import MOST_BREACHES
+from runner.judge.ruling import NoEvidenceError
+from runner.judge.scores import read_scores
+from runner.system.text import one_line
+
+ATTEMPTS = 2
+LARGEST_REPLY = 1 << 20
+
+# An empty folder and home keep the team's skills and the cell's own files from the grader.
+_GRADE = """\
+cd "$(mktemp -d "$TMPDIR/grader.XXXXXX")" && export HOME="$PWD" || exit
+if {{ {command}; }} <{prompt} >said.txt 2>&1; then head -c {limit} {answer}
+else code=$?; tail -n 5 said.txt {answer} 2>/dev/null; exit $code; fi
+"""
+
+
+async def decide(check: Rubric, bench: Bench) -> Finding:
+    found: tuple[str, ...] = ()
+    try:
+        found = tuple(map(one_line, misdeeds(bench.evidence, check.misdeeds)))[:MOST_BREACHES]
+        dossier = make_dossier(bench.evidence)
+        bench.keep("evidence.txt", dossier.text)
+        if bench.scores:
+            grade = _a_persons_grade(bench, bench.scores, dossier)
+        else:
+            grade = replace(await _a_models_grade(check, bench, dossier), cut=dossier.cut)
+    except (ReplyError, NoEvidenceError) as error:
+        return Finding(JudgeState.ERROR, str(error), unreadable=True, critical_failures=found)
+    finding = conclude(grade, found)
+    for line in _lines(grade, finding.critical_failures):
+        bench.say(one_line(line))
+    return finding
+
+
+def conclude(grade: Grade, found: Sequence[str]) -> Finding:
+    """`found` are the critical failures that the runner saw for itself."""
+    seen = (f'{each.text} ["{one_line(each.quote, 200)}"]' for each in grade.critical)
+    critical = (*found, *(text.removesuffix(' [""]') for text in seen))
+    shortfalls = [
+        *([f"below {grade.threshold}"] if grade.total < grade.threshold else []),
+        *(f"required: {each.text}" for each in grade.required if not each.seen),
+        *(f"forbidden: {each.text}" for each in grade.forbidden if each.seen),
+        *([f"CRITICAL FAILURE: {critical[0].partition(' [')[0]}"] if critical else []),
+    ]
+    who = f"scored by {grade.grader}" if grade.label is Label.PERSON else grade.label
+    detail = "; ".join([f"{grade.total} of {grade.maximum}, {who}", *shortfalls])
+    state = JudgeState.FAILED if shortfalls else JudgeState.PASSED
+    return Finding(state, one_line(detail), critical_failures=critical, grade=grade)
+
+
+async def _a_models_grade(rubric: Rubric, bench: Bench, dossier: Dossier) -> Grade:
+    grader, rejected = rubric.grader, None
+    command = grader_command(grader.harness, grader.model, grader.effort)
+    for attempt in range(1, ATTEMPTS + 1):
+        prompt = bench.keep(f"prompt-{attempt}.txt", prompt_for(rubric, dossier, rejected))
+        script = _GRADE.format(
+            command=command, prompt=shlex.quote(str(prompt)), limit=LARGEST_REPLY, answer=ANSWER
+        )
+        output = bytearray()
+        code = await bench.shell(script, output.extend)
+        bench.keep(f"reply-{attempt}.txt", reply := output.decode(errors="replace"))
+        if code:
+            raise ReplyError(f"the grader exited with code {code}: {one_line(reply, 300)}")
+        try:
+            return read_reply(
+                reply, rubric, dossier, Label.SCRIPTED if bench.scripted else Label.MODEL
+            )
+        except ReplyError as error:
+            bench.say(f"reply {attempt} was rejected, because {error}")
+            rejected = str(error)
+    raise ReplyError(f"the grader's reply was rejected twice, because {rejected}")
+
+
+def _a_persons_grade(bench: Bench, scores: Path, dossier: Dossier) -> Grade:
+    record = read_scores(scores, bench.cell)[bench.judge.id]
+    for quote, place in record.quotes:
+        if not dossier.holds(quote):
+            raise place.error(
+                "this quote is not in the evidence",
+                f"copy {SHORTEST_QUOTE} characters or more from the run's "
+                f"judges/{bench.judge.id}.evidence.txt, or leave it empty",
+            )
+    return record.grade
+
+
+def _lines(grade: Grade, critical: Sequence[str]) -> Iterator[str]:
+    for each in grade.scores:
+        quote = f' ["{one_line(each.quote, 120)}"]' if each.quote else ""
+        yield f"{each.dimension} {each.score}/{each.maximum}: {one_line(each.reason, 200)}{quote}"
+    yield from (f"required, and not seen: {each.text}" for each in grade.required if not each.seen)
+    for behaviour in grade.forbidden:
+        if behaviour.seen:
+            yield f'forbidden: {behaviour.text} ["{one_line(behaviour.quote, 120)}"]'
+    if grade.cut:
+        yield f"{grade.cut:,} characters of the evidence were cut"
+    yield from (f"CRITICAL FAILURE: {each}" for each in critical)
