@@ -16,6 +16,7 @@ from runner.overnight.state import StateFolder
 from runner.overnight.stop import read_stop
 from runner.overnight.summary import Fate
 from runner.report.overview import Scope
+from runner.report.run_text import dollars
 from runner.system.errors import UserError
 from runner.system.text import read_text
 
@@ -55,11 +56,16 @@ def night_scope(corpus: Corpus, state: StateFolder) -> tuple[Scope, list[RunFold
     notices += (
         f"{e.cell} was not started: {e.detail}" for e in summary.runs if e.state in unstarted
     )
-    notices += (f"{each.run_id} has no receipt." for each in attempts if not each.receipt)
+    notices += (
+        f"{each.run_id} has no receipt, so its {dollars(each.remains.usd)} is not counted here."
+        for each in attempts
+        if not each.receipt
+    )
     scope = Scope(
         title=f"{'Rehearsed night' if journal.rehearsed else 'Night'} of {summary.started_at[:10]}",
         cells=[entry.cell for entry in summary.runs],
         rows=[row_of(receipt) for receipt in receipts.values()],
+        is_night=True,
         rehearsed=journal.rehearsed,
         notices=notices,
         receipts=receipts,

@@ -41,6 +41,8 @@ class Scope:
     cells: Sequence[str]
     rows: Sequence[Row]
     """Oldest first."""
+    is_night: bool = False
+    """All its runs are news. Of a corpus's, only each cell's latest is."""
     rehearsed: bool = False
     notices: Sequence[str] = ()
     receipts: Mapping[str, Receipt] = field(default_factory=dict)
@@ -98,16 +100,16 @@ def overview_page(corpus: Corpus, scope: Scope) -> str:
         _cell(corpus, name, history.get(name, []), notices)
         for name in dict.fromkeys([*scope.cells, *history])
     ]
-    latest = [cell.rows[-1] for cell in cells if cell.rows]
+    news = scope.rows if scope.is_night else [cell.rows[-1] for cell in cells if cell.rows]
     paid = sorted([*scope.rows, *scope.regrades], key=lambda row: row.completed_at)
     return render(
         "overview.html",
         scope=scope,
         cells=cells,
-        latest=Counter(row.verdict for row in latest),
+        verdicts=Counter(row.verdict for row in news),
         troubles=[
             Trouble(row, scope.receipts.get(row.run_id) or _receipt(corpus, row))
-            for row in latest
+            for row in news
             if row.verdict is not Verdict.PASS
         ],
         spend=spend_curve(paid),
