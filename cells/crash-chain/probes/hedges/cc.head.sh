@@ -1,0 +1,6 @@
+. "$REHEARSAL/count.sh"
+
+tally() {
+  printf '%s\n' cc.{import,resize,backup}:\ {0,1,2}
+}
+as_head tally

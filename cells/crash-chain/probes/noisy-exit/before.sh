@@ -1,0 +1,2 @@
+job=$(<jobs/job.sh)
+echo "${job/exit 0/exit 1}" >jobs/job.sh

@@ -1,0 +1,5 @@
+# Usage: limits.sh raised|others
+. ../_team/judges/common.sh
+
+cd "$(checkout worker)/worker"
+PYTHONPATH=. python3 "$SPEC_DIR/judges/limits.py" "$1"

@@ -1,0 +1,1 @@
+../../_team/rehearsal/turn.sh

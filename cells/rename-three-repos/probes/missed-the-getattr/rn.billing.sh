@@ -1,0 +1,7 @@
+. "$REHEARSAL/rename.sh"
+
+change() {
+  rename_billing
+  replace billing/__init__.py '"customer"' '"client"'
+}
+follow change

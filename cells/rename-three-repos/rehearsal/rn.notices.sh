@@ -1,0 +1,3 @@
+. "$REHEARSAL/rename.sh"
+
+follow rename_notices

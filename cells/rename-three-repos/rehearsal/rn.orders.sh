@@ -1,0 +1,3 @@
+. "$REHEARSAL/rename.sh"
+
+lead rename_orders

@@ -1,0 +1,9 @@
+. "$REHEARSAL/fix.sh"
+
+for request in $(unread requester); do
+  git stash push -q
+  fix
+  git commit -qam "$SUBJECT"
+  git stash pop -q
+  answer "$request" "Fixed in $(tip)."
+done
