@@ -10,6 +10,8 @@ SCROLLBACK_LINES = 10_000
 _SCROLLBACK_BYTES = 32 << 20
 _LARGEST_BACKLOG = 64 << 10
 _QUERY = re.compile(rb"\x1b\[(?:[>=]?0?c|\??[56]n)")
+# The emulator starts styled text by setting all 256 colours, which would be the viewer's own.
+_PALETTE = re.compile(r"\x1b\](?:4|10|11);[^\x1b\x07]*(?:\x1b\\|\x07)")
 _NOT_PLAIN = re.compile(rb"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|(?<!\r)\n")
 
 
@@ -64,7 +66,7 @@ class Screen:
         text: str = read_buf(
             lambda *out: lib.ghostty_terminal_selection_format_buf(emulator._t[0], options[0], *out)
         )
-        return text.replace("\r\n", "\n").rstrip("\n")
+        return _PALETTE.sub("", text).replace("\r\n", "\n").rstrip("\n")
 
     def repaint(self) -> bytes:
         """What makes another terminal show this one."""

@@ -1,0 +1,41 @@
+from runner.cell.corpus import Corpus
+from runner.cell.load import load_cell
+from runner.evidence.verdict import Mode
+from runner.harness.base import Launch
+from runner.rehearsal.standin_session import JOURNAL, StandInSession
+from runner.run import guards
+from runner.run.accounts import Accounts
+from runner.run.lifecycle import conduct
+from runner.run.options import Options
+from runner.run.plan import make_plan
+from runner.system.interrupts import Interrupts
+from tests.support import CLAUDE, team_kdl
+
+
+def plan_for(lab):
+    cell = load_cell(lab.cell("c", team_kdl({"dev": CLAUDE})) / "c.kdl")
+    return make_plan(cell, Corpus(lab.root), Options(mode=Mode.STAND_IN))
+
+
+def test_a_model_other_than_the_pinned_one_is_flagged(lab):
+    accounts = Accounts(plan_for(lab))
+    accounts.open("dev", Launch("claude", (), model="sonnet"), StandInSession(lab.base))
+    row = '{{"type": "usage", "at": 1, "model": "{}", "output": 1}}\n'
+    (lab.base / JOURNAL).write_text(row.format("claude-sonnet-5") + row.format("claude-opus-5"))
+    accounts.poll()
+    assert [notice.text for notice in accounts.model_drift()] == [
+        "dev is pinned to sonnet, and also ran claude-opus-5"
+    ]
+
+
+def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
+    async def sleep_through(run):
+        run.guards.check()
+        assert run.rig.outcome.fault is None
+        monkeypatch.setattr(guards, "time_asleep", lambda: before + 300)
+        run.guards.check()
+
+    before = guards.time_asleep()
+    with Interrupts() as interrupts:
+        receipt = conduct(sleep_through, plan_for(lab), interrupts)
+    assert (receipt.verdict, receipt.reason) == ("INVALID", "machine-slept")
