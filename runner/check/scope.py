@@ -20,9 +20,10 @@ from runner.system.errors import UserError
 
 
 class Scope(Shared):
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, runs_steps: bool = True) -> None:
         super().__init__()
         self.target = target
+        self.runs_steps = runs_steps
         self.tree = Tree(target.root)
         self.corpus = Corpus(target.root)
         self.policy = Policy()
@@ -66,7 +67,9 @@ class Scope(Shared):
         for path in (*filter(None, map(_declaration, self.cell_folders)), *self._lone_cells()):
             try:
                 self.tree.below(path.parent)
-                found[path] = Subject(parse_cell(path), self.tree, self.policy)
+                found[path] = Subject(
+                    parse_cell(path), self.tree, self.policy, runs_steps=self.runs_steps
+                )
             except (UserError, OSError) as error:
                 found[path] = placed(error, path)
         return found

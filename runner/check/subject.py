@@ -33,11 +33,12 @@ class ModelSeat:
 
 
 class Subject(Shared):
-    def __init__(self, cell: Cell, tree: Tree, policy: Policy) -> None:
+    def __init__(self, cell: Cell, tree: Tree, policy: Policy, *, runs_steps: bool) -> None:
         super().__init__()
         self.cell = cell
         self.tree = tree
         self.policy = policy
+        self._buildable = bool(cell.seats) and (runs_steps or not cell.steps)
         self.fixture_files = [path for copy in cell.copies for path in tree.below(copy.source)]
         task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
         self.survey = survey_cell(cell)
@@ -86,7 +87,7 @@ class Subject(Shared):
     def built(self) -> World | SourceError | None:
         """None for a cell without a team, or one that lacks a file and so cannot be built."""
         try:
-            if not self.cell.seats or any(file_problems(self.cell)):
+            if not self._buildable or any(file_problems(self.cell)):
                 return None
             return materialize(self.cell, Corpus(self.tree.root), self._brief)
         except (UserError, OSError) as error:

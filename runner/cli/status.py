@@ -1,0 +1,58 @@
+"""`cellrun status`."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.check.health import read_health
+from runner.check.matrix import read_matrix
+from runner.check.status_text import health_page, matrix_page
+from runner.check.target import Target
+from runner.cli import flags
+from runner.cli.output import show
+from runner.evidence import codec
+from runner.overnight.state import StateFolder
+from runner.overnight.stop import read_stop
+
+SCHEMA = 1
+
+
+@click.command("status")
+@click.argument("path", required=False)
+@click.option("--matrix", is_flag=True, help="Show each seat's and agent's role, model and tools.")
+@click.option(
+    "--state-dir",
+    type=click.Path(path_type=Path, file_okay=False, exists=True),
+    metavar="DIR",
+    help="The night's state folder, if not .eval-runs/overnight.",
+)
+@flags.as_json
+@flags.corpus
+def command(
+    *,
+    path: str | None,
+    matrix: bool,
+    state_dir: Path | None,
+    as_json: bool,
+    corpus_folder: Path | None,
+) -> None:
+    """Show the health of the corpus. This changes nothing and runs nothing of a cell's.
+
+    With --matrix, PATH may be one cell, or any repository of agent definitions.
+    """
+    target = Target.named(path, corpus_folder)
+    if matrix:
+        found = read_matrix(target)
+        data, lines = codec.encode(found), matrix_page(found)
+    else:
+        corpus = Corpus.require(target.root)
+        stop = read_stop(StateFolder.of(corpus, state_dir).path)
+        now = datetime.datetime.now(datetime.UTC)
+        health = read_health(corpus, str(stop) if stop else None, now)
+        data, lines = codec.encode(health), health_page(health)
+    show(json.dumps({"schema": SCHEMA} | data, indent=2) if as_json else "\n".join(lines))
