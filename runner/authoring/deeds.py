@@ -35,7 +35,7 @@ class Commit:
     parents: tuple[str, ...]
     author: Person
     committer: Person
-    message: bytes
+    message: str
     patch: bytes
 
 
@@ -174,7 +174,7 @@ def _commit(repository: Repository, row: list[str], at: float, place: str) -> Co
         parents=tuple(parents.split()),
         author=Person(author, author_email),
         committer=Person(committer, committer_email),
-        message=os.fsencode(message),
+        message=message,
         patch=repository.run("diff-tree", "--patch", "--binary", "--root", "--no-commit-id", *ends),
     )
 

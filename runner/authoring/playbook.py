@@ -71,6 +71,11 @@ def _once(*words: object) -> str:
     return " ".join(["once", *(shell_word(str(word)) for word in words)])
 
 
+def _portable(text: str, played: Played) -> str:
+    """Without the path of that run's catalog, and without what a shell variable cannot hold."""
+    return text.replace(played.catalog, "$CATALOG").replace("\0", "")
+
+
 def _bus_lines(played: Played, book: Playbook) -> Iterator[_Line]:
     between: Counter[tuple[str, str]] = Counter()
     known: dict[str, tuple[str, str, int]] = {}
@@ -83,9 +88,9 @@ def _bus_lines(played: Played, book: Playbook) -> Iterator[_Line]:
         if sender in played.model_seats:
             book.counts["message"] += 1
             number = book.counts["message"]
-            body = message.body.replace(played.catalog, "$CATALOG").replace("\0", "")
+            body = _portable(message.body, played)
             book.texts[f"messages/{number}.md"] = body.encode(errors="replace")
-            subject = (message.subject or "").replace(played.catalog, "$CATALOG")
+            subject = _portable(message.subject or "", played)
             answered = known.get(message.in_reply_to or "")
             options = (
                 *(("subject", subject) if subject else ()),
@@ -111,7 +116,7 @@ def _git_lines(played: Played, book: Playbook) -> Iterator[_Line]:
     book.counts["commit"] = len(numbers)
     for commit in (deeds.commits[each] for each in makers):
         number, seat = numbers[commit.id], makers[commit.id]
-        book.texts[f"commits/{number}.txt"] = commit.message
+        book.texts[f"commits/{number}.txt"] = os.fsencode(_portable(commit.message, played))
         book.texts[f"commits/{number}.patch"] = commit.patch
         parents = [
             numbers.get(each) or f"{each[:_SHORT_ID]}/{deeds.trees[each][:_SHORT_ID]}"

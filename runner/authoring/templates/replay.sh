@@ -72,8 +72,8 @@ commit() {
       "$REHEARSAL/commits/$number.patch"
   fi
   tree=$(GIT_INDEX_FILE=$index git -C "$repo" write-tree)
-  new=$(git -C "$repo" commit-tree "$tree" ${parents[@]+"${parents[@]}"} \
-    <"$REHEARSAL/commits/$number.txt")
+  new=$(updated "$(cat "$REHEARSAL/commits/$number.txt")" |
+    git -C "$repo" commit-tree "$tree" ${parents[@]+"${parents[@]}"})
   echo "$old $new $repo" >"$STATE/new-$number"
   mv "$STATE/new-$number" "$STATE/commit-$number"
 }
