@@ -35,6 +35,8 @@ from runner.system.text import one_line
 
 TIME_TO_READ = 60.0
 
+_THE_RUNNERS = ("pty", "logs", "state", ".runs")
+
 T = TypeVar("T")
 MaskedShell = Callable[[str], Awaitable[tuple[int | None, bytes]]]
 """Runs a script in the judges' mask, for `TIME_TO_READ`. Gives its exit code and output."""
@@ -62,10 +64,10 @@ def needs_evidence(cell: Cell) -> bool:
     return bool(cell.seats) or any(isinstance(each.check, Rules | Rubric) for each in cell.judges)
 
 
-async def record_start(folder: RunFolder, catalog: Path, shell: MaskedShell) -> None:
+async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> None:
     """Raises a `UserError` if the repositories cannot be read."""
     present = find_repositories(catalog)
-    write_starts(folder, await _read(Starts, shell, catalog) if present else Starts(()))
+    write_starts(folder, await _read(Starts, shell, cell, catalog) if present else Starts(()))
 
 
 async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> Evidence:
@@ -77,7 +79,7 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShel
         if not (start := start_file(folder)).exists():
             raise UserError("the run did not record where its repositories started")
         if read_starts(start) or find_repositories(catalog):
-            found = await _read(Repositories, shell, catalog, start)
+            found = await _read(Repositories, shell, cell, catalog, str(start))
         write_repositories(folder, found)
     except UserError as error:
         gap = error.message
@@ -92,8 +94,13 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShel
     )
 
 
-async def _read(kind: type[T], shell: MaskedShell, *paths: Path) -> T:
-    code, output = await shell(shlex.join(own_command("runner.judge.git_reader", *map(str, paths))))
+async def _read(kind: type[T], shell: MaskedShell, cell: Cell, catalog: Path, *more: str) -> T:
+    boxes = [Box.flat("", name) for name in cell.participants]
+    on_the_bus = [
+        path for box in boxes for path in (box.inbox, box.archive, box.status, box.context, box.links)
+    ]
+    arguments = (str(catalog), json.dumps([*_THE_RUNNERS, *on_the_bus]), *more)
+    code, output = await shell(shlex.join(own_command("runner.judge.git_reader", *arguments)))
     if code == 0:
         return codec.decode(kind, json.loads(output.splitlines()[-1]))
     said = one_line(output[-300:].decode(errors="replace")) or "it took too long"

@@ -1,8 +1,9 @@
-"""The program that reads a world's repositories, inside the judges' mask: `CATALOG [START]`.
+"""The program that reads a world's repositories, inside the judges' mask: `CATALOG OURS [START]`.
 
 It prints their starting points, or, given the file of those, what has changed since. Files are
 compared in a repository of our own that borrows the team's objects, so the team's index,
-configuration and replacement refs can neither hide a change nor run a command.
+configuration and replacement refs can neither hide a change nor run a command. OURS lists, as
+JSON, the paths that the bus and the runner write, which a repository may happen to contain.
 """
 
 from __future__ import annotations
@@ -38,17 +39,17 @@ class GitError(Exception):
 
 
 def main(args: list[str]) -> int:
-    catalog = Path(args[0])
+    catalog, runners = Path(args[0]), json.loads(args[1])
     present = find_repositories(catalog)
-    if len(args) == 1:
-        print(json.dumps(codec.encode(Starts(tuple(_start(catalog, path) for path in present)))))
+    if len(args) == 2:
+        print(json.dumps(codec.encode(Starts(tuple(_start(catalog, path, runners) for path in present)))))
         return 0
-    starts = {start.path: start for start in read_starts(Path(args[1]))}
+    starts = {start.path: start for start in read_starts(Path(args[2]))}
     known = {
         name for start in starts.values() for name in (*start.refs.values(), start.head) if name
     }
     found = [
-        _end(catalog, path, starts.get(path), sorted(known))
+        _end(catalog, path, starts.get(path), sorted(known), runners)
         if path in present
         else Repository(path, problem="it is no longer a repository")
         for path in sorted({*present, *starts})
@@ -134,11 +135,11 @@ class _View:
         ]
 
 
-def _start(catalog: Path, path: str) -> Start:
+def _start(catalog: Path, path: str, runners: list[str]) -> Start:
     try:
         with tempfile.TemporaryDirectory() as ours:
             view = _View(catalog / path, ours)
-            excluded, patch = _text(view.common / "info/exclude"), ""
+            excluded, patch = _excluded(view, path, runners), ""
             if not view.bare:
                 trees = view.tree(view.head), view.files(excluded)
                 patch = view.git("diff-tree", "-p", "--binary", *_PLAIN, *trees)
@@ -147,25 +148,31 @@ def _start(catalog: Path, path: str) -> Start:
         return Start(path, problem=f"its starting point could not be read: {error}")
 
 
-def _end(catalog: Path, path: str, start: Start | None, known: list[str]) -> Repository:
+def _end(catalog: Path, path: str, start: Start | None, known: list[str], runners: list[str]) -> Repository:
     if start and start.problem:
         return Repository(path, problem=start.problem)
     try:
         with tempfile.TemporaryDirectory() as ours:
             view = _View(catalog / path, ours)
-            return _compare(view, start or _origin(view, path, known), known)
+            return _compare(view, start or _origin(view, path, known, runners), known)
     except (GitError, OSError) as error:
         return Repository(path, problem=f"git cannot read it: {error}")
 
 
-def _origin(view: _View, path: str, known: list[str]) -> Start:
+def _origin(view: _View, path: str, known: list[str], runners: list[str]) -> Start:
     """Where a clone or a worktree that the team made leaves the history that was there."""
     base = None
     if view.head:
         new = _walk(view, [view.head], known, "--first-parent", "--parents")
         base = view.head if not new else next(iter(new[0].split()[1:]), None)
     inherited = {name: value for name, value in view.refs.items() if value in known}
-    return Start(path, base, inherited, _text(view.common / "info/exclude"))
+    return Start(path, base, inherited, _excluded(view, path, runners))
+
+
+def _excluded(view: _View, path: str, runners: list[str]) -> str:
+    inside = (each for each in map(Path, runners) if each.is_relative_to(path))
+    lines = [_text(view.common / "info/exclude"), *(f"/{e.relative_to(path)}" for e in inside)]
+    return "\n".join(lines)
 
 
 def _compare(view: _View, start: Start, known: list[str]) -> Repository:

@@ -92,10 +92,9 @@ def _a_persons_grade(bench: Bench, scores: Path, dossier: Dossier) -> Grade:
     record = read_scores(scores, bench.cell)[bench.judge.id]
     for quote, place in record.quotes:
         if not dossier.holds(quote):
-            raise place.error(
-                "this quote is not in the evidence",
-                f"copy {SHORTEST_QUOTE} characters or more from the run's "
-                f"judges/{bench.judge.id}.evidence.txt, or leave it empty",
+            raise ReplyError(
+                f"{place}: this quote is not in the evidence; copy {SHORTEST_QUOTE} characters or "
+                f"more from the run's judges/{bench.judge.id}.evidence.txt, or leave it empty"
             )
     return record.grade
 

@@ -54,10 +54,18 @@ class Server(ThreadingHTTPServer):
             self._turns[name] += 1
         return False
 
-    def note(self, part: Json, request: Request, used: Used) -> None:
+    def note(self, part: Json, request: Request, used: Used, tools: list[str]) -> None:
         row = {"owner": part["owner"], "harness": part["harness"], "side": request.is_side}
         with self._lock, self._log.open("a", encoding="utf-8") as log:
-            log.write(json.dumps(row | asdict(used)) + "\n")
+            log.write(json.dumps(row | asdict(used) | {"tools": tools}) + "\n")
+
+
+def offered_tools(body: Json) -> list[str]:
+    """Codex offers its tools as an item of the input, in namespaces."""
+    offers = [body, *(item for item in body.get("input", ()) if "tools" in item)]
+    groups = [tool for offer in offers for tool in offer.get("tools", ())]
+    tools = [tool for group in groups for tool in group.get("tools", [group])]
+    return [tool.get("name") or tool["type"] for tool in tools]
 
 
 def reply_to(request: Request, part: Json) -> Reply:
@@ -101,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
         events = dialect.events(body, reply_to(request, part), used, os.urandom(8).hex())
-        self.server.note(part, request, used)
+        self.server.note(part, request, used, offered_tools(body))
         stream = "".join(
             f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
         )

@@ -45,7 +45,7 @@ async def note_start(rig: Rig) -> None:
     """Record where each repository stands, so that the team's work can be told from the rest."""
     if needs_evidence(rig.cell):
         try:
-            await record_start(rig.folder, rig.catalog, _evidence_shell(rig))
+            await record_start(rig.cell, rig.folder, rig.catalog, _evidence_shell(rig))
         except UserError as error:
             rig.notice("evidence-incomplete", error.message)
 
