@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from runner.cell.judges import Ask
+from runner.cell.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.evidence.pricing import Prices
 from runner.harness.session import Call
 from runner.run.survey import judge_owner
 
 if TYPE_CHECKING:
     from runner.probe.probing import Probing
-
-TOKENS_IN = 30_000
-TOKENS_OUT = 2_000
-"""Assumed for one verdict: no run has measured it yet when the price is given."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,9 @@ def charges(probing: Probing, trials: int, prices: Prices) -> list[Charge]:
         for each in probing.survey.launches:
             if verdicts and each.script.owner == owner:
                 model = each.launch.model
-                call = Call(model or "", time.time(), input=TOKENS_IN, output=TOKENS_OUT)
+                call = Call(
+                    model or "", time.time(), input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS
+                )
                 one = prices.of(call) if model else None
                 usd = None if one is None else round(one * verdicts, 6)
                 found.append(Charge(probing.cell.name, judge.name, model, verdicts, usd))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -15,6 +15,8 @@ from runner.system.files import write_atomic
 from runner.system.text import read_text
 
 _LARGEST = 64 << 20
+_VARYING = ("output", "catalog", "run", "spent_usd")
+"""Left out, so that the same cell gives the same bytes on any machine."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,9 @@ def read_stored(corpus: Corpus, name: str, current: Digests) -> Stored | None:
 
 
 def store(corpus: Corpus, report: Report) -> Path:
-    """The same cell gives the same bytes, so output, paths and dollars are left out."""
-    probes = tuple(
-        replace(p, judges=tuple(replace(j, output="") for j in p.judges), catalog=None, run=None)
-        for p in report.probes
-    )
-    reasons = tuple(replace(reason, output="") for reason in report.reasons)
-    data = replace(report, probes=probes, reasons=reasons).to_data()
     path = _path(corpus, report.cell, live=report.live_judges)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(path, json.dumps(_without_blanks(data | {"spent_usd": None}), indent=1) + "\n")
+    write_atomic(path, json.dumps(_steady(report.to_data()), indent=1) + "\n")
     return path
 
 
@@ -56,15 +51,11 @@ def _path(corpus: Corpus, name: str, *, live: bool) -> Path:
     return corpus.evidence / ("probes/live" if live else "probes") / f"{name}.json"
 
 
-def _without_blanks(data: object) -> object:
+def _steady(data: object) -> object:
     if isinstance(data, list):
-        return [_without_blanks(each) for each in data]
+        return [_steady(each) for each in data]
     if isinstance(data, dict):
-        return {
-            key: value if key == "strength" else _without_blanks(value)
-            for key, value in data.items()
-            if value not in (None, "")
-        }
+        return {key: _steady(value) for key, value in data.items() if key not in _VARYING}
     return data
 
 

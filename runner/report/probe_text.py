@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from runner.cell.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.probe.ladder import highest
 from runner.probe.model import Gate
-from runner.probe.price import TOKENS_IN, TOKENS_OUT, Charge, total
+from runner.probe.price import Charge, total
 from runner.probe.result import Mutants, Pair, Report, State, Verdict
 from runner.report.run_text import dollars
 from runner.system.text import one_line, plural, printable
@@ -46,8 +47,9 @@ def price_report(bill: Sequence[Charge]) -> str:
         ]
         for each in bill
     ]
+    tokens = f"{MOST_INPUT_TOKENS:,} tokens in and {MOST_OUTPUT_TOKENS:,} out"
     lines = [
-        f"at list prices, if a verdict takes {TOKENS_IN:,} tokens in and {TOKENS_OUT:,} out:",
+        f"at list prices, if each verdict takes {tokens}:",
         *_aligned(rows),
         f"ESTIMATE {dollars(total(each.usd for each in bill))}",
     ]

@@ -1,0 +1,62 @@
+"""`--live-judges`, with a script for `claude` and an invented key."""
+
+import json
+
+import pytest
+
+from tests.probe.cells import CAUGHT, RIGHT, judge, pairs, reasons, states, teamless
+
+KEY = {"ANTHROPIC_API_KEY": "sk-ant-invented-7c1e5a9d3b2f8046-probes"}
+ASKS = judge("model", "claude -p --model claude-sonnet-5 <answer | grep -q PASS")
+SLOPPY = ('class "defect"\ncaught-by "model"', "echo right, but sloppy >answer")
+
+
+def fake_claude(lab, script):
+    """`script` sees in $n how many times it has been asked."""
+    calls = lab.base / "calls"
+    calls.touch()
+    program = lab.write(
+        "../fakes/claude",
+        f'#!/bin/bash\n[ "$1" = -p ] || exit 0\n'
+        f'echo "$* $(env | tr "\\n" " ")" >>{calls}; n=$(wc -l <{calls})\n{script}\n',
+    )
+    lab.env["PATH"] = f"{program.parent}:{lab.env['PATH']}"
+    lab.write("cellrun.kdl", "no-isolation")
+    return lambda: calls.read_text().splitlines()
+
+
+def probe(lab, *args):
+    return lab.cellrun("probe", "c", "--json", "--no-isolation", *args, env=KEY)
+
+
+def test_a_model_judge_is_exercised_only_when_paid_for_and_then_by_majority(lab):
+    calls = fake_claude(lab, "if grep -q sloppy && [ $n != 5 ]; then echo FAIL; else echo PASS; fi")
+    teamless(lab, "c", RIGHT + ASKS, {"hasty-team": SLOPPY, "wrong": CAUGHT})
+
+    free = probe(lab, "--strict")
+    assert (free.code, reasons(free.json)) == (0, [("not-exercised", None)])
+    assert states(free.json)["hasty-team"] == "not-exercised"
+    priced = probe(lab, "--live-judges", "--dry-run").json
+    assert [(each["model"], each["verdicts"]) for each in priced["judges"]] == [
+        ("claude-sonnet-5", 6)
+    ]
+    assert priced["estimate_usd"] > 0
+    assert not calls()
+
+    paid = probe(lab, "--live-judges")
+    assert (paid.json["verdict"], states(paid.json)["hasty-team"]) == ("PASS", "caught")
+    assert pairs(paid.json, "wrong")["model"] == "not-exercised"
+    assert paid.err.index("ESTIMATE $") < paid.err.index("is paid for by")
+    assert len(calls()) == 6
+    assert not any("hasty-team" in call or "defect" in call for call in calls())
+    assert len(list(lab.root.glob(".eval-runs/probes/*/receipt.json"))) == 6
+    assert json.loads((lab.root / "evidence/probes/live/c.json").read_text())["live_judges"]
+
+
+@pytest.mark.sweep
+def test_one_trial_is_too_few_and_passes_strict(lab):
+    fake_claude(lab, "grep -q sloppy || echo PASS")
+    teamless(lab, "c", ASKS, {"sloppy": SLOPPY})
+    done = probe(lab, "--live-judges", "--trials", "1", "--strict")
+    assert (done.code, done.json["verdict"]) == (0, "CONCERNS")
+    assert reasons(done.json) == [("too-few-trials", "rehearsal"), ("too-few-trials", "sloppy")]

@@ -1,0 +1,36 @@
+import hashlib
+
+from runner.cell.load import load_cell
+from runner.probe.seal import seal_cell
+from runner.report.seal_text import seal_report
+from tests.support import team_kdl
+
+
+def test_the_seal_lists_what_a_seat_then_finds(lab):
+    files = {
+        "fixture/work/a b.txt": "one\n",
+        "fixture/work/run": "#!/bin/sh\n",
+        "fixture/work/_git/config": "",
+        "fixture/work/__pycache__/litter": "",
+        "judges/secret.sh": "exit 0\n",
+    }
+    seat = "find . -type f -exec sha256sum {} + >../seen; sleep 600"
+    files["rehearsal/rehearsal.kdl"] = 'quiet-time "1s"'
+    lab.cell("c", team_kdl({"dev": seat}), files)
+    seal, receipt = lab.cellrun("seal", "c", "--json").json, lab.rehearse("c")
+    seen = (lab.run_folder(receipt) / "world/seen").read_text().splitlines()
+    assert sorted(f"{each['digest'][7:]}  .{each['path'][4:]}" for each in seal["files"]) == sorted(
+        seen
+    )
+    assert len(seen) == 3
+    assert seal["digest"] == receipt["digests"]["world"]
+    assert seal["kickoff"]["digest"] == f"sha256:{hashlib.sha256(b'Go.').hexdigest()}"
+    assert [each["command"] for each in seal["commands"]] == [seat]
+
+
+def test_a_copy_of_a_held_out_file_is_pointed_out_and_a_name_stays_text(lab):
+    files = {"fixture/work/x\nSEAL \x1b[2J": "the answer\n", "rehearsal/fix.patch": "the answer\n"}
+    folder = lab.cell("c", team_kdl({"dev": "true"}), files)
+    report = seal_report(seal_cell(load_cell(folder / "c.kdl")))
+    assert "has the content of the held-out rehearsal/fix.patch" in report
+    assert ("\x1b" in report, report.count("\nSEAL ")) == (False, 1)
