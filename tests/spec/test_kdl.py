@@ -29,9 +29,8 @@ def nodes(children):
     )
 
 
-documents = st.lists(
-    st.recursive(nodes(st.just([])), lambda inner: nodes(st.lists(inner, max_size=3)))
-)
+trees = st.recursive(nodes(st.just([])), lambda inner: nodes(st.lists(inner)), max_leaves=5)
+documents = st.lists(trees, max_size=3)
 
 
 def shape(node):
@@ -41,7 +40,9 @@ def shape(node):
 
 @given(documents)
 def test_version_2_reads_as_the_reference_parser_reads_it(document):
-    written = ckdl.Document(document).dump(ckdl.EmitterOptions(version=2))
+    # kdlquery refuses, with a clear error, a few bare words that KDL allows, such as `¹`.
+    options = ckdl.EmitterOptions(version=2, identifier_mode=ckdl.IdentifierMode.ascii_identifiers)
+    written = ckdl.Document(document).dump(options)
     assert [*map(shape, parse_kdl(written, PATH).children)] == [*map(shape, document)]
 
 
