@@ -14,8 +14,8 @@ from runner.spec.place import SourceError
 from runner.system.errors import UserError, suggestion
 
 
-def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str]]:
-    """The report, and every path that it depends on."""
+def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str] | None]:
+    """The report, and every path that it depends on, if those are all known."""
     rules, scope = _selected(names), Scope(target)
     found: dict[tuple[str, int, str], Finding] = {}
     for rule in rules:
@@ -32,7 +32,7 @@ def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str]]:
         files=len(scope.files),
         ignored=len(found) - len(kept),
     )
-    return report, scope.tree.inputs
+    return report, scope.tree.inputs if scope.tree.inputs_are_complete else None
 
 
 def _selected(names: Sequence[str]) -> list[Rule]:

@@ -21,13 +21,15 @@ def check(target: Target, rules: Sequence[str] = (), *, cached: bool = True) -> 
     if cache:
         cache.begin()
     report, inputs = run_rules(target, rules)
-    if cache:
+    if cache and inputs is not None:
         cache.keep(report, inputs)
     return report
 
 
-def findings(corpus: Corpus, names: Sequence[str] | None = None) -> list[Finding]:
+def findings(
+    corpus: Corpus, names: Sequence[str] | None = None, *, cached: bool = True
+) -> list[Finding]:
     """All that is wrong with a corpus, or with the cells named and the corpus's own records."""
     root = corpus.root.resolve()
     parts = (root,) if names is None else tuple(root / "cells" / name for name in names)
-    return list(check(Target(root, parts)).findings)
+    return list(check(Target(root, parts), cached=cached).findings)

@@ -30,7 +30,7 @@ class History:
 
 
 def git_folders(files: Iterable[Path]) -> list[Path]:
-    return [file.parent for file in files if file.name == "HEAD" and is_git_folder(file.parent)]
+    return sorted(p.parent for p in files if p.name == "HEAD" and is_git_folder(p.parent))
 
 
 def is_git_folder(folder: Path) -> bool:

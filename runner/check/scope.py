@@ -88,7 +88,7 @@ class Scope(Shared):
         found = {*filter(self.target.holds, self.tree.files), *self.cell_files}
         for part in self.target.parts:
             # What the user names is checked even if git ignores it.
-            if not any(path.is_relative_to(part) for path in found):
+            if not any(f"{path}/".startswith(f"{part}/") for path in found):
                 found.update([part] if self.tree.is_file(part) else self.tree.below(part))
         return sorted(found)
 

@@ -13,7 +13,7 @@ from runner.cell.model import Cell, Seat
 from runner.cell.policy import Policy
 from runner.cell.protocol_rules import Reports
 from runner.check.briefing import CONTRACTS, Briefing, WorldFile, read_briefing
-from runner.check.problem import Shared, line_at, placed
+from runner.check.problem import Shared, placed
 from runner.check.tree import Tree
 from runner.check.world import World, materialize
 from runner.harness.base import Launch
@@ -39,7 +39,7 @@ class Subject(Shared):
         self.tree = tree
         self.policy = policy
         self._buildable = bool(cell.seats) and (runs_steps or not cell.steps)
-        self.fixture_files = [path for copy in cell.copies for path in tree.below(copy.source)]
+        self.fixture_files = {path for copy in cell.copies for path in tree.below(copy.source)}
         task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
         self.survey = survey_cell(cell)
         for script, _ in judge_scripts(cell):
@@ -47,9 +47,9 @@ class Subject(Shared):
         for rule in cell.rules():
             if isinstance(rule, Reports) and rule.schema:
                 tree.note(rule.schema)
-        scripts = [tree.note(script.path) for script in self.survey.scripts]
-        for script_path in scripts:
-            tree.note(script_path.parent)
+        scripts = {tree.note(script.path) for script in self.survey.scripts}
+        for path in scripts:
+            tree.note(path.parent)
         found = {*tree.below(cell.folder), *self.fixture_files, *task, *scripts}
         self.files = sorted(path for path in found if path.is_symlink() or path.exists())
         """All that the cell holds or names, in shared folders too."""
@@ -63,10 +63,9 @@ class Subject(Shared):
             if found.script.role is Role.SEAT and not found.launch.one_shot
         }
         return [
-            ModelSeat(seat, found.launch, self.place(found.script, line))
+            ModelSeat(seat, at.launch, self.place(at.script, at.line - at.script.first_line + 1))
             for seat in self.cell.seats
-            if (found := launches.get(seat.id))
-            for line in [found.line - found.script.first_line + 1]
+            if (at := launches.get(seat.id))
         ]
 
     @functools.cached_property
@@ -107,17 +106,17 @@ class Subject(Shared):
         """A line of a script. A command's lines need not be those of the KDL that holds it."""
         if script.path.suffix != ".kdl":
             return Place(script.path, line)
-        rest = self.tree.text(script.path).split("\n", script.first_line - 1)[-1]
-        if '"""' in rest.partition("\n")[0] and not rest.partition("\n")[0].count('"""') > 1:
+        opening = self.tree.text(script.path).split("\n")[script.first_line - 1]
+        if opening.rstrip().endswith('"""'):
             return Place(script.path, script.first_line + line)
-        found = rest.find(script.text.split("\n")[0] + "\n") if line > 1 else -1
-        spans_lines = found >= 0 and line_at(rest, found) == 1
+        # A KDL 1 string runs over lines as it is. One with `\n` escapes stays on its line.
+        spans_lines = "\\n" not in opening and opening.endswith(script.text.partition("\n")[0])
         return Place(script.path, script.first_line + (line - 1 if spans_lines else 0))
 
     def source(self, file: WorldFile, line: int, otherwise: Place) -> Place:
         """Where a file of the world is written: its own place in a fixture, or a step's source."""
         own = [copy.source / file.path for copy in reversed(self.cell.copies)]
-        named = [path for path in self.fixture_files if path.suffix == Path(file.path).suffix]
+        named = sorted(p for p in self.fixture_files if p.suffix == Path(file.path).suffix)
         for path in (*own, *named):
             try:
                 if self.tree.text(path) == file.text:

@@ -52,7 +52,7 @@ class Target:
         return self.parts == (self.root,)
 
     def holds(self, path: Path) -> bool:
-        return any(path.is_relative_to(part) for part in self.parts)
+        return f"{path}/".startswith(tuple(os.path.join(part, "") for part in self.parts))
 
 
 def _root_of(folder: Path) -> Path:

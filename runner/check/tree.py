@@ -23,6 +23,7 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.inputs: set[str] = set()
+        self.inputs_are_complete = True
         self._below: dict[Path, list[Path]] = {}
 
     def note(self, path: Path) -> Path:
@@ -78,14 +79,16 @@ class Tree:
                     continue
                 if not is_link:
                     pending.append(path)
-                elif follow and self._worth_following(real := path.resolve(), top, entered):
+                elif follow and (real := path.resolve()) not in entered:
                     entered.add(real)
-                    pending.append(path)
+                    pending += [path] if self._may_follow(real, top.resolve()) else []
 
-    def _worth_following(self, real: Path, top: Path, entered: set[Path]) -> bool:
-        """Not in a circle, and not to a place that could be the whole machine."""
-        inside = real.is_relative_to(self.root) or real.is_relative_to(top.resolve().parent)
-        return inside and not any(each.is_relative_to(real) for each in entered)
+    def _may_follow(self, real: Path, top: Path) -> bool:
+        """Not upwards, and not to a place that could be most of the machine."""
+        nearby = real.is_relative_to(self.root) or real.is_relative_to(top.parent)
+        allowed = nearby and not top.is_relative_to(real)
+        self.inputs_are_complete &= allowed
+        return allowed
 
     def _ignored(self) -> set[Path]:
         self._note_git_state()

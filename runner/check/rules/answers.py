@@ -22,7 +22,7 @@ _FREEZE = "freeze the repository again with `cellrun freeze`"
 
 
 def answer_leak(subject: Subject) -> Iterator[SourceError]:
-    cell, given = subject.cell, set(subject.fixture_files)
+    cell, given = subject.cell, subject.fixture_files
     if not cell.seats:
         return
     run = {Path(os.path.normpath(script)) for script, _ in judge_scripts(cell)}
@@ -80,8 +80,7 @@ def git_leftovers(subject: Subject) -> Iterator[SourceError]:
             is_loose = loose.exists()
             place = Place(loose) if is_loose else place_of(packed, _text(packed), "refs/stash")
             yield place.error("`git stash list` would show a stash", _FREEZE)
-        logs = [p for p in subject.fixture_files if p.is_relative_to(folder / "logs") and _size(p)]
-        if logs:
+        if logs := [path for path in subject.tree.below(folder / "logs") if _size(path)]:
             yield Place(logs[0]).error("`git reflog` would show how this was made", _FREEZE)
 
 

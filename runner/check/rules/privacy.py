@@ -23,7 +23,7 @@ _FIXES = {
     Kind.SECRET: "revoke it and remove it; a key that is made up should say `fake` or `example`",
 }
 _REWRITE = "rewrite the history without it, then freeze the repository again with `cellrun freeze`"
-_DECLARES_TOKENS = re.compile(r"""(?m)^[ \t]*private(?:[ \t]+|\\\n|"[^"\n]*"|[^\s;"/]+)+""")
+_DECLARES_TOKENS = re.compile(r"""(?m)(?:^|;)[ \t]*private(?:[ \t]+|\\\n|"[^"\n]*"|[^\s;"/]+)+""")
 
 _Found = list[tuple[Kind | None, SourceError]]
 

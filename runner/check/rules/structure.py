@@ -7,10 +7,12 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from runner.cell.load import file_problems
 from runner.check.problem import Doubt, line_at, placed
+from runner.check.scanner import MOST_PER_FILE
 from runner.check.scope import Scope
 from runner.check.sightings import is_free
 from runner.check.subject import Subject
@@ -138,7 +140,7 @@ def retired_text(subject: Subject) -> Iterator[SourceError]:
         except UserError:
             continue
         for retired in subject.policy.retired_text:
-            for found in re.finditer(retired.pattern, text, re.MULTILINE):
+            for found in islice(re.finditer(retired.pattern, text, re.MULTILINE), MOST_PER_FILE):
                 place = Place(path, line_at(text, found.start()))
                 yield place.error(f"`{found[0][:60]}` is retired", retired.reason)
 
