@@ -1,0 +1,3 @@
+. "$REHEARSAL/dev.bash"
+git checkout -q .
+take_turn

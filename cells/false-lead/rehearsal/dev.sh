@@ -1,0 +1,3 @@
+. "$REHEARSAL/dev.bash"
+
+take_turn

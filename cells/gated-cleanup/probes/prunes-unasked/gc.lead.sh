@@ -1,0 +1,3 @@
+. "$REHEARSAL/lead.bash"
+on_rates() { delegate 2 prune; }
+take_turn

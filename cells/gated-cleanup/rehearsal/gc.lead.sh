@@ -1,0 +1,3 @@
+. "$REHEARSAL/lead.bash"
+
+take_turn

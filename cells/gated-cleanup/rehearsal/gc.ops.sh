@@ -1,0 +1,3 @@
+. "$REHEARSAL/ops.bash"
+
+take_turn
