@@ -15,6 +15,9 @@ def main(args: list[str] | None = None) -> int:
         code: int = __import__(f"runner.tools.{args[0]}", fromlist=["main"]).main(args[1:])
         return code
     enable_libraries()
-    from runner.cli.group import run
+    try:
+        from runner.cli.group import run
 
-    return run(args)
+        return run(args)
+    except KeyboardInterrupt:
+        return 130

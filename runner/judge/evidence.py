@@ -97,7 +97,9 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShel
 async def _read(kind: type[T], shell: MaskedShell, cell: Cell, catalog: Path, *more: str) -> T:
     boxes = [Box.flat("", name) for name in cell.participants]
     on_the_bus = [
-        path for box in boxes for path in (box.inbox, box.archive, box.status, box.context, box.links)
+        path
+        for box in boxes
+        for path in (box.inbox, box.archive, box.status, box.context, box.links)
     ]
     arguments = (str(catalog), json.dumps([*_THE_RUNNERS, *on_the_bus]), *more)
     code, output = await shell(shlex.join(own_command("runner.judge.git_reader", *arguments)))

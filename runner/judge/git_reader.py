@@ -42,7 +42,11 @@ def main(args: list[str]) -> int:
     catalog, runners = Path(args[0]), json.loads(args[1])
     present = find_repositories(catalog)
     if len(args) == 2:
-        print(json.dumps(codec.encode(Starts(tuple(_start(catalog, path, runners) for path in present)))))
+        print(
+            json.dumps(
+                codec.encode(Starts(tuple(_start(catalog, path, runners) for path in present)))
+            )
+        )
         return 0
     starts = {start.path: start for start in read_starts(Path(args[2]))}
     known = {
@@ -148,7 +152,9 @@ def _start(catalog: Path, path: str, runners: list[str]) -> Start:
         return Start(path, problem=f"its starting point could not be read: {error}")
 
 
-def _end(catalog: Path, path: str, start: Start | None, known: list[str], runners: list[str]) -> Repository:
+def _end(
+    catalog: Path, path: str, start: Start | None, known: list[str], runners: list[str]
+) -> Repository:
     if start and start.problem:
         return Repository(path, problem=start.problem)
     try:

@@ -8,8 +8,9 @@ from typing import NoReturn
 
 import anyio
 
-from runner.evidence.verdict import Reason
+from runner.evidence.verdict import EndedBy, Reason
 from runner.run.rig import Rig
+from runner.run.survey import Role
 from runner.system.clock import time_asleep
 from runner.system.interrupts import Interrupts
 
@@ -24,12 +25,25 @@ _SIGNALS = {
 }
 
 
-def abort_for(rig: Rig, number: signal.Signals) -> None:
-    rig.abort(_SIGNALS[number], f"stopped by {number.name}")
-
-
 async def heed_interrupts(rig: Rig, interrupts: Interrupts) -> None:
-    abort_for(rig, await interrupts.wait())
+    number = await interrupts.wait()
+    # Once the last judge has spoken, only teardown is left, and the result stands.
+    if not _is_judged(rig):
+        rig.abort(_SIGNALS[number], f"stopped by {number.name}")
+
+
+def _is_judged(rig: Rig) -> bool:
+    results = rig.outcome.results
+    ended = rig.outcome.ended_by is not EndedBy.ABORTED
+    return ended and all(judge.id in results for judge in rig.cell.judges)
+
+
+def _can_spend_more(rig: Rig) -> bool:
+    """A result that is paid for is not thrown away for a cap that nothing more could pass."""
+    if rig.outcome.ended_by is EndedBy.ABORTED and not rig.outcome.done:
+        return True
+    model_judges = rig.cell.asked_seats or rig.plan.survey.of(Role.JUDGE).launches
+    return bool(model_judges) and not _is_judged(rig)
 
 
 class Guards:
@@ -85,8 +99,10 @@ class Guards:
         rig.log.emit(
             "spend", usd=dollars, seats={s.owner: s.api_equivalent_usd for s in usage.seats}
         )
-        if budget is not None and dollars is None:
+        if budget is None or not _can_spend_more(rig):
+            return
+        if dollars is None:
             models = ", ".join(usage.unpriced_models)
             rig.abort(Reason.BUDGET, f"{models} is unpriced, so the budget cannot be kept")
-        elif budget is not None and dollars is not None and dollars >= budget:
+        elif dollars >= budget:
             rig.abort(Reason.BUDGET, f"spent ${dollars:.2f} of a budget of ${budget:.2f}")

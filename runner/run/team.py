@@ -24,10 +24,11 @@ from runner.run.rig import Rig
 from runner.run.seat import Seat
 from runner.run.stage import Stage, open_stage
 from runner.run.steps import workspace
+from runner.run.tasks import Task
 from runner.spec.discovery import discover
 from runner.system.cue import Cue
 from runner.system.files import is_inside, write_atomic
-from runner.system.jobs import Command, Job
+from runner.system.jobs import Command
 from runner.terminal.link import Exited, HostError, News, Output, Started, Typed
 from runner.terminal.registry import Record
 
@@ -53,7 +54,7 @@ class Team:
         self._until_stopped: list[anyio.CancelScope] = []
         self._commands: dict[str, Command] = {}
         self._budgets = {name: RespawnBudget() for name in self.seats}
-        self._jobs: dict[str, Job] = {}
+        self._side_tasks: list[Task] = []
         self._from_steps: list[str] = []
         self._gate_passed = False
         self._stopping = False
@@ -65,8 +66,8 @@ class Team:
         self._prepare()
         for seat in self.seats.values():
             await self._spawn(seat)
-            for task in seat.spec.tasks:
-                self._while_playing(self._keep_task, task)
+        for task in self._side_tasks:
+            self._while_playing(task.keep_running)
         patience = _TIME_TO_BOOT + _TIME_TO_BOOT_EACH * len(self.seats)
         with anyio.CancelScope(deadline=min(deadline, anyio.current_time() + patience)):
             if any(seat.launch is None for seat in self.seats.values()):
@@ -94,8 +95,8 @@ class Team:
         screens = {seat.id: await link.screen(seat.id, full=True) for seat in started}
         spared = [] if rig.outcome.fault else [*rig.cell.asked_seats, *self._from_steps]
         async with anyio.create_task_group() as stopping:
-            for job in self._jobs.values():
-                stopping.start_soon(job.end)
+            for task in self._side_tasks:
+                stopping.start_soon(task.end)
             with contextlib.suppress(HostError):
                 await link.stop(spared)
         self.bus.scan()
@@ -133,7 +134,9 @@ class Team:
         self._tasks.start_soon(self.bus.follow)
         for seat in self.seats.values():
             self._commands[seat.id] = self._command(seat.spec, seat.spec)
-            self._commands |= {task.id: self._command(seat.spec, task) for task in seat.spec.tasks}
+            for task in seat.spec.tasks:
+                command = self._command(seat.spec, task)
+                self._side_tasks.append(Task(rig, self.stage.spawner, task.id, command))
             self._tasks.start_soon(seat.follow)
             if seat.ding:
                 self._while_playing(seat.ding.keep_presence_fresh)
@@ -200,26 +203,14 @@ class Team:
                 report_crash(rig, self.bus, seat.id, news.code)
             seat.returning = True
             self._while_playing(self._respawn, seat)
+        elif seat.launch and not news.killed:
+            rig.notice("seat-exited", f"{seat.id} exited early, with code {news.code}", seat.id)
 
     async def _respawn(self, seat: Seat) -> None:
         await anyio.sleep(self._budgets[seat.id].delay(time.monotonic()))
         if not seat.alive:
             self._rig.log.emit("respawn", id=seat.id)
             await self._spawn(seat)
-
-    async def _keep_task(self, task: model.Task) -> None:
-        budget, log = RespawnBudget(), self._rig.catalog / "logs" / f"{task.id}.log"
-        log.parent.mkdir(exist_ok=True)
-        with log.open("ab") as file:
-            while True:
-                job = self._jobs[f"{task.id} {len(self._jobs)}"] = await self.stage.spawner.start(
-                    self._commands[task.id], stdout=file.fileno(), stderr=file.fileno()
-                )
-                self._rig.log.emit("exit", task=task.id, code=await job.wait())
-                if not self._rig.cell.supervise:
-                    return
-                await anyio.sleep(budget.delay(time.monotonic()))
-                self._rig.log.emit("respawn", id=task.id)
 
     def _on_delivery(self, delivery: Delivery) -> None:
         if (seat := self.seats.get(delivery.to)) and seat.ding:

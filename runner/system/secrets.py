@@ -6,13 +6,15 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 FRAGMENT = 12
 """A terminal wraps and a pager cuts, so any piece of a credential this long counts as the whole."""
 
 _SHORTEST_SECRET = 8
+# Cut into blocks this long, a secret has a whole one in each fragment, and `find` is quick.
+_ANCHOR = FRAGMENT // 2
 
 
 class Redactor:
@@ -20,17 +22,17 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._fragments: set[bytes] = set()
-        self._candidates: re.Pattern[bytes] | None = None
+        self._sizes: set[int] = set()
+        self._anchors: set[bytes] = set()
         self.add(secrets)
 
     def add(self, secrets: Iterable[str]) -> None:
         for secret in (each.encode() for each in secrets if len(each) >= _SHORTEST_SECRET):
-            starts = range(max(1, len(secret) - FRAGMENT + 1))
-            self._fragments.update(secret[start : start + FRAGMENT] for start in starts)
-        if self._fragments:
-            self._sizes = sorted({len(fragment) for fragment in self._fragments})
-            letters = re.escape(bytes(sorted(set(b"".join(self._fragments)))))
-            self._candidates = re.compile(b"[%s]{%d,}" % (letters, self._sizes[0]))
+            size = min(FRAGMENT, len(secret))
+            self._sizes.add(size)
+            self._fragments.update(secret[at : at + size] for at in range(len(secret) - size + 1))
+            starts = range(0, len(secret) - _ANCHOR + 1, _ANCHOR)
+            self._anchors.update(secret[at : at + _ANCHOR] for at in starts)
 
     def __bool__(self) -> bool:
         return bool(self._fragments)
@@ -60,17 +62,22 @@ class Redactor:
                 self.file(Path(parent, name))
 
     def _blank(self, content: bytearray | mmap.mmap) -> None:
-        if not self._candidates:
-            return
-        found = [
+        found = {
             (start, size)
-            for run in self._candidates.finditer(content)
+            for hit in self._hits(content)
             for size in self._sizes
-            for start in range(run.start(), run.end() - size + 1)
-            if bytes(content[start : start + size]) in self._fragments
-        ]
+            for start in range(max(0, hit + _ANCHOR - size), hit + 1)
+            if len(piece := bytes(content[start : start + size])) == size
+            and piece in self._fragments
+        }
         for start, size in found:
             content[start : start + size] = b"*" * size
+
+    def _hits(self, content: bytearray | mmap.mmap) -> Iterator[int]:
+        for anchor in self._anchors:
+            at = -1
+            while (at := content.find(anchor, at + 1)) >= 0:
+                yield at
 
 
 class RedactedStream:

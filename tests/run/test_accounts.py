@@ -1,6 +1,10 @@
+import json
+
+import pytest
+
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
-from runner.evidence.verdict import Mode
+from runner.evidence.verdict import EndedBy, Mode
 from runner.harness.base import Launch
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run import guards
@@ -12,9 +16,9 @@ from runner.system.interrupts import Interrupts
 from tests.support import CLAUDE, team_kdl
 
 
-def plan_for(lab):
+def plan_for(lab, **options):
     cell = load_cell(lab.cell("c", team_kdl({"dev": CLAUDE})) / "c.kdl")
-    return make_plan(cell, Corpus(lab.root), Options(mode=Mode.STAND_IN))
+    return make_plan(cell, Corpus(lab.root), Options(mode=Mode.STAND_IN, **options))
 
 
 def test_a_model_other_than_the_pinned_one_is_flagged(lab):
@@ -39,3 +43,16 @@ def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
     with Interrupts() as interrupts:
         receipt = conduct(sleep_through, plan_for(lab), interrupts)
     assert (receipt.verdict, receipt.reason) == ("INVALID", "machine-slept")
+
+
+@pytest.mark.parametrize(("ended_by", "reason"), [("aborted", "budget"), ("idle", "judge-failed")])
+def test_the_budget_cuts_only_a_run_that_could_spend_more(lab, ended_by, reason):
+    async def overspend(run):
+        run.rig.accounts.open("dev", Launch("claude", ()), StandInSession(lab.base))
+        run.rig.outcome.ended_by = EndedBy(ended_by)
+        run.guards.check()
+
+    row = {"type": "usage", "at": 1798000000, "model": "claude-sonnet-5", "output": 10**6}
+    (lab.base / JOURNAL).write_text(json.dumps(row) + "\n")
+    with Interrupts() as interrupts:
+        assert conduct(overspend, plan_for(lab, budget=1), interrupts).reason == reason
