@@ -46,10 +46,9 @@ class Accounts:
         account.pinned.update(filter(None, [launch.model]))
         return account.session
 
-    def poll(self, besides: set[Session] | None = None) -> None:
+    def poll(self) -> None:
         for account in self._accounts.values():
-            if not besides or account.session not in besides:
-                account.session.poll()
+            account.session.poll()
 
     def new_errors(self) -> Iterator[ProviderFailure]:
         for account in self._accounts.values():
