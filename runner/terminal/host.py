@@ -49,11 +49,15 @@ class Host:
         self.clients += 1
         try:
             if frame := await channel.receive():
-                terminal = self.terminals.get(str(frame[0].get("id")))
-                if frame[0].get("op") == "attach" and terminal:
-                    await self._viewers[terminal].serve(terminal, channel, frame[0], self._tell)
+                request = frame[0]
+                # Nothing yields between a start and its viewer, so no output or exit is missed.
+                reply = await self.answer(*frame)
+                watches = request.get("op") == "attach" or request.get("attach")
+                if watches and "error" not in reply[0]:
+                    terminal = self.terminals[request.get("id") or request["record"]["id"]]
+                    await self._viewers[terminal].serve(terminal, channel, request, self._tell)
                 else:
-                    await channel.send(*await self.answer(*frame))
+                    await channel.send(*reply)
         finally:
             self.clients -= 1
             self.emptier.give()
@@ -78,7 +82,7 @@ class Host:
                 case {"op": "sync"}:
                     pass
                 case {"op": "attach", "id": str(name)}:
-                    raise NotRunningError(name)
+                    self._running(name)
                 case {"op": "stop", "spare": list(names), "spare_pids": list(pids)} if trusted:
                     await self.stop(names, pids)
                 case _:
