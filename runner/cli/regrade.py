@@ -65,7 +65,7 @@ def command(
     here = Corpus.require(corpus_folder) if corpus_folder else Corpus.around(Path.cwd())
     source = find_any_run(here or Corpus(Path.cwd()), run)
     earlier = judged_receipt(source)
-    cell, corpus = _cell_today(source, earlier, here)
+    cell, corpus = cell_today(source, earlier, here)
     if blank_scores:
         show(blank_record(cell))
         return ExitCode.PASS
@@ -95,7 +95,7 @@ def command(
     return receipt.exit_code
 
 
-def _cell_today(source: RunFolder, earlier: Receipt, here: Corpus | None) -> tuple[Cell, Corpus]:
+def cell_today(source: RunFolder, earlier: Receipt, here: Corpus | None) -> tuple[Cell, Corpus]:
     """A corpus that was moved or copied with its runs uses its own cell, not the old one."""
     path = Path(source.origin().cell_file)
     name = path.parent.name

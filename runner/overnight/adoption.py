@@ -20,7 +20,7 @@ FORWARDERS = {
     "overnight.sh": "overnight",
     "generate-catalog.sh": "catalog",
     "check-corpus.sh": "check",
-    "check-no-pii.sh": "check --rule private-data",
+    "check-no-pii.sh": "check --rule home-path --rule private-token --rule secret",
 }
 
 _IGNORED = b".eval-runs/"

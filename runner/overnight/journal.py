@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from runner.cell.corpus import Corpus
 from runner.evidence import codec
@@ -17,6 +17,7 @@ from runner.evidence.receipt import Notice, ProviderFailure, Receipt, read_recei
 from runner.evidence.recorder import Recorder
 from runner.evidence.verdict import JudgeState, Reason, Verdict
 from runner.overnight.state import StateFolder
+from runner.run.history import read_events
 from runner.system.errors import UserError
 from runner.system.files import write_atomic
 from runner.system.text import read_text
@@ -155,22 +156,15 @@ def _read_attempt(path: Path) -> Attempt:
 
 def _remains(run: RunFolder) -> Remains:
     usd, errors, notices = Remains.usd, [], []
-    for event in _events(run):
-        if event["event"] == "spend":
-            usd = event["usd"]
-        elif event["event"] == "notice":
-            notices.append(Notice(event["about"], event["text"], event["owner"]))
-        elif event["event"] == "provider-error":
-            said = event["provider"], Reason(event["reason"]), event["text"], event["resets_at"]
-            errors.append(ProviderFailure(event["owner"], *said))
+    # A log that a full disk damaged must not block the resume: what came before still counts.
+    with contextlib.suppress(UserError):
+        for event in read_events(run):
+            said = event.fields
+            if event.kind == "spend":
+                usd = said["usd"]
+            elif event.kind == "notice":
+                notices.append(Notice(said["about"], said["text"], said["owner"]))
+            elif event.kind == "provider-error":
+                error = said["provider"], Reason(said["reason"]), said["text"], said["resets_at"]
+                errors.append(ProviderFailure(said["owner"], *error))
     return Remains(usd, tuple(errors), tuple(notices))
-
-
-def _events(run: RunFolder) -> Iterator[dict[str, Any]]:
-    if run.events.exists():
-        with run.events.open("rb") as file:
-            for line in file:
-                try:
-                    yield json.loads(line)
-                except ValueError:
-                    continue

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.cell.corpus import Corpus
+from runner.check.finding import Finding
+from runner.check.preflight import findings
 from runner.harness.table import HARNESSES
 from runner.overnight.agenda import Agenda
 from runner.overnight.request import Request
 from runner.report.catalog import FILE as CATALOG
+from runner.report.catalog import catalog_path
 from runner.run.plan import make_plan
 from runner.system.errors import UserError
 from runner.system.files import is_inside
@@ -60,7 +62,7 @@ def require_sound(agenda: Agenda) -> None:
         raise problem
     _require_plans(agenda)
     if agenda.queue:
-        _require_check(agenda.request.corpus, [item.name for item in agenda.items])
+        _require_check(agenda.request, [item.name for item in agenda.items])
 
 
 def _require_plans(agenda: Agenda) -> None:
@@ -85,8 +87,23 @@ def _require_plans(agenda: Agenda) -> None:
         )
 
 
-def _require_check(corpus: Corpus, names: list[str]) -> None:
-    return
+def _require_check(request: Request, names: list[str]) -> None:
+    found = findings(request.corpus, names, cached=not request.rehearsed)
+    if errors := [str(each) for each in found if _blocks(each, request)]:
+        raise UserError(f"`cellrun check` finds {plural(len(errors), 'error')}:\n{_some(errors)}")
+
+
+def _blocks(finding: Finding, request: Request) -> bool:
+    """What a night wrote never blocks the next, and a rehearsal does not use the ledger."""
+    path = request.corpus.root / finding.path
+    written = (
+        request.corpus.evidence / "receipts",
+        request.state.path,
+        catalog_path(request.corpus),
+    )
+    if finding.rule == "ledger-receipt" or any(is_inside(path, each) for each in written):
+        return False
+    return finding.is_error and not (request.rehearsed and is_inside(path, request.corpus.evidence))
 
 
 def _dirt(root: Path, outputs: Sequence[Path]) -> list[str]:

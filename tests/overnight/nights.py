@@ -1,10 +1,15 @@
 """Cells and helpers for the tests of nights."""
 
+import contextlib
 import csv
+import io
 import json
+import os
 import sys
+from unittest import mock
 
-from tests.support import ROOT
+from runner.cli.group import run
+from tests.support import ROOT, Result
 
 ONE_SHOT = "claude -p --model claude-sonnet-5 --effort medium hello"
 
@@ -34,7 +39,9 @@ def solo(lab, name, *, step="true", judge="true", rehearsal=None):
     }}
     """
     files = {"fixture/note.txt": "one\n"}
-    return lab.cell(name, kdl, files | ({"rehearsal/rehearsal.kdl": rehearsal} if rehearsal else {}))
+    return lab.cell(
+        name, kdl, files | ({"rehearsal/rehearsal.kdl": rehearsal} if rehearsal else {})
+    )
 
 
 def provide_claude(lab):
@@ -53,6 +60,20 @@ def night(lab, *args):
 
 def rehearsed(lab, *args):
     return night(lab, "--rehearse", *args)
+
+
+def directly(lab, *args):
+    """cellrun in this process, for commands that start nothing: it saves the imports' time."""
+    streams = [io.TextIOWrapper(io.BytesIO(), encoding="utf-8") for _ in range(2)]
+    with (
+        mock.patch.dict(os.environ, lab.env, clear=True),
+        mock.patch.multiple(sys, stdout=streams[0], stderr=streams[1], argv=["cellrun", *args]),
+        contextlib.chdir(lab.root),
+    ):
+        code = run([str(word) for word in args])
+    for stream in streams:
+        stream.seek(0)
+    return Result(code, *(stream.read() for stream in streams))
 
 
 def state(lab):
@@ -75,7 +96,9 @@ def outcomes(done):
 
 def assert_recorded_once(runs, evidence):
     """Each run that has a receipt has one row and one copy of it, and nothing else has."""
-    finished = {path.parent.name: json.loads(path.read_text()) for path in runs.glob("*/receipt.json")}
+    finished = {
+        path.parent.name: json.loads(path.read_text()) for path in runs.glob("*/receipt.json")
+    }
     assert sorted(row["run_id"] for row in rows(evidence)) == sorted(finished)
     assert sorted(path.name for path in (evidence / "receipts").iterdir()) == sorted(
         f"{run_id}.json" for run_id in finished

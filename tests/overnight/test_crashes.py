@@ -101,7 +101,8 @@ def test_what_a_killed_run_spent_counts_against_the_budget(lab):
 def test_a_limit_that_a_killed_night_had_no_time_to_write_down_still_stops_the_next(lab):
     solo(lab, "a", step=ONE_SHOT, rehearsal='fail "one-shot" "plan-limit"')
     assert lab.run([*dying_at_sync(3), *REHEARSAL]).code == -signal.SIGKILL
-    assert not list(lab.root.rglob("receipt.json")) and not (state(lab) / "STOPPED").exists()
+    assert not list(lab.root.rglob("receipt.json"))
+    assert not (state(lab) / "STOPPED").exists()
 
     assert (rehearsed(lab, "--all").code, started(lab)) == (75, ["a"])
     assert json.loads((state(lab) / "STOPPED").read_text())["provider"] == "anthropic"

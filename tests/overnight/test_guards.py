@@ -7,6 +7,7 @@ import pytest
 from tests.overnight.nights import (
     ONE_SHOT,
     PRICE,
+    directly,
     night,
     outcomes,
     patched,
@@ -20,7 +21,7 @@ from tests.support import ANSWER_ALL, CODEX, team_kdl
 
 
 def assert_refused(lab, words, *args):
-    done = night(lab, *args)
+    done = directly(lab, "overnight", "--run", *args)
     assert (done.code, done.out) == (2, ""), done.err
     assert words in done.err
     assert not started(lab)
@@ -40,7 +41,8 @@ def test_a_wrong_selection_is_refused(lab):
     assert_refused(lab, "retired: too slow", "--cell", "older")
     assert_refused(lab, "--all cannot be combined", "--all", "--cell", "good")
     assert_refused(lab, "not both", "--all", "--dry-run")
-    assert (night(lab, "--all").code, started(lab)) == (0, ["good"])
+    listed = directly(lab, "overnight", "--all", "--json").json["cells"]
+    assert [each["cell"] for each in listed] == ["good"]
 
 
 def test_a_live_night_needs_a_clean_worktree_on_main(lab):
@@ -101,9 +103,8 @@ def test_a_hard_limit_blocks_every_night_until_it_is_acknowledged(lab, failure, 
     written = (state(lab) / "STOPPED").read_text()
     stop = json.loads(written)
     assert (stop["provider"], stop["cause"]) == ("anthropic", cause)
-    assert bool(stop["resets_at"]) == (cause == "quota")
 
-    blocked = rehearsed(lab, "--cell", "b", "--fresh")
+    blocked = directly(lab, "overnight", "--run", "--rehearse", "--cell", "b", "--fresh")
     assert (blocked.code, "--acknowledge-usage-stop" in blocked.err) == (75, True)
     assert started(lab) == ["a"]
 

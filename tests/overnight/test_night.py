@@ -11,6 +11,7 @@ from tests.overnight.nights import (
     ONE_SHOT,
     PRICE,
     assert_recorded_once,
+    directly,
     night,
     outcomes,
     provide_claude,
@@ -24,7 +25,7 @@ from tests.support import finish, wait_for
 
 
 def why(lab, *flags):
-    preview = lab.cellrun("overnight", "--all", "--json", *flags).json
+    preview = directly(lab, "overnight", "--all", "--json", *flags).json
     return {cell["cell"]: (cell["skip"], cell["why"]) for cell in preview["cells"]}
 
 
@@ -49,18 +50,18 @@ def test_a_live_night_records_each_run_and_a_resume_runs_only_what_it_must(lab):
     assert_recorded_once(lab.root / ".eval-runs", evidence)
     paid, failed, _ = rows(evidence)
     assert [paid[name] for name in ("harness", "model", "effort", "result", "score")] == [
-        *("Claude", "claude-sonnet-5", "medium", "PASS", "2/2")
+        *("Claude", "claude-sonnet-5", "-", "PASS", "2/2")
     ]
     assert json.loads(paid["usage_json"])["api_equivalent_usd"] == 0.1
     receipt = (lab.root / failed["receipt"]).read_text()
     assert "$CATALOG/x $CORPUS/cells/fails $SCRATCH/judging/home" in receipt
     assert str(lab.base) not in receipt
-    assert lab.cellrun("catalog", "--check").code == 0
+    assert directly(lab, "catalog", "--check").code == 0
 
     # The night's own files are not dirt, and removing its runs repeats none of them.
     for folder in lab.root.glob(".eval-runs/*Z-*"):
         shutil.rmtree(folder)
-    again = night(lab, *cells, "--junit", "out/night.xml")
+    again = directly(lab, "overnight", "--run", *cells, "--junit", "out/night.xml")
     assert (again.code, started(lab)) == (1, [])
     assert "nothing to run. --fresh starts a new night" in again.out
 
@@ -115,7 +116,9 @@ def test_trials_go_round_the_cells_and_a_retried_failure_stays_in_the_pass_rate(
     rates = done.json["summary"]["flaky"]
     assert (rates["passed"], rates["failed"]) == (2, 1)
     assert rates["flaky_judges"] == [{"name": "holds", "passed": 2, "failed": 1}]
-    assert "pass rate 2/3 = 67% (95% Wilson: 21% to 94%)" in (state(lab) / "summary.txt").read_text()
+    assert (
+        "pass rate 2/3 = 67% (95% Wilson: 21% to 94%)" in (state(lab) / "summary.txt").read_text()
+    )
 
 
 def test_a_detached_night_outlives_its_caller_holds_the_lock_and_ends_cleanly(lab):
@@ -125,7 +128,7 @@ def test_a_detached_night_outlives_its_caller_holds_the_lock_and_ends_cleanly(la
     wait_for(lambda: started(lab))
     assert "still running, or was killed" in (state(lab) / "summary.txt").read_text()
 
-    second = rehearsed(lab, "--cell", "b")
+    second = directly(lab, "overnight", "--run", "--rehearse", "--cell", "b")
     assert (second.code, f"another night (pid {pid})" in second.err) == (2, True)
 
     psutil.Process(pid).terminate()

@@ -1,0 +1,148 @@
+import csv
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner.cell.corpus import Corpus
+from runner.evidence.ledger import live_runs, read_ledger
+from runner.evidence.portable import portable
+from runner.evidence.row import TokenCount, row_of
+from runner.evidence.verdict import Mode
+from tests.evidence.receipts import receipt, recorded, team
+
+HEADER = (
+    "run_id cell completed_at_utc source_commit st2_commit harness model effort duration_seconds "
+    "result score usage_json cleanup receipt"
+).replace(" ", "\t")
+MIXED = team(1.5, ("claude", "claude-sonnet-5"), ("codex", "gpt-5.6-sol"), output=7)
+
+
+def resaved(text, change=lambda row: row, **dialect):
+    out = io.StringIO()
+    rows = (change(line.split("\t")) for line in text.splitlines())
+    csv.writer(out, delimiter="\t", **dialect).writerows(rows)
+    return out.getvalue()
+
+
+def test_a_row_has_the_fourteen_columns_and_is_written_once(tmp_path):
+    run = receipt("FAIL", **MIXED)
+    recorder = recorded(tmp_path, run, run)
+    header, line = recorder.ledger_file.read_text().splitlines()
+    fields = line.split("\t")
+    assert header == HEADER
+    assert fields[5:11] == ["mixed", "claude-sonnet-5+gpt-5.6-sol", "medium", "60", "FAIL", "0/1"]
+    assert fields[12:] == ["green", f"evidence/receipts/{run.run_id}.json"]
+    usage = json.loads(fields[11])
+    assert (usage["declared_seats"], usage["codex"]["output_tokens"]) == (2, 7)
+    assert (usage["cellrun"]["schema"], usage["cellrun"]["isolation"]) == (1, run.isolation)
+    assert read_ledger(recorder.folder).rows == (row_of(run),)
+
+
+def test_rows_in_st2s_form_are_read_and_added_to(tmp_path):
+    codex = '{"input_tokens":900,"cached_input_tokens":800,"output_tokens":5,"total_tokens":905}'
+    usage = f'{{"declared_seats":1,"codex":{codex},"api_equivalent_usd":0.25000000}}'
+    old = f"old\tc\t2025-07-28T13:27:18Z\t{'c' * 40}\t{'d' * 40}\tCodex\tm\tlow\t9\tPASS\t2/2"
+    (tmp_path / "evidence").mkdir()
+    (tmp_path / "evidence/run-history.tsv").write_text(f"{HEADER}\n{old}\t{usage}\tgreen\tx.json")
+    first, second = read_ledger(recorded(tmp_path, receipt()).folder).rows
+    assert (first.usd, first.tokens) == (0.25, {"codex": TokenCount(100, 0, 800, 5)})
+    assert (first.is_stale(receipt().digests), second.is_stale(receipt().digests)) == (None, False)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.rstrip("\n").encode(),
+        lambda text: f"\n{text}\n\t\t\t\n\n".encode(),
+        lambda text: resaved(text).encode("utf-16"),
+        lambda text: resaved(text, quoting=csv.QUOTE_ALL).rstrip().encode(),
+        lambda text: resaved(text, lambda row: [*reversed(row), ""]).encode(),
+    ],
+    ids=["bom-crlf", "cr", "unended", "blanks", "utf-16", "quoted", "reordered"],
+)
+def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_path, save):
+    runs = [receipt(cell="café", **MIXED), receipt("INVALID"), receipt("FAIL")]
+    recorder = recorded(tmp_path, *runs[:2])
+    recorder.ledger_file.write_bytes(save(recorder.ledger_file.read_text()))
+    assert recorder.repair() == []
+    ledger = read_ledger(recorded(tmp_path, runs[2]).folder)
+    assert (ledger.rows, ledger.problems) == (tuple(map(row_of, runs)), ())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("\t1/1\t", "\t01-Jan\t", "`score` is `01-Jan`"),
+        ("2026-01-01T00:01:00Z", "1/1/2026 0:01", "`completed_at_utc`"),
+        ("a" * 40, "1.2E+39", "`source_commit`"),
+        ("\tPASS\t", "\tOK\t", "`result` is `OK`"),
+        ('"schema":1', '"schema":2', "a newer cellrun"),
+        (':0.0,"', ':NaN,"', "`api_equivalent_usd` cannot be nan"),
+        ('{"declared', "[" * 5000, "`usage_json` cannot be read"),
+        ("\tgreen", "", "13 tab-separated fields"),
+    ],
+    ids=range(8),
+)
+def test_a_damaged_line_is_named_and_hides_no_other(tmp_path, old, new, words):
+    recorder = recorded(tmp_path, receipt(), receipt())
+    recorder.ledger_file.write_text(recorder.ledger_file.read_text().replace(old, new, 1))
+    assert recorder.repair() == []
+    ledger = read_ledger(recorder.folder)
+    (problem,) = ledger.problems
+    assert (problem.place.line, words in problem.message, len(ledger.rows)) == (2, True, 1)
+
+
+@given(st.data())
+def test_a_ledger_cut_at_any_byte_is_repaired_from_the_receipts(tmp_path_factory, data):
+    recorder = recorded(tmp_path_factory.mktemp("cut"), receipt(), receipt(cell="é"))
+    whole = recorder.ledger_file.read_bytes()
+    near_the_end = st.integers(len(whole) - 60, len(whole) - 2)
+    cut = data.draw(st.integers(len(HEADER), len(whole) - 2) | near_the_end)
+    recorder.ledger_file.write_bytes(whole[:cut])
+    assert recorder.repair()
+    assert recorder.ledger_file.read_bytes() == whole
+
+
+def test_writers_at_once_lose_and_repeat_no_row(tmp_path):
+    runs = [receipt() for _ in range(12)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda run: recorded(tmp_path, run), runs * 2))
+    ledger = read_ledger(tmp_path / "evidence")
+    assert (sorted(row.run_id for row in ledger.rows), ledger.problems) == (
+        [run.run_id for run in runs],
+        (),
+    )
+
+
+def test_a_rehearsal_never_enters_the_ledger_even_by_repair(tmp_path):
+    recorder, rehearsal = recorded(tmp_path, receipt()), receipt(mode=Mode.STAND_IN)
+    with pytest.raises(ValueError, match="does not belong"):
+        recorded(tmp_path, rehearsal)
+    rehearsal.write(recorder.receipts / f"{rehearsal.run_id}.json")
+    assert (recorder.repair(), len(read_ledger(recorder.folder).rows)) == ([], 1)
+
+
+def test_a_paid_run_outside_the_ledger_still_counts_as_spend(tmp_path):
+    kept, other, free = receipt(**MIXED), receipt(**MIXED), receipt(mode=Mode.STAND_IN, **MIXED)
+    for run in (kept, other, free):
+        (tmp_path / ".eval-runs" / run.run_id).mkdir(parents=True)
+        run.write(tmp_path / ".eval-runs" / run.run_id / "receipt.json")
+    ledger = read_ledger(recorded(tmp_path, kept).folder)
+    assert [row.usd for row in live_runs(Corpus(tmp_path), ledger)] == [1.5, 1.5]
+
+
+def test_a_portable_receipt_names_no_folder_of_the_machine():
+    home = "/".join(["", "home", "someone"])
+    said = f"/x/c/a.py, /x/c-2, {home}/.cache and docs/x/c/b"
+    run = receipt(detail=said, catalog="/x/c", last_screen="me@example.com")
+    expected = "$CATALOG/a.py, $TMPDIR/c-2, ~/.cache and docs/x/c/b"
+    assert portable(run, {"/x": "$TMPDIR", "/x/c": "$CATALOG"}) == replace(
+        run, detail=expected, catalog=None, last_screen=None
+    )
