@@ -11,6 +11,7 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import flags
 from runner.cli.output import say, show
+from runner.evidence.recorder import Recorder
 from runner.evidence.verdict import ExitCode
 from runner.report.catalog import FILE, render_catalog, stored_catalog, write_catalog
 from runner.system.text import printable
@@ -28,6 +29,8 @@ def command(*, write: bool, check: bool, corpus_folder: Path | None) -> int:
         raise click.UsageError("Give --write or --check, not both.")
     corpus = Corpus.require(corpus_folder)
     if write:
+        for repair in Recorder(corpus).repair():
+            say(repair)
         show(f"wrote {FILE}" if write_catalog(corpus) else f"{FILE} is up to date")
         return ExitCode.PASS
     wanted = render_catalog(corpus)

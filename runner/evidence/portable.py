@@ -19,7 +19,9 @@ from runner.evidence.receipt import Receipt
 from runner.system.errors import UserError
 from runner.system.python import PACKAGE
 
-_ANY_HOME = r"(?<![\w.])/(?:home|Users)/[^/\s\"':]+"
+_STARTS_A_PATH = r"(?:(?<![\w.])|(?<=[0-9]m))"
+"""Where no name ends, or where a terminal's colour code does."""
+_ANY_HOME = _STARTS_A_PATH + r"/(?:home|Users)/[^/\s\"':]+"
 
 
 def machine_folders(corpus: Corpus, run: RunFolder) -> dict[str, str]:
@@ -47,7 +49,11 @@ def machine_folders(corpus: Corpus, run: RunFolder) -> dict[str, str]:
 def portable(receipt: Receipt, folders: Mapping[str, str]) -> Receipt:
     """The last screen goes: a terminal wraps paths, and a login dialog shows an account."""
     longest_first = sorted(folders, key=len, reverse=True)
-    known = [rf"{re.escape(folder)}(?![\w-])" for folder in longest_first]
+    # A folder as short as /tmp is also the end of many relative paths.
+    known = [
+        rf"{_STARTS_A_PATH if folder.count('/') == 1 else ''}{re.escape(folder)}(?![\w-])"
+        for folder in longest_first
+    ]
     pattern = re.compile("|".join([*known, _ANY_HOME]))
     data = codec.encode(replace(receipt, catalog=None, last_screen=None))
     cleaned = _each_text(data, lambda text: pattern.sub(lambda at: folders.get(at[0], "~"), text))

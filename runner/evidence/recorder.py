@@ -105,18 +105,18 @@ class Recorder:
 
 
 def _trim(path: Path) -> str | None:
-    """Cut off a last line that its writer did not finish, and return how it began."""
+    """Cut off a last line that its writer did not finish, and return it."""
     data = path.read_bytes() if path.exists() else b""
     encoding = _WIDE.get(data[:2], "utf-8")
     newline = "\n".encode(encoding)
     whole, found, last = data.rpartition(newline)
-    text = last.decode(encoding, errors="replace")
+    text = last.decode(encoding, errors="ignore")
     if not found or not _is_torn(text):
         return None
     with path.open("r+b") as file:
         file.truncate(len(whole) + len(newline))
         os.fsync(file.fileno())
-    return one_line(text, 200) or "(blank)"
+    return one_line(text, 4000) or "(blank)"
 
 
 def _is_torn(unended: str) -> bool:

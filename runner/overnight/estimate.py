@@ -76,7 +76,8 @@ def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estima
 
 
 def price_today(tokens: TokenCount, model: str | None, prices: Prices) -> float | None:
-    usd, now = 0.0, time.time()
+    # `prices` remembers each call that it has priced, so the time must not differ every time.
+    usd, now = 0.0, time.time() // 60 * 60
     for kind, count in vars(tokens).items():
         call = Call(model or "", now, **{kind: _ONE_CALL})
         if not model or (price := prices.of(call)) is None:

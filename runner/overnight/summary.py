@@ -169,7 +169,7 @@ def _lines(summary: Summary) -> Iterator[str]:
     if summary.halt:
         yield f"Stopped: {one_line(summary.halt.why)}."
     if not summary.ended_at:
-        yield "This night is still running, or was killed. The same command resumes it."
+        yield "This night is still running, or was killed. To resume, repeat it without --fresh."
     counts = Counter(entry.receipt.verdict if entry.receipt else None for entry in entries)
     verdicts = " / ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
     yield f"NIGHT: {verdicts} / {counts[None]} not run"

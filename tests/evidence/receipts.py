@@ -6,8 +6,8 @@ from runner import __version__
 from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests
 from runner.evidence.folder import RunFolder
-from runner.evidence.recorder import Recorder
 from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, Timeout
+from runner.evidence.recorder import Recorder
 from runner.evidence.usage import SeatUsage, Usage
 from runner.evidence.verdict import Cleanup, EndedBy, JudgeState, Mode, Reason, Verdict
 from runner.system.mask import Isolation

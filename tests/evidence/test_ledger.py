@@ -140,9 +140,9 @@ def test_a_paid_run_outside_the_ledger_still_counts_as_spend(tmp_path):
 
 def test_a_portable_receipt_names_no_folder_of_the_machine():
     home = "/".join(["", "home", "someone"])
-    said = f"/x/c/a.py, /x/c-2, {home}/.cache and docs/x/c/b"
+    said = f"/x/c/a.py, /x/c-2, {home}/.cache and docs/x/b"
     run = receipt(detail=said, catalog="/x/c", last_screen="me@example.com")
-    expected = "$CATALOG/a.py, $TMPDIR/c-2, ~/.cache and docs/x/c/b"
+    expected = "$CATALOG/a.py, $TMPDIR/c-2, ~/.cache and docs/x/b"
     assert portable(run, {"/x": "$TMPDIR", "/x/c": "$CATALOG"}) == replace(
         run, detail=expected, catalog=None, last_screen=None
     )

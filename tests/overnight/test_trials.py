@@ -7,7 +7,12 @@ from tests.support import CLAUDE, team_kdl
 
 
 def test_trials_give_a_pass_rate_and_name_the_flaky_judge(lab):
-    solo(lab, "c", step=f"mkdir {lab.base}/first && touch lucky; true", judge="test -e $CATALOG/lucky")
+    solo(
+        lab,
+        "c",
+        step=f"mkdir {lab.base}/first && touch lucky; true",
+        judge="test -e $CATALOG/lucky",
+    )
     done = lab.cellrun("eval", "c", "--trials", "2", "--json", "--junit", "out/trials.xml")
     summary = done.json["summary"]
     assert (done.code, [run["verdict"] for run in done.json["runs"]]) == (1, ["PASS", "FAIL"])
