@@ -37,7 +37,7 @@ def describe(event: Event) -> str:
         case "notice":
             return f"note: {fields['text']}"
         case kind:
-            given = (f"{name}={value}" for name, value in fields.items() if value is not None)
+            given = (f"{name}={value}" for name, value in fields.items() if name != "at")
             return " ".join([kind, *given])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import gzip
-import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,11 @@ from pathlib import Path
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
 from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, read_receipt
+from runner.evidence.repositories import read_repositories
+from runner.evidence.trajectories import read_trajectories
 from runner.evidence.verdict import JudgeState
 from runner.report.board import Board
+from runner.report.excerpts import Deed, change_of, clipped, deeds_of, ends_of, excerpt
 from runner.report.page import render
 from runner.report.progress import describe
 from runner.report.run_text import judge_word, rig_states, tally
@@ -21,7 +24,7 @@ from runner.report.timeline import Sent, Timeline, timeline_of
 from runner.run.events import Event
 from runner.run.history import read_events
 from runner.system.errors import UserError
-from runner.system.files import is_inside, open_regular
+from runner.system.files import is_inside
 
 MOST_MESSAGES = 2000
 LONGEST_BODY = 8_000
@@ -57,7 +60,9 @@ class SeatView:
     """The asciicast, gzipped, in base64: small, and inert whatever the seat printed."""
     opens_at: float
     screen: str
-    sent: Sequence[MessageView]
+    sent: int
+    deeds: Sequence[Deed]
+    deed_count: int
 
 
 def run_page(run: RunFolder) -> str:
@@ -77,7 +82,7 @@ def run_page(run: RunFolder) -> str:
         JudgeView(judge, judge_word(judge), _judge_output(run, judge))
         for judge in (receipt.judges if receipt else ())
     ]
-    seats = _seats(run, receipt, board, events, messages)
+    seats = _seats(run, receipt, board, events, deliveries)
     return render(
         "run.html",
         player=any(seat.recording for seat in seats),
@@ -91,25 +96,10 @@ def run_page(run: RunFolder) -> str:
         seats=seats,
         messages=messages,
         message_count=len(deliveries),
-        changes=[],
+        changes=[change_of(repository) for repository in read_repositories(run)],
         log=log,
         event_count=len(events),
     )
-
-
-def excerpt(path: Path, limit: int) -> str | None:
-    """The start and the end of a file, with the cut stated. None if it is not a plain file."""
-    try:
-        with open(open_regular(path), "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size <= limit:
-                return file.read().decode(errors="replace")
-            start = file.read(limit // 4)
-            file.seek(size - limit + len(start))
-            cut = f"\n[… {size - limit:,} bytes left out …]\n".encode()
-            return (start + cut + file.read(limit)).decode(errors="replace")
-    except OSError:
-        return None
 
 
 def _judge_output(run: RunFolder, judge: JudgeResult) -> str:
@@ -133,9 +123,6 @@ def _team_log(run: RunFolder, name: str, limit: int) -> str | None:
 def _messages(deliveries: Sequence[Delivery], events: Sequence[Event]) -> list[MessageView]:
     """The first and the last, if there are too many. A regrade's are timed from the first."""
     zero = min([_zero(events), *(each.at for each in deliveries[:1])])
-    numbered = list(enumerate(deliveries, 1))
-    if len(numbered) > MOST_MESSAGES:
-        del numbered[MOST_MESSAGES // 2 : -MOST_MESSAGES // 2]
     return [
         MessageView(
             number=number,
@@ -143,20 +130,15 @@ def _messages(deliveries: Sequence[Delivery], events: Sequence[Event]) -> list[M
             sender=(each.message.sender or "(unsigned)")[:200],
             to=each.to,
             subject=(each.message.subject or "(no subject)")[:500],
-            body=_cut(each.message.body.strip("\n"), LONGEST_BODY),
+            body=clipped(each.message.body.strip("\n"), LONGEST_BODY),
         )
-        for number, each in numbered
+        for number, each in ends_of(list(enumerate(deliveries, 1)), MOST_MESSAGES)
     ]
 
 
 def _zero(events: Sequence[Event]) -> float:
     """When the run began, in Unix seconds."""
     return float(events[0].fields["at"] - events[0].elapsed) if events else 0.0
-
-
-def _cut(text: str, limit: int) -> str:
-    more = len(text) - limit
-    return f"{text[:limit]}\n[… {more:,} characters left out]" if more > 0 else text
 
 
 def _timeline(
@@ -172,14 +154,15 @@ def _seats(
     receipt: Receipt | None,
     board: Board,
     events: Sequence[Event],
-    messages: Sequence[MessageView],
+    deliveries: Sequence[Delivery],
 ) -> list[SeatView]:
     reports = {seat.id: seat for seat in receipt.seats} if receipt else {}
     recordings = {path.stem: path for path in sorted(run.recordings.glob("*.cast"))}
-    sent: dict[str, list[MessageView]] = {}
-    for message in messages:
-        for name in {message.sender, message.sender.partition(".")[2]}:
-            sent.setdefault(name, []).append(message)
+    names = list(dict.fromkeys([*reports, *board.seats, *recordings]))
+    senders = (each.message.sender or "" for each in deliveries)
+    sent = Counter(name for sender in senders for name in {sender, sender.partition(".")[2]})
+    steps = {each.seat: each.steps for each in read_trajectories(run, names)}
+    zero = min([_zero(events), *(each[0].at for each in steps.values())])
     # A CLI clears its screen as it leaves, so a replay opens just before the team was stopped.
     stopped = board.ended_at or (events[-1].elapsed if events else 0.0)
     return [
@@ -189,9 +172,11 @@ def _seats(
             recording=_packed(recordings[name]) if name in recordings else None,
             opens_at=stopped,
             screen=(_team_log(run, name, LONGEST_SCREEN) or "").strip("\n"),
-            sent=sent.get(name, []),
+            sent=sent[name],
+            deeds=deeds_of(steps.get(name, ()), zero),
+            deed_count=len(steps.get(name, ())),
         )
-        for name in dict.fromkeys([*reports, *board.seats, *recordings])
+        for name in names
     ]
 
 

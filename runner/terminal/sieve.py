@@ -12,7 +12,7 @@ _COLOUR = re.compile(r"(\x1b\[[0-9;:]{0,64}m)")
 _STRING = r"\x1b[\]PX^_][^\x07\x1b]*"
 _CONTROL = re.compile(
     rf"{_STRING}(?:\x07|\x1b\\)?|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x07\x0e-\x1f\x7f-\x9f]"
+    r"|[\x00-\x07\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
 _UNFINISHED = re.compile(rf"(?:{_STRING}\x1b?|\x1b\[[0-?]*[ -/]*|\x1b[ -/]*)\Z")
 _DRAWING = re.compile(

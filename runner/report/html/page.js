@@ -30,8 +30,9 @@ const players = new Map();
 async function load(replay) {
   const bytes = Uint8Array.from(atob(replay.dataset.cast), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const data = await new Response(stream).text();
-  const player = AsciinemaPlayer.create({ data }, replay, {
+  // As elsewhere on the page, nothing may change the order in which text reads.
+  const data = (await new Response(stream).text()).replace(/[\u202a-\u202e\u2066-\u2069]/g, "");
+  return AsciinemaPlayer.create({ data }, replay, {
     poster: `npt:${replay.dataset.opensAt}`,
     preload: true,
     controls: true,
@@ -39,7 +40,6 @@ async function load(replay) {
     terminalFontFamily: getComputedStyle(replay).getPropertyValue("--mono"),
     terminalLineHeight: 1.25,
   });
-  return player;
 }
 
 function playerOf(replay) {
@@ -48,12 +48,13 @@ function playerOf(replay) {
 }
 
 // A player can only size itself while it shows, and fifty need not all load.
-for (const replay of document.querySelectorAll(".replay")) {
-  const seat = replay.closest("details");
-  const show = () => seat.open && playerOf(replay);
-  seat.addEventListener("toggle", show);
-  show();
+function showReplays() {
+  for (const replay of document.querySelectorAll(".replay")) {
+    if (!replay.closest("details:not([open])")) playerOf(replay);
+  }
 }
+addEventListener("toggle", showReplays, true);
+showReplays();
 
 const lanes = document.getElementById("lanes");
 lanes?.addEventListener("click", async (event) => {
