@@ -1,11 +1,13 @@
 """A night is killed outright, and resumed."""
 
+import contextlib
 import itertools
 import json
 import random
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -32,22 +34,35 @@ REHEARSAL = ("overnight", "--run", "--rehearse", "--all", "-q")
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 50))]
 )
 def test_a_night_killed_at_random_moments_ends_with_one_row_and_receipt_for_each_run(lab, seed):
+    gate = lab.base / "gate"
     for name, judge in FIVE.items():
-        solo(lab, name, judge=judge)
+        waiting = f"until [ -e {gate} ]; do sleep 0.05; done"
+        solo(lab, name, step=waiting if name == "e" else "true", judge=judge)
     chance, folder = random.Random(seed), state(lab) / "rehearsal"
 
-    def begun():
-        return len(list(folder.glob("attempts/*.json")))
+    def when_begun(process, count):
+        def reached():
+            return len(list(folder.glob("attempts/*.json"))) >= count or process.poll() is not None
 
-    # Counting from a run's start spreads the kills over the night, however slow the machine is.
-    for kill in range(2):
-        process, wanted = lab.start(*REHEARSAL), begun() + chance.randint(1, 2)
-        wait_for(lambda: begun() >= wanted or process.poll() is not None)  # noqa: B023
-        try:
-            process.wait(chance.uniform(0, 0.6))
-        except subprocess.TimeoutExpired:
-            process.kill()
-        assert finish(process).code in (-signal.SIGKILL, *([1] if kill else []))
+        wait_for(reached)
+        return time.monotonic()
+
+    def kill_within(process, seconds):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(chance.uniform(0, seconds))
+        process.kill()
+        return finish(process).code
+
+    # Measuring one run spreads the kills over every part of a run, however slow the machine is.
+    first = lab.start(*REHEARSAL)
+    began = when_begun(first, 1)
+    one_run = when_begun(first, 2) - began
+    assert kill_within(first, 1.5 * one_run) == -signal.SIGKILL
+    gate.touch()
+    so_far, second = len(list(folder.glob("attempts/*.json"))), lab.start(*REHEARSAL)
+    if chance.random() < 0.8:
+        when_begun(second, so_far + 1)
+    assert kill_within(second, 3 * one_run) in (-signal.SIGKILL, 1)
 
     assert lab.cellrun(*REHEARSAL).code == 1
     receipts = assert_recorded_once(folder / "runs", folder / "evidence")
