@@ -127,6 +127,7 @@ class Claude(Harness):
         record = {"type": "command", "command": f"""printf '%s\\n' "$(cat)" >> {journal}"""}
         settings = {
             "skipDangerousModePermissionPrompt": True,
+            "enableAllProjectMcpServers": True,
             # Nobody is there to answer, and the next DING would be taken as the answer.
             "permissions": {"deny": ["AskUserQuestion"]},
             "hooks": {"UserPromptSubmit": [{"hooks": [record]}]},

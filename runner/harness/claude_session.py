@@ -52,6 +52,7 @@ class ClaudeSession(Session):
     def __init__(self, config: Path) -> None:
         super().__init__(config)
         self._stale_statuses: dict[Path, Row] = {}
+        self._status = ""
         self._prompts_at_launch = 0
         self._first_idle: float | None = None
         self._ids_by_session: defaultdict[str, set[str]] = defaultdict(set)
@@ -64,6 +65,10 @@ class ClaudeSession(Session):
         super().launched(has_prompt=has_prompt, may_ask_approval=may_ask_approval)
         self._stale_statuses = self._statuses()  # SIGKILL leaves them behind.
         self._prompts_at_launch, self._first_idle = len(self.prompts), None
+
+    def is_at_prompt(self) -> bool:
+        """It counts as busy while a background command runs, though its turn is over."""
+        return super().is_at_prompt() or self._status == "shell"
 
     def dialog(self, screen: str) -> str | None:
         return found[0] if (found := _DIALOG.search(screen)) else None
@@ -123,7 +128,8 @@ class ClaudeSession(Session):
             row for path, row in self._statuses().items() if row != self._stale_statuses.get(path)
         ]
         status = max(current, key=lambda row: str(row.get("updatedAt")), default={})
-        activity = _STATUSES.get(str(status.get("status")), self.activity)
+        self._status = str(status.get("status"))
+        activity = _STATUSES.get(self._status, self.activity)
         self.blocked_on = str(status.get("waitingFor") or "")
         if self.activity is not Activity.STARTING or activity is not Activity.IDLE:
             return activity

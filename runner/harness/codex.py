@@ -47,6 +47,8 @@ plugins = false
 apps = false
 shell_snapshot = false  # A snapshot would put the key on disk.
 instant_interrupt = false  # A DING waits for the running command.
+[notice]
+hide_rate_limit_model_nudge = true
 [shell_environment_policy]
 exclude = ["{_KEY_VARIABLE}"]
 """

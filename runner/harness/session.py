@@ -116,6 +116,10 @@ class Session(abc.ABC):
     def calls(self) -> list[Call]:
         return list(self._calls.values())
 
+    def is_at_prompt(self) -> bool:
+        """Whether it would take up at once whatever is typed."""
+        return self.activity is Activity.IDLE
+
     def accepts_input(self) -> bool:
         """A notice typed at an approval would answer it, so a CLI that may ask must be idle."""
         busy_is_safe = self.activity is Activity.BUSY and not self._may_ask_approval

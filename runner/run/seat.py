@@ -162,13 +162,14 @@ class Seat:
             return False
         known, life = len(session.prompts), self.starts
         await self._link.type(self.id, pasted(notice) + RETURN)
-        typed_at = time.monotonic()
+        unanswered_since = time.monotonic()
         self._look.give()
         while self.session is session and self.starts == life:
             if any(notice in prompt for prompt in session.prompts[known:]):
                 return True
-            idle_for = time.monotonic() - max(typed_at, session.since)
-            if session.activity is Activity.IDLE and idle_for > _LOST_AFTER:
+            if not session.is_at_prompt():
+                unanswered_since = time.monotonic()
+            elif time.monotonic() - unanswered_since > _LOST_AFTER:
                 break
             await self._progress.wait(0.5)
         return False

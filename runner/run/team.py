@@ -19,7 +19,7 @@ from runner.harness.base import Launch
 from runner.harness.session import Session
 from runner.run.buslog import BusLog
 from runner.run.desk import Desk
-from runner.run.respawn import RespawnBudget, report_crash
+from runner.run.respawn import DELAY, RespawnBudget, report_crash
 from runner.run.rig import Rig
 from runner.run.seat import Seat
 from runner.run.stage import Stage, open_stage
@@ -207,7 +207,11 @@ class Team:
             rig.notice("seat-exited", f"{seat.id} exited early, with code {news.code}", seat.id)
 
     async def _respawn(self, seat: Seat) -> None:
-        await anyio.sleep(self._budgets[seat.id].delay(time.monotonic()))
+        delay = self._budgets[seat.id].delay(time.monotonic())
+        # A script that keeps exiting would otherwise hold the run open until its timeout.
+        if not seat.alive and seat.launch is None and delay > 2 * DELAY:
+            seat.returning = False
+        await anyio.sleep(delay)
         if not seat.alive:
             self._rig.log.emit("respawn", id=seat.id)
             await self._spawn(seat)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -71,6 +72,7 @@ class Environment:
             or (_matches(name, _ALLOWED) and not _matches(name, _LOOKS_SECRET))
         }
         self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
+        self.secrets += re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join(passed.values()))
         search = [
             os.path.abspath(each) for each in passed.get("PATH", os.defpath).split(":") if each
         ]

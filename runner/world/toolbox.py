@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from runner.harness.table import HARNESSES
+from runner.system.errors import UserError
 from runner.system.files import write_atomic
 from runner.system.python import shim
 
@@ -26,6 +28,8 @@ def install_tools(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("st2", "pty"):
         write_atomic(folder / name, shim(f"runner.tools.{name}"), mode=0o755)
+    if not os.access(folder / "st2", os.X_OK):
+        raise UserError(f"programs cannot run from {folder}", "use a disk not mounted noexec")
     if not (folder / "sh").is_symlink():
         (folder / "sh").symlink_to(_shell_with_pipefail())
 

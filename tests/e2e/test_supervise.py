@@ -87,6 +87,37 @@ def test_a_rehearsal_with_a_script_seat_ends_when_it_goes_quiet(lab):
     assert (receipt["ended_by"], receipt["seats"][0]["dings"]) == ("quiet", 1)
 
 
+def test_a_script_that_keeps_exiting_does_not_hold_a_rehearsal_open(lab):
+    kdl = team_kdl({"dev": CLAUDE, "once": "true"}, more="supervise")
+    lab.cell("loop", kdl, {"rehearsal/rehearsal.kdl": 'quiet-time "1s"'})
+    receipt = lab.rehearse("loop")
+    assert (receipt["ended_by"], receipt["seats"][1]["starts"]) == ("quiet", 4)
+
+
+def test_a_notice_that_the_cli_never_acknowledged_is_typed_again_whole(lab):
+    deaf_once = """#!/usr/bin/env python3
+    import json, os, pathlib, subprocess, sys, tty
+    if "auth" in sys.argv:
+        sys.exit()
+    tty.setraw(0)
+    config = pathlib.Path(os.environ["CLAUDE_CONFIG_DIR"])
+    (config / "sessions").mkdir()
+    (config / "sessions/1.json").write_text('{"status": "idle"}')
+    typed = [os.read(0, 999).decode() for _ in range(2)]
+    json.dump(typed, open("typed.json", "w"))
+    (config / "prompts.jsonl").write_text(json.dumps({"prompt": typed[1]}) + "\\n")
+    subprocess.run(["st2", "message", "send", "requester", "-m", "heard"])
+    """
+    fake = lab.write("../fakes/claude", "    " + deaf_once)
+    lab.write("cellrun.kdl", "no-isolation")
+    lab.cell("deaf", team_kdl({"dev": "exec claude"}))
+    env = {"PATH": f"{fake.parent}:{lab.env['PATH']}", "ANTHROPIC_API_KEY": "invented"}
+    folder = lab.run_folder(lab.eval("deaf", env=env))
+    first, second = json.loads((folder / "world/work/typed.json").read_text())
+    assert first == second
+    assert (first[:12], first[-12:]) == ("\x1b[200~[DING]", "inbox\x1b[201~\r")
+
+
 def edge_cell(lab, command, offsets):
     """Each message is sent at its own offset from the end of the turn that read the last one."""
     turn = """
