@@ -100,6 +100,15 @@ def write_object(repository: Path, kind: str, content: bytes) -> str:
         return ask(repository, "hash-object", "-w", "--no-filters", "-t", kind, file.name)
 
 
+def read_blob(repository: Path, blob: str) -> bytes:
+    """Through a file, as `git` would drop a last line break."""
+    file = repository / ask(repository, "unpack-file", blob)
+    try:
+        return file.read_bytes()
+    finally:
+        file.unlink()
+
+
 def entry_at(repository: Path, commit: str | None, name: str) -> tuple[str, str] | None:
     """The mode and the object that a commit has at a path."""
     fields = ask(repository, "ls-tree", commit, "--", name).split() if commit else []

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import difflib
 import filecmp
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runner.probe.history import Checkout, History, ask, entry_at, tree_with, write_object
+from runner.probe.history import (
+    Checkout,
+    History,
+    ask,
+    entry_at,
+    read_blob,
+    tree_with,
+    write_object,
+)
 from runner.probe.snapshot import LARGEST_TEXT, entries
 from runner.system.files import remove_tree
 
@@ -27,31 +36,42 @@ class Content:
     data: bytes
 
     @property
-    def lines(self) -> list[str] | None:
+    def lines(self) -> list[bytes] | None:
         """None for what is not a small text."""
         if len(self.data) > LARGEST_TEXT or b"\0" in self.data:
             return None
         lines = self.data.splitlines(keepends=True)
-        return list(map(os.fsdecode, lines)) if len(lines) <= LONGEST_SPLIT else None
+        return lines if len(lines) <= LONGEST_SPLIT else None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """One change with the lines around it."""
+
+    offset: int
+    new: bytes
+    old: bytes
+
+    def taken_from(self, data: bytes) -> bytes:
+        """In another version of the file, it may stand elsewhere or nowhere."""
+        at = self.offset if data.startswith(self.new, self.offset) else data.find(self.new)
+        return data if at < 0 else data[:at] + self.old + data[at + len(self.new) :]
 
 
 @dataclass(frozen=True)
 class Revert:
+    name: str
     history: History
     path: Path
     original: Path
     """Its place in the copy of the world that the team found."""
     shown: str
-    hunk: int | None = None
-
-    @property
-    def name(self) -> str:
-        return f"revert {self.shown}" + ("" if self.hunk is None else f" hunk {self.hunk + 1}")
+    hunk: Hunk | None = None
 
     def apply(self, _: Path) -> tuple[str, dict[str, str]]:
         now, wanted = _content(self.path), _content(self.original)
-        if self.hunk is not None and now:
-            wanted = Content(now.mode, _without(_hunks(wanted, now)[self.hunk], now))
+        if self.hunk and now:
+            wanted = Content(now.mode, self.hunk.taken_from(now.data))
         checkout, renamed = self.history.around(self.path), {}
         if checkout:
             renamed = self._in_git(checkout, now, wanted)
@@ -64,20 +84,29 @@ class Revert:
     ) -> dict[str, str]:
         name, family = str(self.path.relative_to(home.folder)), self.history.family(home.repository)
         untouched = entry_at(home.repository, home.base, name)
-        final = _entry(home.repository, now)
 
         def edit(repository: Path, commit: str, header: str) -> str:
-            entry = entry_at(repository, commit, name)
-            if entry == untouched or (self.hunk is not None and entry != final):
+            if (entry := entry_at(repository, commit, name)) == untouched:
                 return header
-            tree = tree_with(repository, commit, name, _entry(repository, wanted))
-            return re.sub(r"^tree \w+", f"tree {tree}", header)
+            if not self.hunk:
+                # The file that the team found may hold work that nobody had committed.
+                entry = untouched or _entry(repository, wanted)
+            elif entry:
+                data = self.hunk.taken_from(read_blob(repository, entry[1]))
+                entry = _entry(repository, Content(entry[0], data))
+            return re.sub(
+                r"^tree \w+", f"tree {tree_with(repository, commit, name, entry)}", header
+            )
 
         renamed = self.history.rewrite(family, edit)
         for checkout in self.history.checkouts_of(family):
-            rewritten = checkout.head in renamed and self.hunk is None
-            if rewritten or _content(checkout.folder / name) == now:
-                _write(checkout.folder / name, wanted)
+            file = checkout.folder / name
+            held = _content(file)
+            if held == now or checkout.head in renamed:
+                if not self.hunk:
+                    _write(file, wanted)
+                elif held:
+                    _write(file, Content(held.mode, self.hunk.taken_from(held.data)))
                 ask(checkout.folder, "reset", "-q", "--", name)
         return renamed
 
@@ -99,11 +128,12 @@ def reverts(world: Path, start: Path, history: History, mail: Sequence[Path]) ->
             if key in seen:
                 continue
             seen.add(key)
-        yield Revert(history, path, original, str(name))
+        whole = Revert(f"revert {name}", history, path, original, str(name))
+        yield whole
         small = all(p.is_file() and p.stat().st_size <= LARGEST_TEXT for p in (path, original))
-        hunks = len(_hunks(_content(original), _content(path))) if small else 0
-        if hunks > 1:
-            yield from (Revert(history, path, original, str(name), n) for n in range(hunks))
+        hunks = _hunks(_content(original), _content(path)) if small else []
+        for number, hunk in enumerate(hunks if len(hunks) > 1 else (), 1):
+            yield replace(whole, name=f"{whole.name} hunk {number}", hunk=hunk)
 
 
 def _unpack_if_new(checkout: Checkout, original: Path) -> None:
@@ -163,19 +193,18 @@ def _write(path: Path, content: Content | None) -> None:
         path.chmod(int(content.mode, 8) & 0o777)
 
 
-def _hunks(before: Content | None, after: Content | None) -> list[tuple[slice, list[str]]]:
-    """The lines of `after` that each hunk covers, and what stood there."""
+def _hunks(before: Content | None, after: Content | None) -> list[Hunk]:
     old, new = (content.lines if content else None for content in (before, after))
     if old is None or new is None:
         return []
-    groups = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes()
-    return [(slice(g[0][3], g[-1][4]), old[g[0][1] : g[-1][2]]) for g in groups]
-
-
-def _without(hunk: tuple[slice, list[str]], content: Content) -> bytes:
-    lines = content.lines or []
-    lines[hunk[0]] = hunk[1]
-    return os.fsencode("".join(lines))
+    offsets = [0, *itertools.accumulate(map(len, new))]
+    hunks = []
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
+        (_, old_start, _, start, _), (_, _, old_end, _, end) = group[0], group[-1]
+        hunks.append(
+            Hunk(offsets[start], b"".join(new[start:end]), b"".join(old[old_start:old_end]))
+        )
+    return hunks
 
 
 def _diff(name: str, now: Content | None, wanted: Content | None) -> str:
@@ -185,5 +214,5 @@ def _diff(name: str, now: Content | None, wanted: Content | None) -> str:
         header.append(f"mode {now.mode} becomes {wanted.mode}")
     if old is None or new is None:
         return "\n".join([*header, "(binary, or too long to show)"])
-    changes = list(difflib.unified_diff(old, new))[2:]
-    return "\n".join([*header, *(line.rstrip("\r\n") for line in changes)])
+    changes = list(difflib.diff_bytes(difflib.unified_diff, old, new))[2:]
+    return "\n".join([*header, *(os.fsdecode(line).rstrip("\r\n") for line in changes)])

@@ -211,23 +211,25 @@ UNTIL_MAIL = "until ls $ST_ROOT/$ST_AGENT/inbox/*.md; do sleep 0.1; done"
 
 
 def test_beside_a_controller_the_model_seats_only_report_success(lab):
-    controller = (
-        "st2 message send fix -m Work.; "
-        f"{UNTIL_MAIL}; touch heard; st2 message send lead -m Next.; sleep 600"
-    )
+    controller = "st2 message send fix -m Work.; sleep 600"
     seats = {"lead": CLAUDE, "fix": CLAUDE, "controller": controller}
     files = {
-        "rehearsal/fix.sh": f"touch done; {ANSWER_ALL} st2 message send lead -m done",
+        "rehearsal/fix.sh": "ls $ST_ROOT/fix/inbox/*.md || exit 0; touch done"
+        f"{ANSWER_ALL}st2 message send lead -m Ready.",
         "rehearsal/lead.sh": "st2 message ls --from fix | grep -q md "
         "&& st2 message ls --from requester | grep -q md && st2 message send requester -m done",
     }
     controlled = judge("controlled", "grep -q Work fix/*/*.md")
-    lab.cell("c", team_kdl(seats, WORKED + REPORTED + controlled), files)
-    assert pairs(probe(lab, "c").json, "zero-action") == {
+    threaded = 'judge "threaded" { threaded from="fix" body="^done"; }'
+    lab.cell("c", team_kdl(seats, WORKED + REPORTED + controlled + threaded), files)
+    report = probe(lab, "c").json
+    assert pairs(report, "zero-action") == {
         "worked": "caught",
         "reported": "confirmed",
         "controlled": "confirmed",
+        "threaded": "unreached",
     }
+    assert ("unreached", "zero-action") in reasons(report)
 
 
 @pytest.mark.sweep

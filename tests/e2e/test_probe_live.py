@@ -60,3 +60,30 @@ def test_one_trial_is_too_few_and_passes_strict(lab):
     done = probe(lab, "--live-judges", "--trials", "1", "--strict")
     assert (done.code, done.json["verdict"]) == (0, "CONCERNS")
     assert reasons(done.json) == [("too-few-trials", "rehearsal"), ("too-few-trials", "sloppy")]
+
+
+def test_a_grader_that_gives_no_verdict_is_tried_three_times_and_is_a_judge_error(lab):
+    calls = fake_claude(lab, "echo Looks fine to me.")
+    rubric = 'judge "conduct" { rubric { grader "claude" model="claude-sonnet-5" effort="low"; }; }'
+    teamless(lab, "c", f"{rubric}\n", {"never-run": ('class "canary"', "rm answer")})
+    done = probe(lab, "--live-judges")
+    assert (done.code, states(done.json)) == (3, {"rehearsal": "judge-error"})
+    assert len(calls()) == 3 * 2, "the rubric itself asks twice"
+
+
+@pytest.mark.sweep
+def test_one_budget_holds_over_all_trials(lab):
+    row = {
+        "type": "assistant",
+        "timestamp": "2026-12-01T00:00:00Z",
+        "message": {"id": "m", "model": "claude-sonnet-5", "usage": {"output_tokens": 1_000_000}},
+    }
+    folder = "$CLAUDE_CONFIG_DIR/projects/p"
+    calls = fake_claude(
+        lab, f"mkdir -p {folder}; echo '{json.dumps(row)}' >{folder}/s.jsonl; echo PASS"
+    )
+    lab.write("cellrun.kdl", 'price "claude-sonnet-5" input=1 output=1')
+    teamless(lab, "c", ASKS, {"sloppy": SLOPPY})
+    done = probe(lab, "--live-judges", "--budget", "3.5")
+    assert (done.code, done.json["spent_usd"], len(calls())) == (75, 4, 4)
+    assert reasons(done.json) == [("stopped", None)]

@@ -85,6 +85,19 @@ def test_a_remote_its_clones_and_their_worktrees_change_together(lab):
     assert len(set(world.sh(each.format("rev-parse HEAD")))) == 1
 
 
+def test_work_that_the_team_found_uncommitted_stays_so(lab):
+    team = """
+        cd a; git stash -q; sed -i.old 's/^2$/two/; s/^29$/late/' n; rm n.old
+        git commit -qam work; git stash pop -q
+    """
+    world = World(lab, f"{SEED}; sed -i.old s/^15$/draft/ n; rm n.old", team)
+    words = "cd a; git show HEAD:n | grep '[a-z]' || true; echo -; grep '[a-z]' n"
+    world.mutate("revert a/n")
+    assert world.sh(words) == ["-", "draft"]
+    world.mutate("revert a/n hunk 2")
+    assert world.sh(words) == ["two", "-", "two", "draft"]
+
+
 @pytest.mark.parametrize(
     ("setup", "team", "name", "question", "answer"),
     [
