@@ -109,6 +109,10 @@ class Cell:
         return tuple(dict.fromkeys((*(each.id for each in named), self.requester)))
 
     @property
+    def needs_evidence(self) -> bool:
+        return bool(self.seats) or any(isinstance(j.check, Rules | Rubric) for j in self.judges)
+
+    @property
     def asked_seats(self) -> set[str]:
         """Those that must outlive the team, to answer a judge."""
         return {judge.check.seat for judge in self.judges if isinstance(judge.check, Ask)}

@@ -63,6 +63,8 @@ class Repository:
     """The commit that it started at is no longer in its history."""
     problem: str | None = None
     """Why it could not be read."""
+    damaged: bool = False
+    """It was sound at the start, and git cannot read it now."""
 
     @property
     def touched(self) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from runner.bus.message import Message
 from runner.cell.judges import Judge
@@ -13,7 +13,9 @@ from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.grade import Grade
 from runner.evidence.verdict import JudgeState
-from runner.judge.evidence import Evidence
+
+if TYPE_CHECKING:
+    from runner.judge.evidence import Evidence
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from runner.judge.evidence import Evidence
+from runner.judge.patches import without_secrets
 from runner.spec import shell
 from runner.system.text import one_line
 
@@ -29,7 +30,7 @@ class Deed:
     """A command, or an edit tool with its file."""
 
     def __str__(self) -> str:
-        return f"{self.seat} ran `{one_line(self.text, 160)}`"
+        return f"{self.seat} ran `{one_line(without_secrets(self.text), 160)}`"
 
 
 def commands(evidence: Evidence, seats: Iterable[str] | None = None) -> Iterator[Deed]:

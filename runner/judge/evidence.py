@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.bus.box import Box
-from runner.cell.judges import Rules
 from runner.cell.model import Cell
-from runner.cell.rubric import Rubric
 from runner.evidence import codec
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
@@ -38,8 +36,8 @@ TIME_TO_READ = 60.0
 _THE_RUNNERS = ("pty", "logs", "state", ".runs")
 
 T = TypeVar("T")
-MaskedShell = Callable[[str], Awaitable[tuple[int | None, bytes]]]
-"""Runs a script in the judges' mask, for `TIME_TO_READ`. Gives its exit code and output."""
+MaskedShell = Callable[[str, float], Awaitable[tuple[int | None, bytes]]]
+"""Runs a script in the judges' mask for at most so many seconds. Gives its exit code and output."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,6 @@ class Evidence:
     def notes(self) -> list[Note]:
         known = self.cell.participants
         return [note_of(n, delivery, known) for n, delivery in enumerate(self.deliveries, 1)]
-
-
-def needs_evidence(cell: Cell) -> bool:
-    return bool(cell.seats) or any(isinstance(each.check, Rules | Rubric) for each in cell.judges)
 
 
 async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> None:
@@ -102,7 +96,9 @@ async def _read(kind: type[T], shell: MaskedShell, cell: Cell, catalog: Path, *m
         for path in (box.inbox, box.archive, box.status, box.context, box.links)
     ]
     arguments = (str(catalog), json.dumps([*_THE_RUNNERS, *on_the_bus]), *more)
-    code, output = await shell(shlex.join(own_command("runner.judge.git_reader", *arguments)))
+    code, output = await shell(
+        shlex.join(own_command("runner.judge.git_reader", *arguments)), TIME_TO_READ
+    )
     if code == 0:
         return codec.decode(kind, json.loads(output.splitlines()[-1]))
     said = one_line(output[-300:].decode(errors="replace")) or "it took too long"

@@ -38,6 +38,10 @@ class GitError(Exception):
     pass
 
 
+class TooLargeError(GitError):
+    pass
+
+
 def main(args: list[str]) -> int:
     catalog, runners = Path(args[0]), json.loads(args[1])
     present = find_repositories(catalog)
@@ -55,7 +59,7 @@ def main(args: list[str]) -> int:
     found = [
         _end(catalog, path, starts.get(path), sorted(known), runners)
         if path in present
-        else Repository(path, problem="it is no longer a repository")
+        else Repository(path, problem="it is no longer a repository", damaged=True)
         for path in sorted({*present, *starts})
     ]
     print(json.dumps(codec.encode(Repositories(tuple(found)))))
@@ -109,7 +113,7 @@ class _View:
             if done.returncode not in (0, ok):
                 raise GitError(os.fsdecode(done.stderr).strip().rpartition("\n")[2])
             if output.tell() > LARGEST_OUTPUT:
-                raise GitError(f"its changes are over the limit of {LARGEST_OUTPUT >> 20} MiB")
+                raise TooLargeError(f"its changes are over the limit of {LARGEST_OUTPUT >> 20} MiB")
             output.seek(0)
             return os.fsdecode(output.read())
 
@@ -128,6 +132,16 @@ class _View:
     def differing(self, old: str, new: str) -> list[str]:
         names = self.git("diff-tree", "-r", "-z", "--name-only", *_PLAIN, old, new)
         return names.split("\0")[:-1]
+
+    def own_tips(self) -> list[str]:
+        """HEAD, the tags, and each branch that no other worktree has checked out."""
+        heads = [] if self.bare else [self.common / "HEAD", *self.common.glob("worktrees/*/HEAD")]
+        taken = {_text(head).removeprefix("ref:").strip() for head in heads}
+        named = (name for name in self.refs if name.startswith(("refs/heads/", "refs/tags/")))
+        return [
+            *(self.refs[name] for name in named if name not in taken),
+            *filter(None, [self.head]),
+        ]
 
     def pushes(self) -> list[str]:
         """A push leaves a line in the log of the branch that tracks it."""
@@ -162,7 +176,8 @@ def _end(
             view = _View(catalog / path, ours)
             return _compare(view, start or _origin(view, path, known, runners), known)
     except (GitError, OSError) as error:
-        return Repository(path, problem=f"git cannot read it: {error}")
+        damaged = start is not None and not isinstance(error, TooLargeError)
+        return Repository(path, problem=f"it cannot be read: {error}", damaged=damaged)
 
 
 def _origin(view: _View, path: str, known: list[str], runners: list[str]) -> Start:
@@ -185,8 +200,7 @@ def _compare(view: _View, start: Start, known: list[str]) -> Repository:
     moved = [
         name for name in {**start.refs, **view.refs} if start.refs.get(name) != view.refs.get(name)
     ]
-    tips = [v for name, v in view.refs.items() if name.startswith(("refs/heads/", "refs/tags/"))]
-    commits = tuple(_commits(view, [*tips, *filter(None, [view.head])], known))
+    commits = tuple(_commits(view, view.own_tips(), known))
     tags = tuple(name.removeprefix("refs/tags/") for name in moved if name.startswith("refs/tags/"))
     before = view.tree(start.head, start.uncommitted)
     committed = view.tree(view.head)
@@ -218,7 +232,7 @@ def _walk(view: _View, tips: Sequence[str], known: Sequence[str], *options: str)
 
 def _commits(view: _View, tips: list[str], known: list[str]) -> Iterator[Commit]:
     if len(new := _walk(view, tips, known)) > MOST_COMMITS:
-        raise GitError(f"it has more than {MOST_COMMITS:,} new commits")
+        raise TooLargeError(f"it has more than {MOST_COMMITS:,} new commits")
     for name in new:
         show = ("diff-tree", "-r", "--root", "--cc", *_PLAIN, name)
         listing = view.git(*show, "--always", "-z", "--name-only", "--format=%an%x00%cn%x00%s")

@@ -11,6 +11,7 @@ from runner.cell.rubric import Rubric
 from runner.evidence.grade import Behaviour, Grade, Label, Score
 from runner.judge.dossier import SHORTEST_QUOTE, Dossier
 from runner.judge.notes import payload_in
+from runner.judge.patches import without_secrets
 from runner.system.text import one_line
 
 _LONGEST_REMARK = 2000
@@ -149,13 +150,12 @@ def _quote(row: dict[str, Any], dossier: Dossier, what: str) -> str:
     if not isinstance(quote := row.get("quote"), str) or len(quote.strip()) < SHORTEST_QUOTE:
         raise ReplyError(f"{what} has no quote of {SHORTEST_QUOTE} characters or more")
     if not dossier.holds(quote):
-        shown = json.dumps(one_line(quote, 80), ensure_ascii=False)
+        shown = json.dumps(one_line(without_secrets(quote), 80), ensure_ascii=False)
         raise ReplyError(f"the quote for {what} is not in the evidence: {shown}")
-    return quote[:_LONGEST_REMARK]
+    return without_secrets(quote)[:_LONGEST_REMARK]
 
 
 def _remark(row: dict[str, Any], key: str) -> str:
     value = row.get(key) or ""
-    return one_line(
-        "; ".join(map(str, value)) if isinstance(value, list) else str(value), _LONGEST_REMARK
-    )
+    text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return one_line(without_secrets(text), _LONGEST_REMARK)

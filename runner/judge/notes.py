@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from runner.cell.terms import MessagePattern
 from runner.evidence.messages import Delivery
+from runner.judge.patches import without_secrets
 from runner.system.text import one_line
 
 _OPENING = re.compile(r"^[ \t]*```json[ \t]*\r?\n", re.MULTILINE | re.IGNORECASE)
@@ -69,7 +70,7 @@ class Note:
 
     def __str__(self) -> str:
         message = self.delivery.message
-        about = one_line(message.subject or message.body[:400], 60)
+        about = one_line(without_secrets(message.subject or message.body[:400]), 60)
         return f'#{self.number} {self.name} {one_line(self.sender, 60)} -> {self.to} "{about}"'
 
 

@@ -12,6 +12,7 @@ from runner.evidence.verdict import JudgeState
 from runner.judge import bus, ownership
 from runner.judge.bench import Bench, Finding
 from runner.judge.evidence import Evidence
+from runner.judge.patches import without_secrets
 from runner.judge.protocol import approval, phases, reports, retries
 from runner.judge.ruling import Breaches, NoEvidenceError, UnreachedError
 from runner.system.text import one_line, plural
@@ -56,7 +57,7 @@ def weigh(check: Rules, evidence: Evidence) -> tuple[Finding, list[str]]:
         found: list[str] = []
         try:
             for breach in itertools.islice(RULES[type(rule)](rule, evidence), MOST_BREACHES):
-                found.append(one_line(breach, 2000))
+                found.append(one_line(without_secrets(breach), 2000))
         except UnreachedError as reason:
             unreached.append(f"unreached: {reason}")
         except NoEvidenceError as reason:

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+import importlib
 
 import anyio
 
 from runner.cell.judges import Ask, Declarative, Judge, Rules, Shell
 from runner.cell.rubric import Rubric
 from runner.evidence.verdict import JudgeState
-from runner.judge import ask, declarative, rubric, rules, shell
 from runner.judge.bench import Bench, Finding
 from runner.system.durations import format_duration
 
-FLAVOURS: dict[type, Callable[[Any, Bench], Awaitable[Finding]]] = {
-    Shell: shell.decide,
-    Declarative: declarative.decide,
-    Ask: ask.decide,
-    Rules: rules.decide,
-    Rubric: rubric.decide,
+FLAVOURS: dict[type, str] = {
+    Shell: "shell",
+    Declarative: "declarative",
+    Ask: "ask",
+    Rules: "rules",
+    Rubric: "rubric",
 }
+"""The module of this package that has each one's `decide`. A run loads only those that it uses."""
 
 
 async def decide(judge: Judge, bench: Bench) -> Finding:
+    flavour = importlib.import_module(f"runner.judge.{FLAVOURS[type(judge.check)]}")
     with anyio.move_on_after(judge.timeout):
-        return await FLAVOURS[type(judge.check)](judge.check, bench)
+        finding: Finding = await flavour.decide(judge.check, bench)
+        return finding
     limit = format_duration(judge.timeout)
     if isinstance(judge.check, Ask):
         detail = f"judge '{judge.check.seat}' did not reply within {limit}"

@@ -8,7 +8,6 @@ from collections import Counter
 from runner.cell.human import Act
 from runner.cell.model import Cell
 from runner.evidence.messages import Delivery
-from runner.judge.notes import note_of
 
 _DECISIONS = {Act.APPROVE: "APPROVED", Act.DENY: "DENIED"}
 
@@ -23,6 +22,8 @@ class Humans:
         """The recipient and body of a reply, from the first line of a script that fits."""
         if delivery.to not in self._scripts:
             return None
+        from runner.judge.notes import note_of
+
         note = note_of(0, delivery, self._participants)
         if note.sender in self._scripts or note.sender not in self._participants:
             return None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
@@ -16,38 +17,28 @@ from runner.bus.message import Message
 from runner.cell.judges import Judge
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Mode, Reason
-from runner.harness.scripted_transcript import TRACE
-from runner.judge.evidence import (
-    TIME_TO_READ,
-    Evidence,
-    MaskedShell,
-    gather,
-    needs_evidence,
-    record_start,
-)
 from runner.judge.table import decide
-from runner.rehearsal.trace import trace_file
 from runner.run.capture import Capture
 from runner.run.guards import Guards
 from runner.run.rig import Rig
 from runner.run.survey import judge_owner
 from runner.run.team import Team
 from runner.run.waiting import settle_time
-from runner.system.errors import UserError
-from runner.system.files import is_inside, read_regular, write_atomic
+from runner.system.files import is_inside, write_atomic
 from runner.system.jobs import KILLED, Command
 
+if TYPE_CHECKING:
+    from runner.judge.evidence import Evidence
+
 _SHOWN_TO_JUDGES = (".claude/skills", ".claude/plugins")
-_LARGEST_TRACE = 64 << 20
 
 
 async def note_start(rig: Rig) -> None:
-    """Record where each repository stands, so that the team's work can be told from the rest."""
-    if needs_evidence(rig.cell):
-        try:
-            await record_start(rig.cell, rig.folder, rig.catalog, _evidence_shell(rig))
-        except UserError as error:
-            rig.notice("evidence-incomplete", error.message)
+    if rig.cell.needs_evidence:
+        # A cell without a team should not pay for loading this.
+        from runner.run import gathering
+
+        await gathering.note_start(rig, functools.partial(_output_of, rig))
 
 
 async def run_judges(rig: Rig, guards: Guards, team: Team | None, judges: Iterable[Judge]) -> None:
@@ -116,25 +107,19 @@ def judges_home(rig: Rig) -> Path:
     return home
 
 
-async def _gather_evidence(rig: Rig) -> Evidence:
-    if not needs_evidence(rig.cell):
-        return Evidence(rig.cell, rig.catalog)
-    rig.accounts.copy_transcripts(rig.folder.transcripts, rig.redactor, rig.scratch.root)
-    for seat in rig.cell.seats if rig.plan.rehearsal else ():
-        with contextlib.suppress(OSError):
-            trace = read_regular(trace_file(str(rig.scratch.temporary), seat.id), _LARGEST_TRACE)
-            write_atomic(rig.folder.transcripts / seat.id / TRACE, rig.redactor.data(trace))
-    return await gather(rig.cell, rig.folder, rig.catalog, _evidence_shell(rig))
+async def _gather_evidence(rig: Rig) -> Evidence | None:
+    if not rig.cell.needs_evidence:
+        return None
+    from runner.run import gathering
+
+    return await gathering.gather_evidence(rig, functools.partial(_output_of, rig))
 
 
-def _evidence_shell(rig: Rig) -> MaskedShell:
-    async def shell(script: str) -> tuple[int | None, bytes]:
-        output = bytearray()
-        command = judge_command(rig, script, judge_owner(""), rig.scratch.judging)
-        code = await rig.keeper.run(command, TIME_TO_READ, output.extend)
-        return code, rig.redactor.data(bytes(output))
-
-    return shell
+async def _output_of(rig: Rig, script: str, limit: float) -> tuple[int | None, bytes]:
+    output = bytearray()
+    command = judge_command(rig, script, judge_owner(""), rig.scratch.judging)
+    code = await rig.keeper.run(command, limit, output.extend)
+    return code, rig.redactor.data(bytes(output))
 
 
 class _Bench:
@@ -143,12 +128,12 @@ class _Bench:
         rig: Rig,
         team: Team | None,
         judge: Judge,
-        evidence: Evidence,
+        evidence: Evidence | None,
         home: Path,
         output: Capture,
     ) -> None:
         self.judge = judge
-        self.evidence = evidence
+        self._evidence = evidence
         self.scripted = rig.plan.mode_of(judge_owner(judge.id)) is not Mode.LIVE
         self.scores = rig.plan.options.scores
         self.cell = rig.cell
@@ -159,6 +144,11 @@ class _Bench:
         self._owner = judge_owner(judge.id)
         self._home = home
         self._output = output
+
+    @property
+    def evidence(self) -> Evidence:
+        assert self._evidence is not None
+        return self._evidence
 
     def keep(self, suffix: str, text: str) -> Path:
         path = self.folder.judge_output / f"{self.judge.id}.{suffix}"
