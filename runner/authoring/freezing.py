@@ -127,6 +127,8 @@ def _source(folder: Path) -> Repository:
         )
     if len(found) > 1:
         raise UserError(f"{folder} has both .git and {FROZEN}", "remove the one that is stale")
+    if any(folder.glob("cells/*/*.kdl")):
+        raise UserError(f"{folder} is a corpus, not a fixture", "name a folder inside a cell")
     git_dir = found[0]
     if git_dir.is_symlink() or not git_dir.is_dir():
         raise UserError(

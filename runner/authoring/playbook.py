@@ -20,6 +20,7 @@ from runner.cell.model import Cell
 from runner.evidence.messages import Delivery
 
 _SHORT_ID = 12
+_CRASH_REPORTER = "st2"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class _Line:
 def write_playbook(played: Played) -> Playbook:
     book = Playbook(gaps=list(played.deeds.gaps))
     lines = [*_git_lines(played, book), *_file_lines(played, book), *_bus_lines(played, book)]
+    if any(each.message.sender == _CRASH_REPORTER for each in played.deliveries):
+        book.gaps.append(
+            "whatever made a seat crash: if it no longer does, "
+            f"delete the lines that await and archive the reports of {_CRASH_REPORTER}"
+        )
     for line in sorted(lines, key=lambda line: line.at):
         book.scripts.setdefault(line.seat, []).append(line.text)
     return book

@@ -18,6 +18,7 @@ git clone -q origin.git lead 2>/dev/null
 git clone -q origin.git dev
 git -C dev config user.name 'Dev "Name"'
 git -C lead worktree add -q ../side -b side
+echo "someone's work" >> side/seed
 """
 
 KDL = f"""
@@ -37,7 +38,7 @@ set -eu
 for name in $(st2 message ls --from requester | awk 'NR > 1 { print $1 }'); do
   st2 message archive "$name"
   echo lead > by-lead; git add .; git commit -qm lead; git push -q
-  (cd ../side; git commit -qm aside --allow-empty)
+  (cd ../side; echo mine > seed; git mv old new; git commit -qam aside; echo theirs >> seed)
   st2 message send t.dev --tags a,b --subject "'; touch ../ran; '" <"$REHEARSAL/body"
 done
 for name in $(st2 message ls --from t.dev | awk 'NR > 1 { print $1 }'); do
@@ -67,6 +68,7 @@ for repo in origin.git lead dev side; do
   git -C $repo log --format='%T %an %cn' | sort
   git -C $repo log --format=%B --grep touch
   git -C $repo status --short
+  git -C $repo diff
 done 2>/dev/null
 for file in */inbox/* */archive/*; do
   [ -e "$file" ] || continue
@@ -118,7 +120,7 @@ def test_a_draft_leaves_the_world_that_its_run_left_and_runs_nothing_of_the_team
     assert (refused.code, "add --force" in refused.err) == (2, True)
     done = lab.cellrun("new", "--rehearsal-from", "c", "--force")
     assert done.code == 0, done.err
-    assert "2 seats, 4 commits, 1 uncommitted file, 3 messages" in done.out
+    assert "2 seats, 4 commits, 2 uncommitted files, 3 messages" in done.out
     assert "not replayed" not in done.err
     assert not tripped.exists()
     assert next(lab.tmp.glob("*/rehearsal/body")).read_text() == BODY

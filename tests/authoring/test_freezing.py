@@ -110,6 +110,7 @@ def test_unusual_repositories_keep_their_history(lab, script):
     ("spoil", "flags", "said"),
     [
         ("rm -rf .git", [], "has no .git"),
+        ("mkdir -p cells/c; touch cells/c/c.kdl", [], "is a corpus, not a fixture"),
         ("mkdir _git", [], "both .git and _git"),
         ("mv .git ../real; echo 'gitdir: ../real' > .git", [], "only points to a repository"),
         ("git worktree add -q ../linked", [], "linked worktrees"),

@@ -80,16 +80,35 @@ commit() {
 
 # point REPOSITORY REF N [checkout]: move a ref to commit N, and the files too if it is checked out.
 point() {
-  local repo=$CATALOG/$1 new
+  local repo=$CATALOG/$1 new current=
   new=$(find_commit "$repo" "$3")
+  if [ -e "$repo/.git" ]; then current=$(git -C "$repo" symbolic-ref -q HEAD || true); fi
+  if [ -n "${4:-}" ] || [ "$current" = "$2" ]; then
+    bring_files "$repo" "$new"
+    [ "$2" = HEAD ] || git -C "$repo" symbolic-ref HEAD "$2"
+  fi
   if [ "$2" = HEAD ]; then
-    git -C "$repo" checkout -q --detach "$new"
-  elif [ -n "${4:-}" ] || { [ -e "$repo/.git" ] && [ "$(git -C "$repo" symbolic-ref -q HEAD)" = "$2" ]; }; then
-    git -C "$repo" checkout -q -B "${2#refs/heads/}" "$new"
+    git -C "$repo" update-ref --no-deref HEAD "$new"
   else
     git -C "$repo" update-ref "$2" "$new"
   fi
 }
+
+# bring_files REPOSITORY ID: as a checkout does, but a file with uncommitted work keeps it.
+bring_files() (
+  cd "$1"
+  export GIT_LITERAL_PATHSPECS=1
+  old=$(git rev-parse -q --verify HEAD || git mktree </dev/null)
+  git update-index -q --refresh >/dev/null || true
+  git read-tree -mu "$old" "$2" 2>/dev/null && exit
+  git diff-tree -r -z --name-only "$old" "$2" | while IFS= read -rd '' path; do
+    if [ -z "$(git status --porcelain -- "$path")" ]; then
+      git restore --source "$2" --staged --worktree -- "$path"
+    else
+      git reset -q "$2" -- "$path"
+    fi
+  done
+)
 
 # put N PATH: write a file that was left uncommitted, from files/.
 put() {
