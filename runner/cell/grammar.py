@@ -40,7 +40,7 @@ def parse_cell(path: Path) -> Cell:
     if not limit.duration():
         raise limit.error("a cell needs some time", 'write max-timeout "1200s"')
     kickoff = _kickoff(message, path.parent) if message else None
-    cast = _cast(seats, kickoff, block.all("human"))
+    cast = _cast(seats, kickoff, block)
     cell = Cell(
         name=path.stem,
         path=path,
@@ -65,7 +65,8 @@ def parse_team(path: Path) -> tuple[Seat, ...]:
     return tuple(_seats(top, "", _env(top, {}), eval_only=False))
 
 
-def _cast(seats: tuple[Seat, ...], kickoff: Kickoff | None, humans: list[Node]) -> Cast:
+def _cast(seats: tuple[Seat, ...], kickoff: Kickoff | None, block: Node) -> Cast:
+    humans = block.all("human")
     for node in humans:
         if _id(node, node.label()) in _RESERVED_IDS:
             raise node.error(f"the catalog keeps `{node.label()}/` for itself", "choose another id")
@@ -74,6 +75,7 @@ def _cast(seats: tuple[Seat, ...], kickoff: Kickoff | None, humans: list[Node]) 
     others = [
         kickoff.sender if kickoff else DEFAULT_REQUESTER,
         *(node.label() for node in humans),
+        *(["st2"] if block.flag("supervise") else []),  # It signs the notices of crashes.
         *(task.id for seat in seats for task in seat.tasks),
         *(seat.supervisor for seat in seats if seat.supervisor),
         *(seat.env["ST_AGENT"] for seat in seats),
