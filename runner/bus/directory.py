@@ -6,9 +6,9 @@ import os
 
 from runner.bus import names
 from runner.bus.box import Box
-from runner.spec.listing import current_stamps, declaration_files
+from runner.spec.listing import current_stamps
 from runner.system import quickjson
-from runner.system.files import write_atomic
+from runner.system.files import read_regular, write_atomic
 from runner.system.python import enable_libraries
 
 TYPE_CHECKING = False
@@ -17,9 +17,13 @@ if TYPE_CHECKING:
 
     from runner.spec.discovery import Declarations
 
-INDEX_SCHEMA = 1
+SCHEMA = 1
 ROSTER = "CELLRUN_ROSTER"
 """Names the file in which a run's supervisor lists the agents, so that nobody need search."""
+TEAM_ROSTER = ".st2.roster"
+"""The same, in the catalog of a team that the daemon runs."""
+
+_LARGEST_LISTING = 64 << 20
 
 
 class Directory:
@@ -57,51 +61,38 @@ class Directory:
             self._aliases.setdefault(alias, box)
 
     def _read_roster(self) -> bool:
-        try:
-            with open(os.environ[ROSTER], "rb") as file:
-                roster = quickjson.loads(file.read())
-        except (KeyError, OSError, ValueError):
-            return False
-        if roster["root"] != os.path.realpath(self.root):
-            return False
-        for agent, folder, declared in roster["agents"]:
-            self._add(Box(agent, folder, declared=declared))
-        return True
+        for path in (os.environ.get(ROSTER), os.path.join(self.root, TEAM_ROSTER)):
+            roster = _load(path) if path else {}
+            if (roster.get("schema"), roster.get("root")) == (SCHEMA, os.path.realpath(self.root)):
+                for agent, folder, declared in roster["agents"]:
+                    self._add(Box(agent, folder, declared=declared))
+                return True
+        return False
 
     def _discover(self) -> None:
-        if not (index := self._stored_index()):
-            if not declaration_files(self.root):
-                return
+        index = _stored_index(self.root, self.host)
+        if current_stamps(self.root, set(index["workspaces"])) != index["stamps"]:
             enable_libraries()
             from pathlib import Path
 
             from runner.spec.discovery import read_catalog
 
             index = _index(self.root, self.host, read_catalog(Path(self.root), self.host))
-        for bus_id, identity, folder in index["agents"]:
-            self._add(Box(bus_id, folder, declared=True), identity)
-        for bus_id, identity, folder in index["unreadable"]:
+        for bus_id, identity, path in index["agents"]:
+            self._add(Box(bus_id, os.path.dirname(path), declared=True), identity)
+        for bus_id, identity, path in index["unreadable"]:
             for alias in (bus_id, identity):
-                self._aliases.setdefault(alias, Box(bus_id, folder, declared=True))
-
-    def _stored_index(self) -> Any:
-        """What `st2 up` last found, if no declaration has changed since."""
-        try:
-            with open(_index_path(self.root, self.host), "rb") as file:
-                index = quickjson.loads(file.read())
-            stamps = current_stamps(self.root, set(index["workspaces"]))
-            return index if (index["schema"], index["stamps"]) == (INDEX_SCHEMA, stamps) else None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+                self._aliases.setdefault(alias, Box(bus_id, os.path.dirname(path), declared=True))
 
 
 def write_index(root: str, host: str, declarations: Declarations) -> None:
-    """Spare each `st2 message` in a catalog the loading of a parser."""
-    write_atomic(_index_path(root, host), quickjson.dumps(_index(root, host, declarations)))
+    """Spare each `st2 message` the loading of a parser, for as long as no declaration changes."""
+    if (index := _index(root, host, declarations)) != _stored_index(root, host):
+        write_atomic(_index_path(root, host), quickjson.dumps(index))
 
 
 def _index(root: str, host: str, declarations: Declarations) -> dict[str, Any]:
-    """A file that is broken or half-written keeps the box that its path implies.
+    """A file that is broken or half-written keeps the boxes that it had, or that its path implies.
 
     Otherwise what is sent meanwhile would go to a flat box, which its agent never reads.
     """
@@ -109,29 +100,48 @@ def _index(root: str, host: str, declarations: Declarations) -> dict[str, Any]:
 
     from runner.spec.declaration import Defaults
 
-    agents = declarations.agents
-    unreadable = []
-    for path in sorted({*map(Path, declarations.stamps)} - {agent.path for agent in agents}):
-        implied = Defaults.of(path, Path(root))
-        if implied.identity and path.stem == "agent":
+    agents = [[each.bus_id, each.identity, str(each.path)] for each in declarations.agents]
+    silent = declarations.stamps.keys() - {path for _, _, path in agents}
+    last = _stored_index(root, host)
+    unreadable = [entry for entry in (*last["agents"], *last["unreadable"]) if entry[2] in silent]
+    broken = {issue.path for issue in declarations.unreadable}
+    for path in map(Path, sorted(silent - {path for _, _, path in unreadable})):
+        implied, had_mail = Defaults.of(path, Path(root)), (path.parent / "resources").is_dir()
+        if implied.identity and path.stem == "agent" and (path in broken or had_mail):
             bus_id = f"{implied.host or host}.{implied.identity}"
-            unreadable.append((bus_id, implied.identity, str(path.parent)))
+            unreadable.append([bus_id, implied.identity, str(path)])
     return {
-        "schema": INDEX_SCHEMA,
+        "schema": SCHEMA,
+        "root": root,
         "stamps": dict(declarations.stamps),
         "workspaces": sorted(declarations.workspaces),
-        "agents": [(each.bus_id, each.identity, str(each.path.parent)) for each in agents],
+        "agents": agents,
         "unreadable": unreadable,
     }
+
+
+def _stored_index(root: str, host: str) -> dict[str, Any]:
+    empty: dict[str, Any] = {"stamps": {}, "workspaces": [], "agents": [], "unreadable": []}
+    index = _load(_index_path(root, host))
+    usable = (index.get("schema"), index.get("root")) == (SCHEMA, root)
+    return index if usable and index.keys() >= empty.keys() else empty
 
 
 def _index_path(root: str, host: str) -> str:
     return os.path.join(root, f".st2.{host}.index")
 
 
+def _load(path: str) -> dict[str, Any]:
+    try:
+        return dict(quickjson.loads(read_regular(path, _LARGEST_LISTING)))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def write_roster(path: str, root: str, boxes: list[Box]) -> None:
     agents = [(box.id, box.folder, box.declared) for box in boxes]
-    write_atomic(path, quickjson.dumps({"root": os.path.realpath(root), "agents": agents}))
+    roster = {"schema": SCHEMA, "root": os.path.realpath(root), "agents": agents}
+    write_atomic(path, quickjson.dumps(roster))
 
 
 def local_host() -> str:

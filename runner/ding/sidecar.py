@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import anyio
 
 from runner.bus.box import Box
+from runner.ding.notice import BACKLOG
 from runner.ding.queue import DingQueue
 from runner.system.errors import UserError
 from runner.system.watch import Watch
@@ -21,13 +23,16 @@ from runner.terminal.registry import default_root
 RETRY_AFTER = 15.0
 
 _TIME_TO_SEND = 2.0
+_TIME_TO_START = 30.0
 _MISSES_BEFORE_LEAVING = 3
+_INPUT_BOX = re.compile(r"^[ │]*[❯›>](?:[^\S\n]|$)", re.MULTILINE)
 
 
 class PtyTarget:
     def __init__(self, terminal: str) -> None:
         self.terminal = terminal
         self.pid: int | None = None
+        self._first_notice = True
 
     def look(self) -> int | None:
         """The terminal's pid, if it is alive."""
@@ -42,18 +47,38 @@ class PtyTarget:
         return self.pid is not None
 
     async def hear(self, notice: str) -> bool:
-        send = ["send", self.terminal, "--with-delay", "0.5"]
-        problem = await _pty(*send, "--seq", pasted(notice), "--seq", "key:return")
-        if problem:
-            _say(f"cannot type into {self.terminal}, retrying in {RETRY_AFTER:.0f}s: {problem}")
+        first, self._first_notice = self._first_notice, False
+        keys = ["--seq", pasted(notice), "--seq", "key:return"]
+        try:
+            # The last ding may have died between its paste and its Return.
+            if first and notice == BACKLOG and await self._holds_a_notice():
+                keys = keys[2:]
+            await _pty("send", self.terminal, "--with-delay", "0.5", *keys)
+        except UserError as error:
+            _say(f"cannot type into {self.terminal}, retrying in {RETRY_AFTER:.0f}s: {error}")
             await anyio.sleep(RETRY_AFTER)
-        return not problem
+            return False
+        return True
+
+    async def _holds_a_notice(self) -> bool:
+        try:
+            return has_unsent_notice(await _pty("peek", "--plain", self.terminal))
+        except UserError:
+            return False
+
+
+def has_unsent_notice(screen: str) -> bool:
+    """Whether the input box, which is the last prompt on the screen, starts with a notice."""
+    *above, box = _INPUT_BOX.split(screen)
+    return bool(above) and box.lstrip(" ").startswith("[DING] ")
 
 
 async def run_sidecar(box: Box, terminal: str, interval: float) -> None:
     """Returns when the terminal has come and gone, or on SIGTERM or SIGINT."""
-    if problem := await _pty("--help"):
-        raise UserError(f"`pty --help` failed: {problem}", "put a working `pty` on PATH")
+    try:
+        await _pty("--help", limit=_TIME_TO_START)
+    except UserError as error:
+        raise UserError(f"`pty --help` failed: {error}", "put a working `pty` on PATH") from None
     target = PtyTarget(terminal)
     box.create()
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals, Watch() as watch:
@@ -97,17 +122,17 @@ async def _outlive(
             queue.start_over()
 
 
-async def _pty(*args: str) -> str | None:
-    """What went wrong, if anything."""
+async def _pty(*args: str, limit: float = _TIME_TO_SEND) -> str:
     try:
-        with anyio.fail_after(_TIME_TO_SEND):
+        with anyio.fail_after(limit):
             done = await anyio.run_process(["pty", *args], stdin=subprocess.DEVNULL, check=False)
     except TimeoutError:
-        return f"timed out after {_TIME_TO_SEND}s"
+        raise UserError(f"timed out after {limit}s") from None
     except OSError as error:
-        return str(error)
-    said = done.stderr.decode(errors="replace").strip()
-    return f"exit {done.returncode}: {said}" if done.returncode else None
+        raise UserError(str(error)) from None
+    if done.returncode:
+        raise UserError(f"exit {done.returncode}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout.decode(errors="replace")
 
 
 def _say(text: str) -> None:

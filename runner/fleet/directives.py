@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
+import errno
 import json
+import math
 import os
 import re
 import stat
@@ -11,7 +13,7 @@ from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, NoReturn
+from typing import Any
 
 from runner.fleet.catalog import Catalog
 from runner.spec.agent import Agent
@@ -103,15 +105,18 @@ def conflicts(renderings: Iterable[Rendering]) -> list[Conflict]:
 def read_json(text: str | bytes) -> Any:
     """Raises a `ValueError` for anything that could not be written back as JSON."""
 
-    def refuse(word: str) -> NoReturn:
-        raise ValueError(f"{word} is not a JSON number")
+    def finite(word: str) -> float:
+        if not math.isfinite(number := float(word)):
+            raise ValueError(f"{word[:20]} is not a finite number")
+        return number
 
     def depth(value: object) -> int:
         inner = list(value.values()) if isinstance(value, dict) else value
         return 1 + max(map(depth, inner), default=0) if isinstance(inner, list) else 0
 
     try:
-        if depth(value := json.loads(text, parse_constant=refuse)) <= DEEPEST_NESTING:
+        value = json.loads(text, parse_float=finite, parse_constant=finite)
+        if depth(value) <= DEEPEST_NESTING:
             return value
     except RecursionError:
         pass
@@ -121,7 +126,7 @@ def read_json(text: str | bytes) -> Any:
 def read_file(path: Path) -> tuple[bytes, int]:
     """A file's bytes and its mode."""
     if len(data := read_regular(path, LARGEST_FILE + 1)) > LARGEST_FILE:
-        raise OSError(27, f"larger than the limit of {LARGEST_FILE >> 20} MiB", str(path))
+        raise OSError(errno.EFBIG, f"larger than the limit of {LARGEST_FILE >> 20} MiB", str(path))
     return data, stat.S_IMODE(path.stat().st_mode) & 0o777
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runner.fleet.reconcile import Action, Snapshot, Step
 from runner.spec.agent import Restart, RestartMode, Task
@@ -59,14 +59,17 @@ class Pacing:
     def pace(self, step: Step, now: float) -> Pace:
         if not (step.launches or step.action is Action.COLLECT):
             return Pace.GO
-        history, declared = self._history(step.task.id), (step.task, step.agent.restart)
+        # A ding leaves with its agent, and giving up on it would leave that agent deaf.
+        mode = RestartMode.DELAY if step.task.generated else step.agent.restart.mode
+        policy = replace(step.agent.restart, mode=mode)
+        history, declared = self._history(step.task.id), (step.task, policy)
         earliest = history.died + self._grace
         if step.launches and history.parked_as:
             if history.parked_as == declared:
                 return Pace.PARKED
             history.parked_as, history.launches = None, []
         if step.launches and earliest <= now:
-            if (allowed := next_launch(step.agent.restart, history.launches, now)) is None:
+            if (allowed := next_launch(policy, history.launches, now)) is None:
                 history.parked_as = declared
                 return Pace.PARK
             earliest = allowed

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from runner.bus.box import Box
-from runner.bus.directory import write_index
+from runner.bus.directory import TEAM_ROSTER, write_index, write_roster
 from runner.fleet.catalog import Catalog
 from runner.fleet.pacing import Pace, Pacing
 from runner.fleet.reconcile import Action, Plan, Step, reconcile, teardown
@@ -92,9 +92,8 @@ def run_pass(
     paths = {agent.path for agent in agents if agent.host == catalog.host}
     flaws = [str(flaw) for flaw in catalog.declared.flaws if flaw.path in paths]
     report = Report(warnings=flaws + rendered.warnings, errors=catalog.errors + rendered.errors)
-    if not (only or catalog.target.team):
-        with contextlib.suppress(OSError):
-            write_index(str(catalog.root), catalog.host, catalog.declared)
+    with contextlib.suppress(OSError):
+        _tell_the_bus(catalog)
     try:
         runtime = Runtime(catalog)
         snapshot = runtime.snapshot()
@@ -126,6 +125,15 @@ def run_teardown(catalog: Catalog) -> Report:
     report.list_agents(plan)
     _stop(runtime, plan.steps, report)
     return report
+
+
+def _tell_the_bus(catalog: Catalog) -> None:
+    root, roster = str(catalog.root), catalog.root / TEAM_ROSTER
+    if not catalog.target.team:
+        roster.unlink(missing_ok=True)
+        write_index(root, catalog.host, catalog.declared)
+    elif catalog.agents:
+        write_roster(str(roster), root, [catalog.box(agent) for agent in catalog.agents])
 
 
 def _safe(catalog: Catalog, plan: Plan) -> list[Step]:

@@ -178,7 +178,7 @@ def _exclude(workspace: Path, operation: Operation) -> bool:
     if not (found := git(workspace, "rev-parse", "--git-path", "info/exclude")):
         return False
     try:
-        before = _current(path := (workspace / found).resolve())
+        before = _current(path := Path(os.path.realpath(workspace / found)))
         if (data := with_line(before.data or b"", operation.data)) != before.data:
             _write(path, _Content(data, before.mode))
     except OSError:

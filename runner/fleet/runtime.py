@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from runner.fleet.catalog import TASK_MARK, Catalog
 from runner.fleet.execs import Execs
@@ -45,6 +44,8 @@ class Runtime:
 
     def stop(self, steps: Sequence[Step]) -> dict[str, str]:
         """Stop live tasks together, and wait for them. Returns why, for each that failed."""
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(_STOPS_AT_ONCE) as pool:
             kills = {
                 step.task.id: pool.submit(self._terminals.stop, step.task.id)

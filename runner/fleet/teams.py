@@ -18,11 +18,13 @@ def team_file(path: Path) -> Path | None:
         if not path.is_file():
             raise UserError(f"there is no team file at {path}")
         return path
-    files = [each for each in path.glob("*.kdl") if not each.name.startswith(".")]
+    names = (each.name for each in path.glob("*.kdl"))
+    files = [path / name for name in names if name[0] != "." and name != "cellrun.kdl"]
     try:
         return files[0] if len(files) == 1 and read_kdl(files[0]).all("team", "eval") else None
     except UserError:
-        return None
+        # A cell's file is named after its folder, and stays a cell's while it is broken.
+        return files[0] if files[0].stem == path.name and (path / "fixture").is_dir() else None
 
 
 def read_team(path: Path, host: str) -> Declarations:
