@@ -34,13 +34,7 @@ class LiveView:
         self._began = 0.0
         self._night: tuple[Mapping[str, Any], float] | None = None
         self._lines: list[Text] = []
-        self._live = Live(
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        self._live: Live | None = None
 
     def hear(self, event: Event, at: float) -> None:
         if event.kind == "night":
@@ -54,24 +48,34 @@ class LiveView:
             self._lines.append(Text(line, _LINE_STYLES.get(event.kind, "dim")))
 
     def draw(self) -> None:
-        running = self._board.cell and self._board.phase != "finished"
-        if running:
+        if self._board.cell and self._board.phase != "finished":
             rows = Text("\n", no_wrap=True, overflow="ellipsis").join(self._rows(time.monotonic()))
-            self._live.update(rows)
+            self._live = self._live or self._open()
+            self._live.update(rows, refresh=True)
         else:
             self.close()
         if self._lines:
             lines, self._lines = self._lines, []
             self._console.print(Text("\n").join(lines), soft_wrap=True)
-        if running and not self._live.is_started:
-            self._live.start()
-            # A killed cellrun could not show the cursor again.
-            self._console.show_cursor(True)
-        if running:
-            self._live.refresh()
 
     def close(self) -> None:
-        self._live.stop()
+        if self._live:
+            self._live.stop()
+        # Started again, it would erase as many lines as it last drew.
+        self._live = None
+
+    def _open(self) -> Live:
+        live = Live(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        live.start()
+        # A killed cellrun could not show the cursor again.
+        self._console.show_cursor(True)
+        return live
 
     def _rows(self, now: float) -> Iterator[Text]:
         board, elapsed = self._board, now - self._began

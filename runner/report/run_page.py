@@ -144,9 +144,9 @@ def _zero(events: Sequence[Event]) -> float:
 def _timeline(
     receipt: Receipt | None, events: Sequence[Event], messages: Sequence[MessageView]
 ) -> Timeline:
-    seconds = {judge.id: judge.seconds for judge in receipt.judges} if receipt else {}
+    results = {judge.id: judge for judge in receipt.judges} if receipt else {}
     drawn = () if receipt and receipt.regrade_of else messages
-    return timeline_of(events, drawn, seconds, events[-1].elapsed if events else 0.0)
+    return timeline_of(events, drawn, results, events[-1].elapsed if events else 0.0)
 
 
 def _seats(

@@ -6,8 +6,10 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from runner.evidence.receipt import JudgeResult
 from runner.report.progress import clock, describe
 from runner.run.events import Event
+from runner.run.survey import step_owner
 from runner.system.text import one_line
 
 MOST_MARKS = 2000
@@ -80,9 +82,12 @@ class Sent:
 
 
 def timeline_of(
-    events: Sequence[Event], messages: Iterable[Sent], seconds: Mapping[str, float], end: float
+    events: Sequence[Event],
+    messages: Iterable[Sent],
+    results: Mapping[str, JudgeResult],
+    end: float,
 ) -> Timeline:
-    """`seconds` is how long each step took, by its id. `end` closes whatever is still open."""
+    """`results` are by id. `end` closes whatever is still open."""
     steps, judges = Lane("steps"), Lane("judges")
     seats: dict[str, Lane] = {}
     changes: dict[str, list[Event]] = {}
@@ -98,10 +103,7 @@ def timeline_of(
                 if event.kind != "exit" or fields["code"]:
                     lane.marks.append(Mark(at, event.kind, _title(at, describe(event))))
             case "step":
-                step, exit_code = f"step:{fields['label']}", fields["exit"]
-                title = _title(at, f"{fields['label']}: exit {exit_code}")
-                state = "failed" if exit_code else "passed"
-                steps.spans.append(Span(at - seconds.get(step, 0.0), at, state, title, step))
+                steps.spans.append(_step_span(event, results.get(step_owner(fields["label"]))))
             case "judging":
                 judging_since = at
             case "judge":
@@ -133,6 +135,14 @@ def timeline_of(
     return Timeline(
         max(end, 0.001), [*lanes, *seats.values(), *([judges] if judges.spans else [])], arrows
     )
+
+
+def _step_span(event: Event, result: JudgeResult | None) -> Span:
+    """A step that may fail has no result, and nor has any step of a killed run."""
+    at, title = event.elapsed, "{label}: exit {exit}".format_map(event.fields)
+    if result is None:
+        return Span(at, at, "idle", _title(at, title))
+    return Span(at - result.seconds, at, result.state, _title(at, title), result.id)
 
 
 def _seat_spans(changes: Sequence[Event], end: float) -> Iterable[Span]:

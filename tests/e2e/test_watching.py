@@ -28,6 +28,7 @@ JUDGES = """
 judge "first" { exec "true"; }
 judge "slow" { exec #"until [ -e "$SPEC_DIR/go" ]; do sleep 0.05; done; exit 4"#; }
 """
+UNTIL_GO = '#"until [ -e "../../go-${SPEC_DIR##*/}" ]; do sleep 0.05; done"#'
 STEPS = """
 eval {
   run "work" { command "true"; }
@@ -100,6 +101,18 @@ def test_closing_the_terminal_still_leaves_a_receipt(lab):
     view.close()
     assert view.process.wait() == 129
     assert lab.sh("cat .eval-runs/*/receipt.json").json["reason"] == "hung-up"
+
+
+def test_a_night_shows_its_progress_and_erases_none_of_its_lines(lab):
+    for name in ("one", "two"):
+        lab.cell(name, STEPS.replace('exec "true"', f"exec {UNTIL_GO}"))
+    view = Window(lab, "overnight", "--run", "--all", "--rehearse")
+    for number, name in enumerate(("one", "two"), 1):
+        view.shows(f"run {number} of 2", f"{name}  judging")
+        (lab.root / f"go-{name}").touch()
+    assert view.exit_code() == 0
+    assert "✓ fine\none: PASS\n== night: 2 of 2, two ==\n== run step work" in view.text()
+    assert "run 2 of 2" not in view.text()
 
 
 def test_piped_progress_is_plain_and_q_and_v_set_how_much_there_is(lab):
