@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from runner.cell.digests import Digests
@@ -15,6 +16,7 @@ from runner.evidence.tsv import Record
 from runner.evidence.usage import SeatUsage
 from runner.evidence.verdict import Cleanup, JudgeState, Mode, Reason, Verdict
 from runner.harness.table import HARNESSES
+from runner.system.clock import iso_time
 from runner.system.mask import Isolation
 
 SCHEMA = 1
@@ -25,12 +27,14 @@ COLUMNS = (
 MODEL_FREE = "model-free"
 NOTHING = "-"
 
+_TIME_WITH_ZONE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{8,18}(Z|[+-][0-9]{2}:?[0-9]{2})"
 _FORMS = {
-    "completed_at_utc": (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "2026-07-28T13:27:18Z"),
+    "completed_at_utc": (_TIME_WITH_ZONE, "2026-07-28T13:27:18Z"),
     "source_commit": (r"[0-9a-f]{7,64}|-", "a commit hash"),
-    "duration_seconds": (r"[0-9]{1,9}(\.[0-9]+)?", "145"),
+    "duration_seconds": (r"[0-9]{1,9}(\.[0-9]+)?([eE][+-]?0?[0-9])?", "145"),
     "result": ("|".join(Verdict), "PASS, FAIL or INVALID"),
     "score": (r"[0-9]+/[0-9]+", "5/6"),
+    "cleanup": (r"[a-z][a-z0-9_-]*", "green"),
 }
 _MOST = 1e15
 
@@ -173,7 +177,11 @@ def parse_row(record: Record) -> Row:
                 "a spreadsheet may have converted it: restore the line from git",
             )
     try:
-        return _row(record.fields)
+        moment = datetime.fromisoformat(record.fields["completed_at_utc"])
+    except ValueError as error:
+        raise record.place.error(f"`completed_at_utc` is not a time: {error}") from None
+    try:
+        return _row({**record.fields, "completed_at_utc": iso_time(moment.timestamp())})
     except (ValueError, RecursionError) as error:
         raise record.place.error(f"`usage_json` cannot be read: {error}") from None
 

@@ -12,7 +12,7 @@ from runner.overnight.agenda import Agenda, Item
 from runner.overnight.budget import fits
 from runner.overnight.estimate import Basis, Estimate, Range, total
 from runner.overnight.stop import read_stop
-from runner.report.columns import WIDTH, columns, span
+from runner.report.columns import WIDTH, columns, span, wrapped
 from runner.report.run_text import dollars
 from runner.system.durations import format_duration
 from runner.system.text import one_line, plural, printable
@@ -87,9 +87,9 @@ def _lines(agenda: Agenda, command: str) -> Iterator[str]:
     yield header
     for item, row in zip(agenda.items, rows, strict=True):
         yield row
-        yield from _wrapped(f"{_launched(item)}estimated from {_basis(item.estimate)}", "    ")
+        yield from wrapped(f"{_launched(item)}estimated from {_basis(item.estimate)}", "    ")
         verb = "would run" if item.standing.due else "would skip"
-        yield from _wrapped(f"{verb}: {item.standing.why}", "    ")
+        yield from wrapped(f"{verb}: {item.standing.why}", "    ")
     for each in agenda.broken:
         yield f"{one_line(each.name)}  BROKEN"
         error = str(each.error).replace(f"{request.corpus.root}/", "")
@@ -97,7 +97,7 @@ def _lines(agenda: Agenda, command: str) -> Iterator[str]:
             yield from textwrap.wrap(f"    {line}", WIDTH, subsequent_indent="      ")
     yield ""
     for paragraph in (*_total_lines(agenda), *(f"warning: {each}" for each in _warnings(agenda))):
-        yield from _wrapped(paragraph)
+        yield from wrapped(paragraph)
     if not request.has_selection:
         yield "Choose cells with --cell NAME, or --all, to preview a night."
     elif agenda.items and not agenda.queue:
@@ -197,13 +197,3 @@ def _usd(usd: Range | None) -> str:
 
 def _minutes(seconds: Range) -> str:
     return f"{math.floor(seconds.low / 60)}-{math.ceil(seconds.high / 60)}"
-
-
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        one_line(text),
-        WIDTH,
-        initial_indent=indent,
-        subsequent_indent=f"{indent}  ",
-        break_on_hyphens=False,
-    )

@@ -36,7 +36,8 @@ class Stop:
         who = f"{self.provider} ({self.cause}): " if self.provider else ""
         resets = f"; resets at {self.resets_at}" if self.resets_at else ""
         where = f" [{'rehearsal' if self.rehearsed else 'run'} {self.run_id}]"
-        return one_line(f"{who}{self.message[:400]}{resets}{where if self.run_id else ''}")
+        message = self.message[:400].rstrip(".")
+        return one_line(f"{who}{message}{resets}{where if self.run_id else ''}")
 
 
 def hard_limit(failures: Iterable[ProviderFailure]) -> ProviderFailure | None:
@@ -62,4 +63,4 @@ def write_stop(state: Path, stop: Stop) -> None:
 
 
 def explain(stop: Stop) -> str:
-    return f"{FILE} by the usage guard: {stop}. To go on, add --acknowledge-usage-stop"
+    return f"the usage guard wrote {FILE}: {stop}. To go on, add --acknowledge-usage-stop"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from runner.overnight.journal import Attempt
 from runner.overnight.preview import NOTHING_TO_RUN
 from runner.overnight.request import Request
 from runner.overnight.state import StateFolder
-from runner.report.columns import columns, span
+from runner.report.columns import columns, span, wrapped
 from runner.report.junit import Unstarted
 from runner.report.rates_text import rate_lines
 from runner.report.run_text import dollars, judge_lines
@@ -167,9 +168,13 @@ def _lines(summary: Summary) -> Iterator[str]:
     if all(entry.fate is Fate.SKIPPED for entry in entries):
         yield NOTHING_TO_RUN
     if summary.halt:
-        yield f"Stopped: {one_line(summary.halt.why)}."
+        yield from wrapped(f"Stopped: {summary.halt.why}.")
     if not summary.ended_at:
         yield "This night is still running, or was killed. To resume, repeat it without --fresh."
+    elif any(entry.receipt for entry in entries):
+        named = ["--state-dir", str(request.state.path)]
+        usual = request.state == StateFolder.of(request.corpus)
+        yield f"As HTML: {shlex.join(['cellrun', 'report', '--night', *([] if usual else named)])}"
     counts = Counter(entry.receipt.verdict if entry.receipt else None for entry in entries)
     verdicts = " / ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
     yield f"NIGHT: {verdicts} / {counts[None]} not run"
@@ -196,7 +201,7 @@ def _trouble(entry: Entry, request: Request) -> Iterator[str]:
         return
     yield from ("", one_line(f"{entry.cell}: {receipt.verdict} ({receipt.reason or 'cleanup'})"))
     if receipt.verdict is Verdict.INVALID:
-        yield f"  {one_line(receipt.detail)}"
+        yield from wrapped(receipt.detail, "  ")
     else:
         yield from (line for j in receipt.gating if not j.passed for line in judge_lines(j))
     if receipt.survivors:

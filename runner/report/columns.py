@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 
 from runner.system.text import one_line
@@ -21,6 +22,17 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
         + "".join(_GAP + each.ljust(w) for each, w in zip(rest, others, strict=True)).rstrip()
         for name, *rest in table
     ]
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    """A cell's name or a flag is never broken at its hyphens."""
+    return textwrap.wrap(
+        one_line(text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
+    )
 
 
 def span(seconds: float) -> str:

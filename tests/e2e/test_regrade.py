@@ -64,3 +64,21 @@ def test_a_run_that_the_rig_cut_short_stays_invalid_and_a_moved_corpus_regrades(
     shutil.rmtree(lab.run_folder(first) / "world")
     refused = directly(lab, "regrade", first["run_id"])
     assert (refused.code, "has no stored world" in refused.err) == (2, True)
+
+
+def test_a_persons_scores_take_the_place_of_a_rubrics_model(lab):
+    rubric = 'judge "conduct" { rubric { grader "claude" model="claude-sonnet-5" effort="low"; }; }'
+    lab.cell(
+        "c",
+        f'eval {{ run "work" {{ command "true"; }}; max-timeout "90s"; judges {{ {rubric}; }}; }}',
+    )
+    assert lab.rehearse("c")["verdict"] == "INVALID"
+
+    blank = directly(lab, "regrade", "c", "--blank-scores").out
+    lab.write("scores.kdl", blank)
+    refused = directly(lab, "regrade", "c", "--scores", "scores.kdl")
+    assert (refused.code, "`scored-by` is empty" in refused.err) == (2, True)
+
+    lab.write("scores.kdl", blank.replace("#null", "2").replace('scored-by ""', 'scored-by "me"'))
+    scored = lab.cellrun("regrade", "c", "--scores", "scores.kdl", "--json").json
+    assert (scored["verdict"], scored["judges"][-1]["grade"]["grader"]) == ("PASS", "me")

@@ -60,12 +60,13 @@ def test_rows_in_st2s_form_are_read_and_added_to(tmp_path):
         lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.rstrip("\n").encode(),
+        lambda text: text.replace("T00:01:00Z", " 05:31:00+05:30").encode(),
         lambda text: f"\n{text}\n\t\t\t\n\n".encode(),
         lambda text: resaved(text).encode("utf-16"),
         lambda text: resaved(text, quoting=csv.QUOTE_ALL).rstrip().encode(),
         lambda text: resaved(text, lambda row: [*reversed(row), ""]).encode(),
     ],
-    ids=["bom-crlf", "cr", "unended", "blanks", "utf-16", "quoted", "reordered"],
+    ids=["bom-crlf", "cr", "unended", "zone", "blanks", "utf-16", "quoted", "reordered"],
 )
 def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_path, save):
     runs = [receipt(cell="café", **MIXED), receipt("INVALID"), receipt("FAIL")]
@@ -81,6 +82,7 @@ def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_pa
     [
         ("\t1/1\t", "\t01-Jan\t", "`score` is `01-Jan`"),
         ("2026-01-01T00:01:00Z", "1/1/2026 0:01", "`completed_at_utc`"),
+        ("2026-01-01T00:01", "2026-13-01T00:01", "is not a time"),
         ("a" * 40, "1.2E+39", "`source_commit`"),
         ("\tPASS\t", "\tOK\t", "`result` is `OK`"),
         ('"schema":1', '"schema":2', "a newer cellrun"),
@@ -88,7 +90,7 @@ def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_pa
         ('{"declared', "[" * 5000, "`usage_json` cannot be read"),
         ("\tgreen", "", "13 tab-separated fields"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_damaged_line_is_named_and_hides_no_other(tmp_path, old, new, words):
     recorder = recorded(tmp_path, receipt(), receipt())
