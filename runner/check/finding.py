@@ -72,7 +72,9 @@ class Report:
 
 def seen_from(folder: str | Path, root: Path, finding: Finding) -> str:
     """The path that opens the finding's file from `folder`."""
-    return os.path.relpath(root / finding.path, os.path.realpath(folder))
+    path, start = os.path.normpath(root / finding.path), Path(folder).resolve()
+    is_near = root.is_relative_to(start) or start.is_relative_to(root)
+    return os.path.relpath(path, start) if is_near else path
 
 
 def _escaped(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from pathlib import Path
 
 from runner.cell.corpus import Corpus, declaration_in
@@ -123,8 +124,15 @@ class Scope(Shared):
 
     def _lone_cells(self) -> list[Path]:
         outside = [part for part in self.target.parts if not part.is_relative_to(self.corpus.cells)]
-        found = [part if part.suffix == ".kdl" else part / f"{part.name}.kdl" for part in outside]
-        return [path for path in found if path.name != "cellrun.kdl" and self.tree.is_file(path)]
+        found = (_declaration(part) if part.is_dir() else part for part in outside)
+        return [path for path in found if path and self._is_a_cell(path)]
+
+    def _is_a_cell(self, path: Path) -> bool:
+        """A repository may keep KDL of its own at its top."""
+        if path.suffix != ".kdl" or path.name == "cellrun.kdl" or not self.tree.is_file(path):
+            return False
+        named = path in self.target.parts or path.stem == path.parent.name
+        return named or bool(re.search(rb"(?m)^\s*eval\s*\{", path.read_bytes()))
 
 
 def _declaration(folder: Path) -> Path | None:

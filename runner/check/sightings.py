@@ -18,7 +18,7 @@ from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
 from runner.run.survey import Role, Script, step_owner
 from runner.spec import shell
-from runner.spec.kdl import read_kdl
+from runner.spec.kdl import parse_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
 from runner.system.errors import UserError
@@ -69,10 +69,13 @@ def _direct(subject: Subject) -> Iterator[Sighting]:
         if is_free(subject.cell, path) or not subject.tree.is_file(path):
             continue
         try:
-            if path.suffix == ".kdl" and path != subject.cell.path:
-                scripts += _commands(read_kdl(path))
-            elif path.suffix in _PROGRAMS and "node_modules" not in path.parts:
-                yield from _in_program(path, subject.tree.text(path))
+            text = subject.tree.text(path) if path.suffix in (".kdl", *_PROGRAMS) else ""
+            if path == subject.cell.path or "node_modules" in path.parts or not _may_launch(text):
+                continue
+            if path.suffix == ".kdl":
+                scripts += _commands(parse_kdl(text, path))
+            else:
+                yield from _in_program(path, text)
         except UserError:
             continue  # `kdl-syntax` reports a KDL file, and a fixture may hold any bytes.
     for script in scripts:
@@ -86,8 +89,12 @@ def is_free(cell: Cell, path: Path) -> bool:
     return any(path.is_relative_to(cell.folder / name) for name in ("rehearsal", "probes"))
 
 
+def _may_launch(text: str) -> bool:
+    return any(name in text for name in HARNESSES)
+
+
 def _in_shell(text: str, depth: int) -> Iterator[tuple[int, Launch]]:
-    if depth > _DEEPEST or not any(name in text for name in HARNESSES):
+    if depth > _DEEPEST or not _may_launch(text):
         return
     own = shell.functions(text)
     inner: list[tuple[int, str]] = []
@@ -120,7 +127,7 @@ def _handed_on(program: str, words: list[str]) -> list[str]:
 
 def _in_program(path: Path, text: str) -> Iterator[Sighting]:
     """An argument list that is written out, as `subprocess.run` and `spawn` take."""
-    for found in _SPAWN.finditer(text) if any(name in text for name in HARNESSES) else ():
+    for found in _SPAWN.finditer(text):
         parts = _ARGUMENT.findall(found[2])
         words = [
             "$@" if code[:1] in ("*", ".") else "$_" if code else a + b for a, b, code in parts

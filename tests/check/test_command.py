@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from runner.check.preflight import check
+from runner.check.target import Target
 from tests.check.planting import (
     CELL,
     CLAUDE_PINS,
@@ -103,6 +105,9 @@ def test_a_path_may_be_a_cell_a_lone_cell_or_a_repository_of_agents(corpus):
     assert rules_of(corpus.cellrun("check", "--json", "c")) == ["ding"]
     lone = shutil.copytree(corpus.root / CELL, corpus.base / "élan vital/c")
     assert rules_of(corpus.cellrun("check", "--json", lone / "c.kdl")) == ["ding"]
+    assert [f.rule for f in check(Target.named(lone.rename(lone.parent / "b"))).findings] == [
+        "ding"
+    ]
     apply(corpus, {f"../agents/{AGENT}": agent(body="[a](gone.md)")})
     assert rules_of(corpus.cellrun("check", "--json", "../agents")) == ["references"]
 
