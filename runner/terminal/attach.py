@@ -32,6 +32,13 @@ def attach(
     """
     request = {"op": "attach", "id": terminal, "read_only": read_only}
     wire, (_, screen) = open_request(registry, request)
+    return follow(wire, screen, read_only=read_only, sieve=sieve)
+
+
+def follow(
+    wire: Wire, screen: bytes, *, read_only: bool = False, sieve: Callable[[bytes], bytes] = bytes
+) -> int | None:
+    """`attach`, for a connection that the host has already attached."""
     with contextlib.closing(wire), _raw_input(), _resizes() as resized:
         _show(sieve(screen))
         with contextlib.suppress(ConnectionError):

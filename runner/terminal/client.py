@@ -37,20 +37,18 @@ def request(registry: Registry, header: Header, payload: bytes = b"") -> Frame:
     return reply
 
 
-def request_with_host(registry: Registry, header: Header) -> None:
-    """Ask something of the host, starting one if need be. Of two that start, one leaves."""
+def open_with_host(registry: Registry, header: Header) -> tuple[Wire, Frame]:
+    """`open_request`, starting a host if need be. Of two that start, one leaves."""
     os.makedirs(registry.root, exist_ok=True)
     deadline = time.monotonic() + _TIME_TO_START
     started = None
     while time.monotonic() < deadline:
         try:
-            _exchange(registry, header, b"")[0].close()
+            return _exchange(registry, header, b"")
         except _NO_HOST:
             if started is None or os.waitpid(started, os.WNOHANG)[0]:
                 started = _start_host(registry)
             time.sleep(0.01)
-        else:
-            return
     raise UserError(f"The pty host for {registry.root} did not start.")
 
 

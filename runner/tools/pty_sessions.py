@@ -5,7 +5,7 @@ import sys
 
 from runner.system.errors import UserError
 from runner.terminal import client
-from runner.terminal.attach import attach
+from runner.terminal.attach import attach, follow
 from runner.terminal.registry import RUNNING, Record, Registry, is_terminal_id
 from runner.tools.pty import ROOT, registry_for
 from runner.tools.verbs import Args, Option, UsageError, Verb
@@ -36,9 +36,8 @@ def run(args: Args) -> int:
         if name not in args.all("--unset-env")
         and (name in _ISOLATED or not args.has("--isolate-env"))
     }
-    client.request_with_host(registry, {"op": "run", "record": record, "env": env})
-    print(f'Session "{terminal}" created.', flush=True)
-    return 0 if args.has("--detach") else _join(registry, terminal)
+    request: dict[str, object] = {"op": "run", "id": terminal, "record": record, "env": env}
+    return _start(registry, request, "created", join=not args.has("--detach"))
 
 
 def kill(args: Args) -> None:
@@ -67,9 +66,8 @@ def restart(args: Args) -> int:
     question = f'Session "{record.id}" is running. Restart? [Y/n] '
     if record.status == RUNNING and not args.has("--yes") and not _agrees(question):
         return 0
-    _start_again(registry, record)
     can_attach = sys.stdin is not None and sys.stdin.isatty() and "PTY_SESSION" not in os.environ
-    return _join(registry, record.id) if can_attach else 0
+    return _start_again(registry, record, join=can_attach)
 
 
 def attach_to(args: Args) -> int:
@@ -83,14 +81,23 @@ def attach_to(args: Args) -> int:
         print(f'Session "{record.id}" has {record.status}. It ran: {record.command}')
         if not args.has("--auto-restart") and not _agrees("Restart? [Y/n] "):
             return 0
-        _start_again(registry, record)
+        return _start_again(registry, record, join=True)
     return _join(registry, record.id)
 
 
-def _start_again(registry: Registry, record: Record) -> None:
+def _start_again(registry: Registry, record: Record, *, join: bool) -> int:
     env = {name: value for name, value in os.environ.items() if name not in ("ST_AGENT", "ST_ROOT")}
-    client.request_with_host(registry, {"op": "restart", "id": record.id, "env": env})
-    print(f'Session "{record.id}" restarted.', flush=True)
+    return _start(registry, {"op": "restart", "id": record.id, "env": env}, "restarted", join=join)
+
+
+def _start(registry: Registry, request: dict[str, object], done: str, *, join: bool) -> int:
+    """One request starts and attaches, or a quick command would be gone before the second."""
+    wire, (_, screen) = client.open_with_host(registry, request | {"attach": join})
+    print(f'Session "{request["id"]}" {done}.', flush=True)
+    if join:
+        return follow(wire, screen) or 0
+    wire.close()
+    return 0
 
 
 def _join(registry: Registry, terminal: str) -> int:

@@ -6,6 +6,8 @@ says --no-restart
 
 pty run -d --id job --tag keep=true -- sh -c 'echo waiting; read -r line; echo "got <$line>"; exit 37'
 pty peek --plain --wait waiting -t 60 job
+exits 3 pty run -- sh -c 'echo "quick $((1 + 1))"; exit 3'
+says "quick 2"
 exits 37 attach --no-restart job <<<early
 says waiting
 says "got <early>"

@@ -11,7 +11,7 @@ jq -e '[.issues[] | .severity + " " + .code] == ["warn dangling-supervisor", "wa
 declare_agent nameless 'pty { command "cat"; }'
 declare_agent paths 'workspace "relative"; exec "job" { command "cat"; cwd "$CATALOG/gone"; }'
 declare_agent render 'command "cat"; workspace "$CATALOG"; render { file "../up" "x"; }'
-cp net/agents/lab/paths/agent.kdl net/agents/lab/paths/copy.kdl
+cp net/agents/lab/paths/agent.kdl net/agents/lab/paths.kdl
 exits 1 st2 validate --catalog net --host lab --json
 jq -se 'length == 1 and (.[0] | .agents == 5 and .errors >= 6
   and .errors == ([.issues[] | select(.severity == "error")] | length)
