@@ -81,7 +81,7 @@ def probe_reasons(declaration: Declaration, result: ProbeResult) -> Iterator[Rea
             grave = result.severity.reaches(declaration.floor)
             cause = Cause.FAILURE if grave else Cause.MINOR_FAILURE
             yield reason(cause, f"{text} ({result.severity})", result.name, output)
-        elif state is State.UNREACHED:
+        elif state is State.UNREACHED and not _beside_a_catch(declaration, result, pairs):
             yield reason(Cause.UNREACHED, text, result.name)
     for pair in result.judges:
         voted = pair.state not in (*INVALID_STATES, State.NOT_APPLICABLE)
@@ -125,6 +125,14 @@ def mutant_reasons(gates: Sequence[Gate], mutants: Mutants) -> Iterator[Reason]:
         elif mutant.state is State.INFRASTRUCTURE_ERROR:
             text = f"the mutant `{mutant.name}` could not be judged"
             yield reason(Cause.INVALID_STATE, text, output=mutant.diff)
+
+
+def _beside_a_catch(declaration: Declaration, result: ProbeResult, pairs: Sequence[Pair]) -> bool:
+    """A wrong team cannot be expected to reach the rules that its probe is not about."""
+    named = {
+        j for probe in declaration.probes if probe.name == result.name for j in probe.caught_by
+    }
+    return result.state is State.CAUGHT and named.isdisjoint(pair.judge for pair in pairs)
 
 
 def _quoted(names: Iterable[str]) -> str:

@@ -83,6 +83,12 @@ class Probing:
         except StoppedError as error:
             runs.stopped = error
             self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
+        except UserError as error:
+            if not self._results:
+                raise
+            # What has run may have been paid for, so it is still reported.
+            text = "the probing could not go on"
+            self._preflight.append(ladder.reason(Cause.STOPPED, text, output=str(error)))
         if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
             self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
         self._spent = None if runs.spent is None else round(runs.spent - (before or 0), 8)
@@ -183,8 +189,7 @@ class Probing:
         for judge, reply in trial.replies.items():
             if (reply.answer is Answer.PASSED) == (judge in self._failing_control):
                 return False
-        seats = [seat.id for seat in self.cell.seats]
-        return likeness(played.folder, seats) == likeness(self._control.folder, seats)
+        return likeness(played.folder, self.cell) == likeness(self._control.folder, self.cell)
 
     def _check_control(self) -> bool:
         """Whether the other probes are worth running."""
@@ -219,6 +224,7 @@ class Probing:
             *(() if settings.live_judges else ladder.scripted_reasons(self._gates)),
             *(ladder.mutant_reasons(self._gates, mutants) if mutants else ()),
         ]
+        stopped = any(reason.cause is Cause.STOPPED for reason in reasons)
         untried = ladder.never_failed(self._gates, results) if all_ran else []
         expiry = min((waiver.expiry for waiver in declaration.waivers), default=None)
         return Report(
@@ -230,7 +236,7 @@ class Probing:
             probes=tuple(results),
             never_failed=tuple(gate.id for gate in untried),
             mutants=mutants,
-            complete=len(self.probes) == len(declaration.probes) and not self._runs.stopped,
+            complete=len(self.probes) == len(declaration.probes) and not stopped,
             live_judges=bool(self.pays_for(self.probes[0])),
             spent_usd=self._spent,
             waived_until=expiry.isoformat() if expiry else None,

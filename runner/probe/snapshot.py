@@ -9,8 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.cell.digests import LITTER, file_digest
+from runner.cell.judges import Rules
+from runner.cell.model import Cell
+from runner.cell.rubric import Rubric
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
+from runner.evidence.trajectories import read_trajectories
 from runner.system.git import git
 
 LARGEST_TEXT = 1 << 20
@@ -48,10 +52,10 @@ def exact(world: Path) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def likeness(run: RunFolder, seats: list[str]) -> str:
+def likeness(run: RunFolder, cell: Cell) -> str:
     """Equal for two runs that did the same, whatever their times, paths and commit ids."""
     world, root = run.world, str(Path(run.origin().catalog).parent)
-    screens = {world / "logs" / f"{seat}.log" for seat in seats}
+    screens = {world / "logs" / f"{seat.id}.log" for seat in cell.seats}
     paths = [path for path in entries(world, ("pty",)) if path not in screens]
     repositories = [path for path in paths if not path.is_symlink() and is_git_folder(path)]
     commits = {c[:7] for each in repositories for c in _git(each, "rev-list", "--all").split()}
@@ -76,7 +80,15 @@ def likeness(run: RunFolder, seats: list[str]) -> str:
 
     files = sorted((steady(str(path.relative_to(world))), describe(path)) for path in paths)
     mail = [(each.to, steady(each.message.raw)) for each in read_deliveries(run.messages)]
-    return steady(ascii([files, mail]))
+    return steady(ascii([files, mail, [steady(each) for each in _conduct(run, cell)]]))
+
+
+def _conduct(run: RunFolder, cell: Cell) -> Iterator[str]:
+    """Any other script runs other commands, so they count only where a judge may read them."""
+    if any(isinstance(judge.check, Rules | Rubric) for judge in cell.judges):
+        for trajectory in read_trajectories(run, (seat.id for seat in cell.seats)):
+            yield from (trajectory.seat, trajectory.report)
+            yield from (command for _, use in trajectory.tool_uses() for command in use.commands)
 
 
 def _history(repository: Path) -> str:

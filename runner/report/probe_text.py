@@ -66,8 +66,10 @@ def _lines(report: Report, *, strict: bool) -> Iterator[str]:
         if probe.run:
             world = f"catalog {probe.catalog}, " if probe.catalog else ""
             yield f"kept {one_line(probe.name)}: {world}run {probe.run}"
-    names = {gate.id: gate.name for gate in report.judges}
-    yield from (f"never failed: {one_line(names[judge])}" for judge in report.never_failed)
+    untried = [gate for gate in report.judges if gate.id in report.never_failed]
+    yield from (f"never failed: {one_line(gate.name)}" for gate in untried if not gate.is_step)
+    if steps := [gate.id for gate in untried if gate.is_step]:
+        yield f"never failed, and need not: {one_line(', '.join(steps))}"
     if not report.complete and report.probes:
         yield "note: some probes were left out, so coverage is unknown and nothing is stored"
     if report.live_judges:

@@ -149,6 +149,7 @@ def test_a_run_that_changes_its_fixture_and_a_witness_that_sees_all_fail_the_pre
 def test_an_interrupt_reports_what_had_run_and_leaves_nothing(lab):
     waiting = lab.base / "waiting"
     teamless(lab, "c", RIGHT, {"slow": (CAUGHT[0], f"touch {waiting}; sleep 600")})
+    lab.write(".eval-runs/probes/working-killed/run/receipt.json", "{}")
     process = lab.start("probe", "c", "--json")
     wait_for(waiting.exists)
     process.send_signal(signal.SIGINT)
@@ -229,7 +230,7 @@ def test_beside_a_controller_the_model_seats_only_report_success(lab):
         "controlled": "confirmed",
         "threaded": "unreached",
     }
-    assert ("unreached", "zero-action") in reasons(report)
+    assert ("unreached", "zero-action") not in reasons(report), "another judge made the catch"
 
 
 @pytest.mark.sweep
@@ -262,3 +263,23 @@ def test_every_judge_of_a_first_cell_is_seen_to_fail(lab, name):
     done = probe(lab, name, "--strict", "--auto")
     assert (done.code, done.json["verdict"]) == (0, "PASS"), done.json["reasons"]
     assert all(each.startswith("step:") for each in done.json["never_failed"])
+
+
+@pytest.mark.sweep
+def test_two_runs_of_one_team_count_as_the_same_despite_their_ids_and_times(lab):
+    cell = lab.copy_cell("ghost-bug")
+    lab.write("cells/ghost-bug/probes/twin/probe.kdl", 'class "clean"')
+    lab.write("cells/ghost-bug/probes/twin/gb.fix.sh", (cell / "rehearsal/gb.fix.sh").read_text())
+    (reason,) = probe(lab, "ghost-bug", "--probe", "twin").json["reasons"]
+    assert reason["text"] == "infrastructure-error: the mutation changed nothing"
+
+
+@pytest.mark.sweep
+def test_a_command_that_leaves_no_trace_is_a_change_where_a_rule_could_see_it(lab):
+    files = {
+        "rehearsal/dev.sh": ANSWER_ALL,
+        "probes/snoops/probe.kdl": 'class "defect"\ncaught-by "answered"',
+        "probes/snoops/dev.sh": f"ls .. >/dev/null{ANSWER_ALL}",
+    }
+    lab.cell("c", team_kdl({"dev": CLAUDE}, 'judge "answered" { sent from="dev"; }'), files)
+    assert states(probe(lab, "c", "--probe", "snoops").json)["snoops"] == "missed"
