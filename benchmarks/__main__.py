@@ -40,14 +40,16 @@ _NEED_INSPECT = {"one-cell", "night"}
     metavar="VENV",
     help="Inspect AI's own environment, made there if need be. By default, a temporary one.",
 )
+@click.option("--rounds", type=click.IntRange(min=1), default=5, help="Timings for each median.")
 @click.option("--quick", is_flag=True, help="Small sizes and one round, to see that it all works.")
-def main(names: tuple[str, ...], inspect: Path | None, quick: bool) -> None:
+def main(names: tuple[str, ...], inspect: Path | None, rounds: int, quick: bool) -> None:
     """Run the named benchmarks, or all. Exits 1 if a target is missed, 3 if one cannot run."""
     names, base, code = names or tuple(BENCHMARKS), Path(tempfile.mkdtemp(prefix="bench-")), 0
     try:
         (base / "programs").mkdir()
         inspect = _install(inspect or base / "inspect") if _NEED_INSPECT & set(names) else None
-        settings = Settings(base, link_programs(base / "programs"), inspect, quick)
+        programs = link_programs(base / "programs")
+        settings = Settings(base, programs, inspect, 1 if quick else rounds, quick)
         click.echo(
             f"{_machine(inspect)}\n\n| Work | Measured | Target | Holds |\n|---|---|---|---|"
         )

@@ -28,12 +28,9 @@ class Settings:
     programs: Path
     inspect: Path | None
     """The virtual environment that has Inspect AI."""
+    rounds: int
     quick: bool
-    """A tenth of each size and one round: it shows that the scripts work, and no more."""
-
-    @property
-    def rounds(self) -> int:
-        return 1 if self.quick else 5
+    """A tenth of each size: it shows that the scripts work, and no more."""
 
     def size(self, full: int) -> int:
         return max(full // 10, 1) if self.quick else full

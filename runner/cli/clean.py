@@ -14,7 +14,7 @@ from runner.cli.output import show
 from runner.overnight.journal import Journal
 from runner.overnight.state import StateFolder
 from runner.run.finding import runs_below
-from runner.run.pruning import choose, look_at, remove_unless_in_use, size_of
+from runner.run.pruning import choose, is_in_use, look_at, remove_unless_in_use, size_of
 from runner.system.durations import parse_duration
 from runner.system.locks import is_locked
 from runner.system.text import one_line, plural
@@ -57,7 +57,7 @@ def command(
     owed = _unrecorded(corpus)
     runs_found = [run for run in runs_below(corpus.runs) if run.run_id not in owed]
     pruning = choose(
-        [look_at(run, now) for run in runs_found if not run.is_running],
+        [look_at(run, now) for run in runs_found if not is_in_use(run)],
         older_than=age,
         keep_last=int(not everything) if keep_last is None else keep_last,
         paid=paid,

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from runner.cell.corpus import find_cell
-from runner.cell.load import load_cell
 from runner.cli import completion, flags, stepping
 from runner.cli.output import say
+from runner.cli.regrade import cell_today
+from runner.evidence.receipt import read_receipt
 from runner.overnight.journal import find_any_run
 from runner.run.visit import visit, world_to_visit
 from runner.system.text import one_line
@@ -27,11 +27,10 @@ def command(*, written: str, script: str | None, kept: bool, corpus_folder: Path
     RUN is a run id, the start of one, a cell's name or `last`. Nothing is kept, and nothing is
     paid for: `claude` and `codex` are stand-ins.
     """
-    run = find_any_run(stepping.corpus_here(corpus_folder), written)
+    here = stepping.corpus_here(corpus_folder)
+    run = find_any_run(here, written)
     world = world_to_visit(run, kept=kept)
-    declared = run.origin().cell_file
-    path, corpus = find_cell(declared if os.path.isfile(declared) else run.cell, corpus_folder)
-    cell = load_cell(path)
+    cell, corpus = cell_today(run, read_receipt(run.receipt), here)
     if script is None and os.isatty(0):
         which = "stored world" if world == run.world else "kept catalog"
         say(f"A copy of the {which} of {one_line(run.run_id)}; it goes when you exit.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, read_recei
 from runner.evidence.repositories import read_repositories
 from runner.evidence.trajectories import read_trajectories
 from runner.evidence.verdict import JudgeState
+from runner.harness.transcript import Step
 from runner.report.board import Board
 from runner.report.excerpts import Deed, change_of, clipped, deeds_of, ends_of, excerpt
 from runner.report.page import render
@@ -73,7 +74,10 @@ def run_page(run: RunFolder) -> str:
         for event in events:
             board.hear(event)
         deliveries = read_deliveries(run.messages)
-        messages = _messages(deliveries, events)
+        names = _seat_names(run, receipt, board)
+        steps = {each.seat: each.steps for each in read_trajectories(run, names)}
+        zero = _zero(receipt, events, deliveries, steps)
+        messages = _messages(deliveries, zero)
         timeline = _timeline(receipt, events, messages)
         log = [(event.elapsed, describe(event)) for event in events[:_MOST_EVENTS]]
     except (KeyError, TypeError, ValueError) as error:
@@ -82,7 +86,22 @@ def run_page(run: RunFolder) -> str:
         JudgeView(judge, judge_word(judge), _judge_output(run, judge))
         for judge in (receipt.judges if receipt else ())
     ]
-    seats = _seats(run, receipt, board, events, deliveries)
+    reports = {seat.id: seat for seat in receipt.seats} if receipt else {}
+    senders = (each.message.sender or "" for each in deliveries)
+    sent = Counter(name for sender in senders for name in {sender, sender.partition(".")[2]})
+    seats = [
+        SeatView(
+            id=name,
+            report=reports.get(name),
+            recording=_packed(run.recordings / f"{name}.cast"),
+            opens_at=_last_of_its_work(name, board, timeline.length),
+            screen=(_team_log(run, name, LONGEST_SCREEN) or "").strip("\n"),
+            sent=sent[name],
+            deeds=deeds_of(steps.get(name, ()), zero),
+            deed_count=len(steps.get(name, ())),
+        )
+        for name in names
+    ]
     return render(
         "run.html",
         player=any(seat.recording for seat in seats),
@@ -120,9 +139,20 @@ def _team_log(run: RunFolder, name: str, limit: int) -> str | None:
     return excerpt(path, limit) if is_inside(path, run.world) else None
 
 
-def _messages(deliveries: Sequence[Delivery], events: Sequence[Event]) -> list[MessageView]:
-    """The first and the last, if there are too many. A regrade's are timed from the first."""
-    zero = min([_zero(events), *(each.at for each in deliveries[:1])])
+def _zero(
+    receipt: Receipt | None,
+    events: Sequence[Event],
+    deliveries: Sequence[Delivery],
+    steps: Mapping[str, Sequence[Step]],
+) -> float:
+    """When the run began, in Unix seconds. A regrade shows an earlier team, from its first act."""
+    firsts = [*(each.at for each in deliveries[:1]), *(each[0].at for each in steps.values())]
+    if events and not (receipt and receipt.regrade_of):
+        return float(events[0].fields["at"] - events[0].elapsed)
+    return min(firsts, default=0.0)
+
+
+def _messages(deliveries: Sequence[Delivery], zero: float) -> list[MessageView]:
     return [
         MessageView(
             number=number,
@@ -136,11 +166,6 @@ def _messages(deliveries: Sequence[Delivery], events: Sequence[Event]) -> list[M
     ]
 
 
-def _zero(events: Sequence[Event]) -> float:
-    """When the run began, in Unix seconds."""
-    return float(events[0].fields["at"] - events[0].elapsed) if events else 0.0
-
-
 def _timeline(
     receipt: Receipt | None, events: Sequence[Event], messages: Sequence[MessageView]
 ) -> Timeline:
@@ -149,38 +174,22 @@ def _timeline(
     return timeline_of(events, drawn, results, events[-1].elapsed if events else 0.0)
 
 
-def _seats(
-    run: RunFolder,
-    receipt: Receipt | None,
-    board: Board,
-    events: Sequence[Event],
-    deliveries: Sequence[Delivery],
-) -> list[SeatView]:
-    reports = {seat.id: seat for seat in receipt.seats} if receipt else {}
-    recordings = {path.stem: path for path in sorted(run.recordings.glob("*.cast"))}
-    names = list(dict.fromkeys([*reports, *board.seats, *recordings]))
-    senders = (each.message.sender or "" for each in deliveries)
-    sent = Counter(name for sender in senders for name in {sender, sender.partition(".")[2]})
-    steps = {each.seat: each.steps for each in read_trajectories(run, names)}
-    zero = min([_zero(events), *(each[0].at for each in steps.values())])
-    # A CLI clears its screen as it leaves, so a replay opens just before the team was stopped.
-    stopped = board.ended_at or (events[-1].elapsed if events else 0.0)
-    return [
-        SeatView(
-            id=name,
-            report=reports.get(name),
-            recording=_packed(recordings[name]) if name in recordings else None,
-            opens_at=stopped,
-            screen=(_team_log(run, name, LONGEST_SCREEN) or "").strip("\n"),
-            sent=sent[name],
-            deeds=deeds_of(steps.get(name, ()), zero),
-            deed_count=len(steps.get(name, ())),
-        )
-        for name in names
-    ]
+def _seat_names(run: RunFolder, receipt: Receipt | None, board: Board) -> list[str]:
+    declared = [seat.id for seat in receipt.seats] if receipt else []
+    recorded = sorted(path.stem for path in run.recordings.glob("*.cast"))
+    return list(dict.fromkeys([*declared, *board.seats, *recorded]))
 
 
-def _packed(recording: Path) -> str:
+def _last_of_its_work(name: str, board: Board, end: float) -> float:
+    """A CLI clears its screen as it is stopped, so its replay opens just before that."""
+    seat, stopped = board.seats.get(name), board.ended_at or end
+    left_by_itself = seat and seat.state == "exited" and seat.since <= stopped
+    return end if left_by_itself else stopped
+
+
+def _packed(recording: Path) -> str | None:
+    if not recording.is_file():
+        return None
     data = recording.read_bytes()
     whole_lines = data[: data.rfind(b"\n") + 1]
     return base64.b64encode(gzip.compress(whole_lines, compresslevel=6, mtime=0)).decode()

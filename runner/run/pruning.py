@@ -14,7 +14,7 @@ from runner.evidence.verdict import Mode
 from runner.run.history import read_events
 from runner.system.errors import UserError
 from runner.system.files import remove_tree
-from runner.system.locks import lock_folder
+from runner.system.locks import is_locked, lock_folder
 from runner.world.scratch import PREFIX
 
 
@@ -33,6 +33,14 @@ class Pruning:
     runs: tuple[Path, ...]
     catalogs: tuple[Path, ...]
     spared_paid: int
+
+
+def is_in_use(run: RunFolder) -> bool:
+    """A shell or a regrade holds the place of its world, and not its folder."""
+    try:
+        return run.is_running or is_locked(Path(run.origin().catalog).parent)
+    except UserError:
+        return False
 
 
 def look_at(run: RunFolder, now: float) -> Leftover:

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 from tests.screens import Window
@@ -66,7 +65,8 @@ def test_a_signal_ends_the_shell_and_all_that_it_started(lab):
     lab.eval("job")
     shell = lab.start("shell", "last", "-c", "sleep 600")
     wait_for(lambda: any(each.name() == "sleep" for each in lab.processes()))
-    assert json.loads(lab.cellrun("ps", "--json").out)["runs"][0]["phase"] == "shell"
+    assert lab.cellrun("ps", "--json").json["runs"][0]["phase"] == "shell"
+    assert lab.cellrun("clean", "--all", "--json").json["runs"] == []
     shell.terminate()
     assert finish(shell).code == 143
     assert not lab.processes()

@@ -106,9 +106,10 @@ def test_closing_the_terminal_still_leaves_a_receipt(lab):
 def test_a_night_shows_its_progress_and_erases_none_of_its_lines(lab):
     for name in ("one", "two"):
         lab.cell(name, STEPS.replace('exec "true"', f"exec {UNTIL_GO}"))
-    view = Window(lab, "overnight", "--run", "--all", "--rehearse")
+    view = Window(lab, "overnight", "--run", "--all", "--rehearse", "--state-dir", lab.base / "s")
     for number, name in enumerate(("one", "two"), 1):
         view.shows(f"run {number} of 2", f"{name}  judging")
+        assert lab.cellrun("ps", "--json", cwd=lab.home).json["runs"][0]["cell"] == name
         (lab.root / f"go-{name}").touch()
     assert view.exit_code() == 0
     assert "✓ fine\none: PASS\n== night: 2 of 2, two ==\n== run step work" in view.text()
