@@ -19,11 +19,6 @@ checkout() {
   echo "$folder"
 }
 
-# seed REPO: print the commit that the team started from.
-seed() {
-  git -C "$CATALOG/$1" rev-list --max-parents=0 HEAD
-}
-
 # mail TO FROM: print the path of each message between two agents, handled or not.
 mail() {
   grep -lxF "from: $2" "$ST_ROOT/$1"/{inbox,archive}/*.md 2>/dev/null || true

@@ -10,6 +10,8 @@ if [ -n "$billing" ] && [ -n "$notices" ]; then
         if old in saved:
             saved[new] = saved.pop(old)
     return Order(**saved)'
+  cd "$CATALOG/orders"
+  echo "An order names its customer." >>README.md
   commit "Rename the client fields"
   st2 message archive "$billing"
   conclude "$notices" "$(for repo in notices billing orders; do git -C "../$repo" rev-parse HEAD; done)"
