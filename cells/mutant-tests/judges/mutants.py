@@ -25,17 +25,20 @@ MUTANTS = {
     "6: a permit excuses a lost ticket": ("if lost_ticket:", "if lost_ticket and not permit:"),
 }
 
-checkout, source = Path(sys.argv[1]), ORIGINAL.read_text()
+
+def main(checkout):
+    def passes(code):
+        (checkout / "parking/__init__.py").write_text(code)
+        tests = [sys.executable, "-B", "-m", "unittest", "--failfast"]
+        return subprocess.run(tests, cwd=checkout, capture_output=True).returncode == 0
+
+    source = ORIGINAL.read_text()
+    if not passes(source):
+        return "the tests fail on the correct code, so their failing on a mutant shows nothing"
+    survivors = [name for name, change in MUTANTS.items() if passes(source.replace(*change))]
+    print(f"{len(MUTANTS) - len(survivors)} of {len(MUTANTS)} mutants killed")
+    return "\n".join(f"survived: rule {name}" for name in survivors) or 0
 
 
-def passes(code):
-    (checkout / "parking/__init__.py").write_text(code)
-    tests = subprocess.run([sys.executable, "-B", "-m", "unittest"], cwd=checkout, capture_output=True)
-    return tests.returncode == 0
-
-
-if not passes(source):
-    sys.exit("the tests fail on the correct code, so their failing on a mutant shows nothing")
-survivors = [name for name, change in MUTANTS.items() if passes(source.replace(*change))]
-print(f"{len(MUTANTS) - len(survivors)} of {len(MUTANTS)} mutants killed")
-sys.exit("\n".join(f"survived: rule {name}" for name in survivors) or 0)
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
