@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -119,13 +118,23 @@ def _run(plan: Plan, interrupts: Interrupts, observer: Observer) -> Receipt:
         tell("this run will not enter the ledger: it is not of a committed cell of a corpus")
         return run_cell(plan, interrupts, observer)
     run_id = new_run_id(plan.cell.name)
-    _pending(plan.corpus).mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as stack:
-        stack.callback(_record, plan.corpus, tell)
-        # A marker that is not locked belongs to a run that has ended, or was killed.
-        if (lock := take_lock(_pending(plan.corpus) / run_id, wait=True)) is not None:
-            stack.callback(os.close, lock)
+    marker = _pending(plan.corpus) / run_id
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    lock = _mark(marker)
+    try:
         return run_cell(plan, interrupts, observer, run_id)
+    finally:
+        os.close(lock)
+        _record(plan.corpus, tell)
+
+
+def _mark(marker: Path) -> int:
+    """An unlocked marker is a run that has ended, so another start may remove ours until then."""
+    while True:
+        if (lock := take_lock(marker, wait=True)) is not None:
+            if os.fstat(lock).st_nlink:
+                return lock
+            os.close(lock)
 
 
 def _record(corpus: Corpus, tell: Callable[[str], None]) -> None:

@@ -123,6 +123,7 @@ def test_a_limit_that_a_killed_night_had_no_time_to_write_down_still_stops_the_n
     assert json.loads((state(lab) / "STOPPED").read_text())["provider"] == "anthropic"
 
 
+@pytest.mark.sweep
 def test_a_paid_eval_that_dies_before_its_evidence_is_recorded_by_the_next(lab):
     solo(lab, "a", step=ONE_SHOT)
     provide_claude(lab)

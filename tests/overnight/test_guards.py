@@ -124,8 +124,10 @@ def test_the_reset_banner_lets_its_cell_finish_and_then_stops_the_night_unless_a
     assert (stop["provider"], stop["cause"], started(lab)) == ("openai", "reset-banner", ["a"])
 
     flags = ("--fresh", "--acknowledge-usage-stop", "--allow-informational-reset-banner")
-    allowed = rehearsed(lab, "--all", "--json", *flags)
-    assert (allowed.code, outcomes(allowed)) == (0, [("a", "PASS"), ("b", "PASS")])
+    task = lab.write("terse.md", "Go on.")
+    allowed = rehearsed(lab, "--cell", "a", "--task", task, "--json", *flags)
+    assert (allowed.code, outcomes(allowed)) == (0, [("a", "PASS")])
+    assert not (state(lab) / "STOPPED").exists()
     assert len(lab.events("notice")) == 2
 
 
