@@ -64,14 +64,12 @@ class Runtime:
         return failures
 
     def sweep(self, steps: Sequence[Step]) -> None:
-        """End what these tasks, now dead, left running in their process groups."""
+        """End what these tasks left in their process groups, such as one that outlived its pty."""
         processes.end_groups(
             [
                 step.pid
                 for step in steps
-                if step.pid
-                and not processes.birth(step.pid)
-                and processes.group_has(step.pid, {TASK_MARK: step.task.id})
+                if step.pid and processes.group_has(step.pid, self._marks(step))
             ]
         )
 
@@ -81,6 +79,10 @@ class Runtime:
             self._execs.forget(step.task.id, logs=not step.launches)
         else:
             self._terminals.forget(step.task.id)
+
+    def _marks(self, step: Step) -> dict[str, str]:
+        variables = self._catalog.task_variables(step.agent, step.task)
+        return {name: variables[name] for name in ("CATALOG", TASK_MARK)}
 
 
 def _is_exec(step: Step) -> bool:

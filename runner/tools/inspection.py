@@ -86,7 +86,7 @@ def ls(args: Args) -> int:
         for task in agent.tasks:
             launch = one_line(task.command or " ".join(task.argv), 100) or "(no command)"
             print(f"  {task.kind:<4}  {task.id}  {launch}")
-    if not catalog.agents:
+    if not (catalog.agents or catalog.errors):
         print(printable(f"no agents are declared in {catalog.root}"))
     complain(map(str, catalog.declared.flaws), catalog.errors)
     return int(bool(catalog.errors))

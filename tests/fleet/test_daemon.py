@@ -64,7 +64,9 @@ def test_of_two_daemons_started_together_one_stays(net):
     assert len(running(net)) == 1
 
 
-@pytest.mark.parametrize("env", [{}, {"CELLRUN_PORTABLE": "1"}], ids=["events", "polling"])
+@pytest.mark.parametrize(
+    "env", [{}, pytest.param({"CELLRUN_PORTABLE": "1"}, marks=pytest.mark.sweep)], ids=str
+)
 def test_edits_and_exits_bring_a_pass_and_a_broken_file_stops_nothing(net, env):
     declaration = net.declare("dev", SLEEPER)
     start(net, "--grace", "0", env=env)

@@ -87,6 +87,18 @@ def test_down_waits_and_kills_a_task_that_ignores_sigterm(net):
     assert not net.processes()
 
 
+def test_a_command_that_outlives_its_killed_pty_host_is_not_duplicated(net):
+    folder = net.declare("dev", """command "trap '' HUP; touch on; exec sleep 600\"""").parent
+    net.st2("up", "--once")
+    wait_for((folder / "on").exists)
+    survivor = psutil.Process(int((net.catalog / "pty/lab.dev.pid").read_text()))
+    (host := survivor.parent()).kill()
+    wait_for(lambda: not birth(host.pid))
+    assert birth(survivor.pid)
+    assert "  launched (1): lab.dev\n" in net.st2("up", "--once").out
+    assert not birth(survivor.pid)
+
+
 def test_each_failure_is_reported_and_holds_back_only_its_own_agent(net):
     net.declare("fine", SLEEPER)
     net.declare("far", SLEEPER, host="elsewhere")
