@@ -6,6 +6,7 @@ import contextlib
 import enum
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +60,7 @@ _NOBODY = (
 
 class Scanner:
     def __init__(self, tokens: Sequence[str], expressions: Sequence[str] = ()) -> None:
-        self._tokens = [re.compile(re.escape(token), re.IGNORECASE) for token in tokens]
+        self._tokens = [re.compile(re.escape(_composed(token)), re.IGNORECASE) for token in tokens]
         for expression in expressions:
             with contextlib.suppress(re.error, OverflowError, RecursionError):
                 if not (pattern := re.compile(expression, re.IGNORECASE)).search(""):
@@ -67,9 +68,11 @@ class Scanner:
 
     def data(self, data: bytes) -> Iterator[Leak]:
         encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-        return self.text(data.decode(encoding, errors="replace"))
+        text = data.decode(encoding, errors="replace")
+        return self.text(text if "\n" in text else text.replace("\r", "\n"))
 
     def text(self, text: str) -> Iterator[Leak]:
+        text = _composed(text)
         for kind, search in (
             (Kind.HOME_PATH, _home_paths),
             (Kind.PRIVATE_TOKEN, self._private),
@@ -94,6 +97,11 @@ def without_secrets(text: str) -> str:
     for _, found in list(_secrets(text)):
         text = text.replace(found[0], f"{found[0][:4]}***")
     return text
+
+
+def _composed(text: str) -> str:
+    """macOS writes an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _home_paths(text: str) -> Iterator[tuple[str, re.Match[str]]]:

@@ -237,6 +237,7 @@ PAIRS = [
          (f"{GIT}/config", "url"), frozen("git remote add origin ../origin.git")),
     buried("home-path", HOME),
     leak("private-token", "in another case", "made at INITECH", "made at Init Tech", PRIVATE),
+    leak("private-token", "with a loose accent", "Zoe\u0308", "Zoe", {POLICY: 'private "Zoë"'}),
     buried("private-token", "initech", PRIVATE),
     Pair("private-token", "an author",
          frozen("git commit -q --allow-empty -m a --author='I <i@initech.io>'"),
