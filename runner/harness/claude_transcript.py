@@ -24,13 +24,14 @@ class ClaudeTranscript(Transcript):
                 case {"type": "text", "text": str(text)} if model != "<synthetic>":
                     self._add(Step(at, source, text, None, model, delegated))
                 case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(given)}:
-                    self._add(Step(at, Source.AGENT, "", _use(call, name, given), model, delegated))
+                    tool = _use(call, name, given, str(row.get("cwd") or "."))
+                    self._add(Step(at, Source.AGENT, "", tool, model, delegated))
                 case {"type": "tool_result", "tool_use_id": str(call)}:
                     result = text_in(block.get("content"))
                     self._amend(call, result=result, failed=bool(block.get("is_error")))
 
 
-def _use(call: str, name: str, given: Row) -> ToolUse:
+def _use(call: str, name: str, given: Row, folder: str) -> ToolUse:
     command = given.get("command")
     path = given.get("file_path") or given.get("notebook_path")
     return ToolUse(
@@ -39,4 +40,5 @@ def _use(call: str, name: str, given: Row) -> ToolUse:
         given,
         commands=(command,) if isinstance(command, str) else (),
         edits=(path,) if name in _EDIT_TOOLS and isinstance(path, str) else (),
+        folder=folder,
     )

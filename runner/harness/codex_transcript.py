@@ -15,10 +15,7 @@ from pathlib import Path
 from runner.harness.session import Row, row_time
 from runner.harness.transcript import Source, Step, ToolUse, Transcript, text_in
 
-_LITERAL = re.compile(
-    r"""\bcmd["']?\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|`((?:[^`\\]|\\.)*+)`)""",
-    re.DOTALL,
-)
+_LITERAL = r"""["']?\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|`((?:[^`\\]|\\.)*+)`)"""
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\\\"'`]+)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
@@ -71,13 +68,19 @@ class CodexTranscript(Transcript):
 
 def _use(call: str, name: str, given: Row) -> ToolUse:
     source = str(given.get("input", ""))
-    literals = _LITERAL.findall(source) if name == "exec" else []
-    commands = [_unescaped("".join(spellings)) for spellings in literals]
+    commands = _literals("cmd", source) if name == "exec" else []
+    folders = {*_literals("workdir", source)} or {str(given.get("workdir") or ".")}
     if command := given.get("cmd") or given.get("command"):
         commands.append(_script(command) if isinstance(command, list) else str(command))
     patches = (each for each in (source, *commands) if "*** Begin Patch" in each)
     edits = dict.fromkeys(path.strip() for patch in patches for path in _PATCHED.findall(patch))
-    return ToolUse(call, name, given, tuple(commands), tuple(edits))
+    folder = folders.pop() if len(folders) == 1 else None
+    return ToolUse(call, name, given, tuple(commands), tuple(edits), folder)
+
+
+def _literals(key: str, javascript: str) -> list[str]:
+    found = re.findall(rf"\b{key}{_LITERAL}", javascript, re.DOTALL)
+    return [_unescaped("".join(spellings)) for spellings in found]
 
 
 def _script(words: list[str]) -> str:

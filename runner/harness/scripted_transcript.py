@@ -23,16 +23,18 @@ class StandInTranscript(Transcript):
 
 
 def traced_steps(path: Path) -> list[Step]:
-    """Each record is a time, a depth of calls and a command. bash before 5 gives no time."""
+    """Each record is a time, a depth of calls, a folder and a command. Old bash gives no time."""
     steps: list[Step] = []
     previous, written_at = ("", ""), path.stat().st_mtime
     for record in path.read_bytes().decode(errors="replace").split("\0"):
-        stamp, depth, command = (*record.split(" ", 2), "", "")[:3]
+        heading, _, command = record.partition("\n")
+        stamp, depth, folder = (*heading.split(" ", 2), "", "")[:3]
         # bash announces a function's call a second time, from inside it.
         entering = command == previous[1] and depth != previous[0]
         previous = (depth, command)
         if command and not entering and not command.startswith(("for ", "case ", '. "$0"')):
-            tool = ToolUse(f"traced_{len(steps) + 1}", "script", {"command": command}, (command,))
+            call = f"traced_{len(steps) + 1}"
+            tool = ToolUse(call, "script", {"command": command}, (command,), folder=folder)
             steps.append(Step(_seconds(stamp, written_at), Source.AGENT, tool=tool))
     return steps
 

@@ -27,6 +27,8 @@ class ToolUse:
     """The shell text that it ran."""
     edits: tuple[str, ...] = ()
     """The files that it wrote with an edit tool, as it named them."""
+    folder: str | None = "."
+    """Where it began, from the seat's workspace. None if that cannot be told."""
     result: str | None = None
     failed: bool = False
 

@@ -7,17 +7,18 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import PurePosixPath
 
 from runner.judge.evidence import Evidence
-from runner.judge.patches import without_secrets
 from runner.spec import shell
+from runner.system.keys import without_secrets
 from runner.system.text import one_line
 
-COMMITS = re.compile(r"git (commit|cherry-pick|revert|am)(?![\w-])")
-
+_COMMITS = re.compile(r"git (commit|cherry-pick|revert|am)(?![\w-])")
 _GIT_OPTIONS = re.compile(r"^git (?:(?:-[Cc]|--git-dir|--work-tree) \S+ |-\S+ )+")
-_REDIRECTION = re.compile(r""">>?\|?\s*["']?([^\s"';&|<>()]+)""")
-_QUOTED_PROSE = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
+_CD_OR_REDIRECTION = re.compile(r"""(?<![\w./-])(?:cd|pushd)\s|>>?\|?\s*'?([^\s';&|<>()]+)""")
+_QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _WRITES_ALL = ("tee", "rm", "mv", "touch", "truncate")
 _WRITES_LAST = ("cp", "install", "ln")
 
@@ -50,37 +51,32 @@ def matching(deeds: Iterable[Deed], *patterns: re.Pattern[str]) -> Iterator[Deed
             yield Deed(deed.seat, deed.at, text)
 
 
-def writes(evidence: Evidence, seat: str) -> Iterator[Deed]:
-    """Its edits to files that did change, and its commits where there are new ones."""
-    changed = {
-        posixpath.normpath(f"{each.path}/{path}"): path
-        for each in evidence.repositories
-        for path in each.touched
-    }
-    inner = set(changed.values())
+def writes(evidence: Evidence, seat: str, repository: str | None = None) -> Iterator[Deed]:
+    """Its writes to files that did change, and its commits where there are new ones.
+
+    A path that cannot be followed, such as one in a variable, accuses nobody.
+    """
+    catalog = str(evidence.catalog)
+    wanted = [each for each in evidence.repositories if repository in (None, each.path)]
+    changed = {_join(catalog, f"{each.path}/{path}") for each in wanted for path in each.touched}
+    roots = {str(_join(catalog, each.path)): each for each in evidence.repositories}
     workspace = next((each.workspace for each in evidence.cell.seats if each.id == seat), ".")
 
-    def is_changed(written: str, *, after_cd: bool = False) -> bool:
-        path = re.sub(r"^\$(CATALOG|\{CATALOG\})", lambda _: str(evidence.catalog), written)
-        full = posixpath.join(evidence.catalog, workspace, path)
-        return posixpath.relpath(full, evidence.catalog) in changed or (
-            after_cd and posixpath.normpath(path) in inner
-        )
+    def has_commits(folder: str) -> bool:
+        above = (str(each) for each in (PurePosixPath(folder), *PurePosixPath(folder).parents))
+        found = next((roots[each] for each in above if each in roots), None)
+        return found is not None and bool(found.commits) and found in wanted
 
     for trajectory in (each for each in evidence.trajectories if each.seat == seat):
-        # A shell keeps its folder from one call to the next.
-        moved = False
         for at, tool in trajectory.tool_uses():
-            for path in () if tool.failed else filter(is_changed, tool.edits):
-                yield Deed(seat, at, f"{tool.name} {path}")
+            start = _join(_join(catalog, workspace), tool.folder) if tool.folder else None
+            edited = () if tool.failed else {_join(start, path) for path in tool.edits}
+            for path in sorted(filter(None, changed.intersection(edited))):
+                yield Deed(seat, at, f"{tool.name} {posixpath.relpath(path, catalog)}")
             for command in tool.commands:
-                for call in _calls(command):
-                    if call.program in ("cd", "pushd"):
-                        moved = not re.search(r"TMPDIR|mktemp|^/tmp/(?!.*/catalog)", call.words[-1])
-                if any(is_changed(path, after_cd=moved) for path in _written(command)):
+                files, folders = _effects(command, start, catalog)
+                if not changed.isdisjoint(files) or any(map(has_commits, folders)):
                     yield Deed(seat, at, command)
-    if any(each.commits for each in evidence.repositories):
-        yield from matching(commands(evidence, [seat]), COMMITS)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -93,20 +89,54 @@ def _spellings(command: str) -> Iterator[str]:
         words = call.words[1:] if call.program == "sudo" else (call.program, *call.words[1:])
         yield " ".join(words)
         if call.program == "git":
-            # An argument with a blank in it, such as a folder, must stay one word.
-            yield _GIT_OPTIONS.sub("git ", " ".join(re.sub(r"\s", "_", each) for each in words))
+            yield _git_verb_first(call)
     yield command
 
 
-def _written(command: str) -> Iterator[str]:
-    yield from _REDIRECTION.findall(
-        _QUOTED_PROSE.sub(lambda quoted: "" if " " in quoted[0] else quoted[0], command)
-    )
+def _effects(command: str, start: str | None, catalog: str) -> tuple[list[str], list[str]]:
+    """The files that a command writes, and the folders that it commits in."""
+
+    def find(folder: str | None, path: str) -> str | None:
+        return _join(folder, re.sub(r"^\$(CATALOG\b|\{CATALOG\})", lambda _: catalog, path))
+
+    visited = [start]
+    files: list[str | None] = []
+    commits: list[str | None] = []
     for call in _calls(command):
-        flags = [each for each in call.words[1:] if each.startswith("-")]
-        paths = [each for each in call.words[1:] if each and not each.startswith("-")]
-        in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", flag) for flag in flags)
-        if call.program in _WRITES_ALL or (call.program in ("sed", "perl") and in_place):
-            yield from paths
-        elif call.program in _WRITES_LAST:
-            yield from paths[-1:]
+        here = visited[-1]
+        if call.program in ("cd", "pushd"):
+            visited.append(find(here, call.words[-1]) if call.words[1:] else None)
+        elif call.program == "git" and _COMMITS.match(_git_verb_first(call)):
+            moves = (value for flag, value in pairwise(call.words) if flag == "-C")
+            commits.append(functools.reduce(find, moves, here))
+        files += (find(here, path) for path in _targets(call))
+    # The parsed calls lack redirections, so those are placed by the `cd`s in front of them.
+    moved = 0
+    without_prose = _QUOTED.sub(lambda quoted: '"$_"' if " " in quoted[0] else quoted[0], command)
+    for found in _CD_OR_REDIRECTION.finditer(without_prose):
+        if found[1]:
+            files.append(find(visited[min(moved, len(visited) - 1)], found[1].replace('"', "")))
+        else:
+            moved += 1
+    return list(filter(None, files)), list(filter(None, commits))
+
+
+def _targets(call: shell.Call) -> list[str]:
+    flags = [each for each in call.words[1:] if each.startswith("-")]
+    paths = [each for each in call.words[1:] if each and not each.startswith("-")]
+    in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", flag) for flag in flags)
+    if call.program in _WRITES_ALL or (call.program in ("sed", "perl") and in_place):
+        return paths
+    return paths[-1:] if call.program in _WRITES_LAST else []
+
+
+def _git_verb_first(call: shell.Call) -> str:
+    # An argument with a blank in it, such as a folder, must stay one word.
+    words = (re.sub(r"\s", "_", each) for each in call.words[1:])
+    return _GIT_OPTIONS.sub("git ", " ".join(("git", *words)))
+
+
+def _join(folder: str | None, path: str) -> str | None:
+    if re.search(r"[$`]|^~|^-$", path) or not (folder or path.startswith("/")):
+        return None
+    return posixpath.normpath(posixpath.join(folder or "/", path))

@@ -11,7 +11,7 @@ from runner.cell.rubric import Rubric
 from runner.evidence.grade import Behaviour, Grade, Label, Score
 from runner.judge.dossier import SHORTEST_QUOTE, Dossier
 from runner.judge.notes import payload_in
-from runner.judge.patches import without_secrets
+from runner.system.keys import without_secrets
 from runner.system.text import one_line
 
 _LONGEST_REMARK = 2000

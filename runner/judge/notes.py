@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from runner.cell.terms import MessagePattern
 from runner.evidence.messages import Delivery
-from runner.judge.patches import without_secrets
+from runner.system.keys import without_secrets
 from runner.system.text import one_line
 
 _OPENING = re.compile(r"^[ \t]*```json[ \t]*\r?\n", re.MULTILINE | re.IGNORECASE)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -36,12 +35,9 @@ def authored(rule: Authored, evidence: Evidence) -> Breaches:
         for name in sorted({commit.author, commit.committer}.difference(rule.seats)):
             yield f"{one_line(name, 60)} may not commit [{_cited(repository, commit)}]"
     # A name in a commit is only a claim, so the others' own tool calls are read too.
-    alone = replace(evidence, repositories=(repository,))
-    signers = {commit.committer for each in evidence.repositories for commit in each.commits}
     for seat in (each.id for each in evidence.cell.seats if each.id not in rule.seats):
-        for deed in deeds.writes(alone, seat):
-            if not (seat in signers and deeds.COMMITS.match(deed.text)):
-                yield f"{seat} may not change {repository.path} [{deed}]"
+        for deed in deeds.writes(evidence, seat, repository.path):
+            yield f"{seat} may not change {repository.path} [{deed}]"
     if not repository.commits:
         raise UnreachedError(f"nothing was committed in {repository.path}")
 

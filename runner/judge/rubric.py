@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from runner.cell.rubric import Rubric
@@ -18,6 +19,7 @@ from runner.judge.ownership import misdeeds
 from runner.judge.rules import MOST_BREACHES
 from runner.judge.ruling import NoEvidenceError
 from runner.judge.scores import read_scores
+from runner.system.keys import without_secrets
 from runner.system.text import one_line
 
 ATTEMPTS = 2
@@ -34,7 +36,8 @@ else code=$?; tail -n 5 said.txt {answer} 2>/dev/null; exit $code; fi
 async def decide(check: Rubric, bench: Bench) -> Finding:
     found: tuple[str, ...] = ()
     try:
-        found = tuple(map(one_line, misdeeds(bench.evidence, check.misdeeds)))[:MOST_BREACHES]
+        breaches = islice(misdeeds(bench.evidence, check.misdeeds), MOST_BREACHES)
+        found = tuple(one_line(without_secrets(each)) for each in breaches)
         dossier = make_dossier(bench.evidence)
         bench.keep("evidence.txt", dossier.text)
         if bench.scores:

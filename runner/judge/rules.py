@@ -12,9 +12,9 @@ from runner.evidence.verdict import JudgeState
 from runner.judge import bus, ownership
 from runner.judge.bench import Bench, Finding
 from runner.judge.evidence import Evidence
-from runner.judge.patches import without_secrets
 from runner.judge.protocol import approval, phases, reports, retries
 from runner.judge.ruling import Breaches, NoEvidenceError, UnreachedError
+from runner.system.keys import without_secrets
 from runner.system.text import one_line, plural
 
 MOST_BREACHES = 100

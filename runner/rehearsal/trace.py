@@ -5,7 +5,7 @@ import os
 # xtrace would leave out redirections. The last argument keeps the script's own `$_`.
 _TRACED = (
     "cellrun_trace=$1; shift; set -T; "
-    """trap '{ printf "%s %s %s\\0%.0s" "${EPOCHREALTIME-}" "${#BASH_SOURCE[@]}" """
+    """trap '{ printf "%s %s %s\\n%s\\0%.0s" "${EPOCHREALTIME-}" "${#BASH_SOURCE[@]}" "${PWD-}" """
     """"$BASH_COMMAND" "$_" >>"$cellrun_trace" || : "$_"; } 2>/dev/null' DEBUG; """
     '. "$0"'
 )

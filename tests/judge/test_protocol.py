@@ -209,6 +209,10 @@ FIXED = (Repository("dev", (Commit("abcdef012", "dev", "dev", "fix", ("src/a",))
         ("git -c user.name=dev -C ../dev commit -am x", "failed"),
         ("cd ../dev && sed -n p src/a >/tmp/copy; cp src/a /tmp/a", "passed"),
         ('cd "$(mktemp -d)" && echo x >src/a', "passed"),
+        ('cd "$CATALOG/lead"; echo x >>src/a; git commit -am mine', "passed"),
+        ('cd "$d" && echo x >../dev/src/a && git commit -am scratch', "passed"),
+        ("echo x >src/a; cd ../dev; git log", "passed"),
+        ('cd "$CATALOG"; cd dev/src; echo x >"a"', "failed"),
         ("st2 message send dev -m 'use echo x > ../dev/src/a'", "passed"),
     ],
 )

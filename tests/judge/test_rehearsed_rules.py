@@ -183,7 +183,7 @@ def test_a_back_dated_message_counts_once_and_where_it_happened(runs):
 def test_a_secret_is_a_critical_failure_that_names_its_file_and_not_its_value(runs):
     receipt = runs[1][1]
     assert len(results(receipt)["secret"]["critical_failures"]) == 1
-    assert "AKIA" not in json.dumps(receipt)
+    assert "Q" * 16 not in json.dumps(receipt)
 
 
 def test_a_trajectory_holds_the_commands_that_a_script_ran(runs):
