@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import growth, in_a_run, versus
+from benchmarks import growth, in_a_run, versus, warm_check
 from benchmarks.measuring import BenchmarkError, Settings
 from runner.system.files import remove_tree
 from runner.system.mask import best_isolation
@@ -28,6 +28,7 @@ BENCHMARKS = {
     "rows": growth.rows,
     "messages": growth.messages,
     "seats": growth.seats,
+    "warm-check": warm_check.warm,
 }
 _NEED_INSPECT = {"one-cell", "night"}
 

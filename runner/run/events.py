@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import structlog
 
 from runner.system.secrets import Redactor
 
@@ -26,25 +25,18 @@ Observer = Callable[[Event], None]
 
 class EventLog:
     def __init__(self, path: Path, redactor: Redactor, observer: Observer | None) -> None:
-        self._file = path.open("a", encoding="utf-8")
+        self._file = path.open("a", buffering=1, encoding="utf-8")
         self._redactor = redactor
         self._observer = observer
         self._started = time.monotonic()
-        self._logger = structlog.wrap_logger(
-            structlog.WriteLogger(self._file),
-            processors=[
-                structlog.processors.TimeStamper(key="at"),
-                structlog.processors.JSONRenderer(),
-            ],
-            wrapper_class=structlog.BoundLogger,
-        )
 
     def emit(self, kind: str, /, **fields: object) -> None:
         """A full disk or a closed pipe loses the event, and never the run."""
         clean = {k: self._redactor.text(v) if isinstance(v, str) else v for k, v in fields.items()}
         event = Event(kind, round(time.monotonic() - self._started, 3), clean)
+        row = {**clean, "event": kind, "at": time.time(), "elapsed": event.elapsed}
         with contextlib.suppress(OSError):
-            self._logger.info(kind, elapsed=event.elapsed, **clean)
+            self._file.write(json.dumps(row, default=str) + "\n")
         if self._observer:
             with contextlib.suppress(OSError):
                 self._observer(event)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from runner.system.text import read_text
 LARGEST_FILE = 1 << 20
 DEEPEST_NESTING = 64
 
+_REMEMBERED = 256
 _TOO_DEEP = f"nested more than {DEEPEST_NESTING} levels deep"
 
 
@@ -23,7 +25,9 @@ def read_kdl(path: Path) -> Node:
     return parse_kdl(read_text(path, LARGEST_FILE), path)
 
 
+@functools.lru_cache(maxsize=_REMEMBERED)
 def parse_kdl(text: str, path: Path) -> Node:
+    """Parsing is slow, and a night reads each cell at its preflight, its run and its report."""
     source = _Source(text, path)
     try:
         try:

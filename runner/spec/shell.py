@@ -56,7 +56,8 @@ class Call:
         return self.words[0] if "/" in self.words[0] else None
 
 
-def calls(script: str, _depth: int = 0) -> list[Call]:
+@functools.lru_cache(maxsize=1024)
+def calls(script: str, _depth: int = 0) -> tuple[Call, ...]:
     """Every simple command, in source order, seen through `exec`, `env`, `sh -c` and the like."""
     found: list[Call] = []
     for node in _walk(script):
@@ -67,7 +68,7 @@ def calls(script: str, _depth: int = 0) -> list[Call]:
         if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
             inner = calls(inline, _depth + 1)
             found += [Call(each.words, call.line + each.line - 1) for each in inner]
-    return found
+    return tuple(found)
 
 
 def functions(script: str) -> set[str]:

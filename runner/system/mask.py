@@ -51,7 +51,7 @@ class Mask:
         if isolation is Isolation.NONE:
             return list(argv)
         if isolation is Isolation.LANDLOCK:
-            rules = [(str(path), access) for path, access in self._rules()]
+            rules = [(str(path), access) for path, access in self._rules]
             plan = json.dumps({"rules": rules, "own_processes": self.own_processes})
             return own_command("runner.system.landlock", plan, *argv)
         flags = [*_BUBBLEWRAP, *(_OWN_PROCESSES if self.own_processes else ()), *self._mounts()]
@@ -60,6 +60,7 @@ class Mask:
             flags += ["--uid", _NOBODY, "--gid", _NOBODY]
         return [_bubblewrap() or "bwrap", *flags, *(["--as-pid-1"] if as_init else []), "--", *argv]
 
+    @functools.cached_property
     def _rules(self) -> list[tuple[Path, str]]:
         rules = {
             path.resolve(): access
@@ -77,7 +78,7 @@ class Mask:
         mounts: list[str] = []
         covers: list[str] = []
         shared_temporary = Path("/tmp").resolve()
-        for path, access in self._rules():
+        for path, access in self._rules:
             name = str(path)
             if access != landlock.HIDE:
                 mounts += ["--bind" if access == landlock.WRITE else "--ro-bind", name, name]
