@@ -29,6 +29,7 @@ from runner.probe.states import (
     pairs_of,
     probe_state,
 )
+from runner.run.options import Variation
 from runner.run.plan import Plan
 from runner.run.survey import survey_cell
 from runner.system.errors import UserError, suggestion
@@ -59,7 +60,8 @@ class Probing:
         self._control: Played | None = None
         self._failing_control: frozenset[str] = frozenset()
         self._spent: float | None = 0.0
-        self._plan(self.probes[0])
+        # For its refusals. It is a free one, so that a price can be had without a login.
+        runs.plan(cell, Variation(), live=False)
 
     def pays_for(self, probe: Probe) -> set[str]:
         """The model judges that this probe runs: those whose answer can decide it."""

@@ -36,7 +36,7 @@ def test_a_model_judge_is_exercised_only_when_paid_for_and_then_by_majority(lab)
     free = probe(lab, "--strict")
     assert (free.code, reasons(free.json)) == (0, [("not-exercised", None)])
     assert states(free.json)["hasty-team"] == "not-exercised"
-    priced = probe(lab, "--live-judges", "--dry-run").json
+    priced = lab.cellrun("probe", "c", "--json", "--live-judges", "--dry-run").json
     assert [(each["model"], each["verdicts"]) for each in priced["judges"]] == [
         ("claude-sonnet-5", 6)
     ]
