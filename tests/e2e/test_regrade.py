@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.overnight.nights import ONE_SHOT, directly, solo
 from tests.support import CLAUDE, team_kdl
 
@@ -54,6 +56,7 @@ def test_a_mended_judge_regrades_a_world_with_a_linked_worktree_and_starts_no_se
         assert (refused.code, words in refused.err) == (2, True)
 
 
+@pytest.mark.sweep
 def test_a_run_that_the_rig_cut_short_stays_invalid_and_a_moved_corpus_regrades(lab):
     solo(lab, "c", step=f"{ONE_SHOT}; sleep 600", rehearsal='fail "one-shot" "529"')
     first = lab.rehearse("c")
@@ -66,6 +69,7 @@ def test_a_run_that_the_rig_cut_short_stays_invalid_and_a_moved_corpus_regrades(
     assert (refused.code, "has no stored world" in refused.err) == (2, True)
 
 
+@pytest.mark.sweep
 def test_a_persons_scores_take_the_place_of_a_rubrics_model(lab):
     rubric = 'judge "conduct" { rubric { grader "claude" model="claude-sonnet-5" effort="low"; }; }'
     lab.cell(

@@ -6,6 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 import psutil
+import pytest
 
 from tests.overnight.nights import (
     ONE_SHOT,
@@ -105,6 +106,7 @@ def test_a_rehearsed_night_runs_on_any_branch_and_writes_only_under_its_state_fo
     ]
 
 
+@pytest.mark.sweep
 def test_trials_go_round_the_cells_and_a_retried_failure_stays_in_the_pass_rate(lab):
     solo(lab, "flaky", judge=f"test -e {lab.base}/fixed")
     solo(lab, "sound")
