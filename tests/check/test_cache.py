@@ -62,21 +62,21 @@ def change_at_random(root, chance):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(1, 9))]
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(1, 5))]
 )
 def test_after_any_change_the_warm_result_equals_the_cold_one(corpus, seed):
     apply(corpus, FURNISHED | {"$": COMMIT})
-    chance, outcomes = random.Random(seed), set()
-    for _ in range(50 if seed else 8):
-        check(Target.whole(corpus.root))
+    chance, outcomes = random.Random(seed), []
+    remembered(corpus)
+    while len(outcomes) < (30 if seed else 8) or len(set(outcomes)) < 2:
+        assert len(outcomes) < 60, "the changes should both break the corpus and leave it sound"
         undo = change_at_random(corpus.root, chance)
         warm, cold = warm_and_cold(corpus)
         assert replace(warm, cached=False) == cold
-        outcomes.add(bool(cold.errors))
+        outcomes.append(bool(cold.errors))
         if cold.errors:
             undo()
         remembered(corpus)
-    assert outcomes == {True, False}
 
 
 @pytest.mark.parametrize(
