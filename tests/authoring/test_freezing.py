@@ -63,7 +63,7 @@ def test_freezing_again_gives_the_same_bytes(lab):
     folder = repository(lab, LIVED_IN)
     lab.cellrun("freeze", FOLDER)
     first = contents(folder / "_git")
-    assert "_git" not in lab.cellrun("freeze", FOLDER).out.partition("\n")[2]
+    assert re.search(r"uncommitted +a b é.txt, staged, loose\n", lab.cellrun("freeze", FOLDER).out)
     assert contents(folder / "_git") == first
 
 
@@ -84,6 +84,7 @@ def test_a_fixture_survives_the_corpus_being_cloned_and_keeps_the_settings_asked
     assert lab.eval("c", cwd=lab.base / "clone")["verdict"] == "PASS"
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "script",
     [

@@ -91,6 +91,7 @@ def test_every_treatment_binds_the_same_resources_and_selects_the_same_work(scen
         assert bound[0] == bound[1] == bound[2]
 
 
+@pytest.mark.sweep
 def test_the_handoff_passes_with_one_restart_of_the_second_seat(lab):
     lab.copy_cell(SHARED.name)
     receipt = lab.rehearse(lab.copy_cell("assignment-contract-handoff-resources"))
