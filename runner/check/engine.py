@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from runner.check.finding import Finding, Report, Severity
 from runner.check.problem import Doubt, guarded
-from runner.check.scanner import without_secrets
 from runner.check.scope import Scope
 from runner.check.table import RULES, Rule
 from runner.check.target import Target
 from runner.spec.place import SourceError
 from runner.system.errors import UserError, suggestion
+from runner.system.keys import without_secrets
 
 
 def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str] | None]:

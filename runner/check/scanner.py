@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.check.repository import objects
+from runner.system.keys import find_keys
 
 MOST_PER_FILE = 20
 
@@ -29,23 +30,6 @@ class Leak:
     """Fit to print: it never holds the secret or the token."""
     line: int
 
-
-# Each pattern starts with a literal, which the regex engine finds quickly.
-_SECRETS = {
-    "an Anthropic key": r"sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}",
-    "an OpenAI key": r"sk-(?:(?:proj|svcacct|admin)-[\w-]{32,}|[A-Za-z0-9]{40,})",
-    "a GitHub token": r"g(?:h[pousr]_[A-Za-z0-9]{36,}|ithub_pat_\w{40,})",
-    "a GitLab token": r"glpat-[\w-]{20,}",
-    "an AWS access key": r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9+/])",
-    "a Google API key": r"AIza[\w-]{35}(?![\w+/-])",
-    "a Slack token": r"xox[abprs]-\d{6,}-[\w-]{10,}",
-    "a Stripe live key": r"sk_live_[A-Za-z0-9]{24,}",
-    "an npm token": r"npm_[A-Za-z0-9]{36}\b",
-    "a Hugging Face token": r"hf_[A-Za-z]{34}\b",
-    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
-}
-_SECRET_PATTERNS = {what: re.compile(pattern, re.ASCII) for what, pattern in _SECRETS.items()}
-_MADE_UP = re.compile(r"(?i)example|fake|dummy|placeholder|invented|redacted|x{8}")
 
 _HOMES = [re.compile(rf"/{top}/(\w[\w.-]*)") for top in ("home", "Users")]
 _HOMES.append(re.compile(r":\\{1,2}Users\\{1,2}(\w[\w.-]*)"))
@@ -76,7 +60,7 @@ class Scanner:
         for kind, search in (
             (Kind.HOME_PATH, _home_paths),
             (Kind.PRIVATE_TOKEN, self._private),
-            (Kind.SECRET, _secrets),
+            (Kind.SECRET, find_keys),
         ):
             for what, found in itertools.islice(search(text), MOST_PER_FILE):
                 yield Leak(kind, what, text.count("\n", 0, found.start()) + 1)
@@ -92,13 +76,6 @@ class Scanner:
                 yield f"a private token ({found[0][:1]}{'*' * len(found[0][1:40])})", found
 
 
-def without_secrets(text: str) -> str:
-    """A finding may quote a line, and findings end up in public logs."""
-    for _, found in list(_secrets(text)):
-        text = text.replace(found[0], f"{found[0][:4]}***")
-    return text
-
-
 def _composed(text: str) -> str:
     """macOS writes an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)
@@ -110,12 +87,3 @@ def _home_paths(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             before = text[max(0, found.start() - 8) : found.start()]
             if _STARTS_A_PATH.search(before) and found[1].lower().rstrip(".") not in _NOBODY:
                 yield "a path in someone's home folder", found
-
-
-def _secrets(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    for what, pattern in _SECRET_PATTERNS.items():
-        for found in pattern.finditer(text):
-            before = text[max(0, found.start() - 2) : found.start()]
-            within_a_word = before[-1:].isalnum() and before[:1] != "\\"
-            if not within_a_word and not _MADE_UP.search(found[0]):
-                yield what, found

@@ -91,6 +91,7 @@ def test_tripwires_in_place_of_claude_and_codex_are_not_tripped(corpus):
     assert (corpus.base / "tripped").exists()
 
 
+@pytest.mark.sweep
 def test_an_interrupt_during_a_step_leaves_nothing(corpus):
     apply(corpus, {KDL: ("// steps", 'run "slow" { command "touch begun; sleep 1000"; }')})
     process = corpus.start("check")
