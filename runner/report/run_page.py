@@ -33,6 +33,8 @@ LONGEST_OUTPUT = 128 << 10
 LONGEST_SCREEN = 32 << 10
 
 _MOST_EVENTS = 2000
+_STILL_ARRIVING = 0.05
+"""How long after a turn's end its last output may be recorded."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,7 @@ def _last_of_its_work(name: str, board: Board, end: float) -> float:
     """A CLI clears its screen as it is stopped, so its replay opens just before that."""
     seat, stopped = board.seats.get(name), board.ended_at or end
     left_by_itself = seat and seat.state == "exited" and seat.since <= stopped
-    return end if left_by_itself else stopped
+    return end if left_by_itself else stopped + _STILL_ARRIVING
 
 
 def _packed(recording: Path) -> str | None:

@@ -55,7 +55,7 @@ def site(tmp_path_factory, programs):
         scripts = {"rehearsal/lead.sh": LEAD, "rehearsal/dev.sh": DEV}
         scripts["rehearsal/rehearsal.kdl"] = "tokens input=1000 output=100\n"
         kdl = team_kdl({"lead": CLAUDE, "dev": CLAUDE}, JUDGES, more=STEP)
-        lab.cell("riddle", kdl, scripts | {"rehearsal/nasty": f"{MARKUP}{ESCAPES}\n"})
+        lab.cell("riddle", kdl, scripts | {"rehearsal/nasty": f"{ESCAPES}{MARKUP}\n"})
         lab.cell("free", FREE)
         lab.result = lab.cellrun("eval", "riddle", "--rehearse", "-v")
         assert lab.result.code == 1, lab.result
@@ -160,11 +160,14 @@ def test_the_policy_alone_would_stop_markup_that_got_through(site, browser):
     browser.until("window.owned")
 
 
-def test_a_nights_page_says_what_went_wrong_and_links_to_each_run(site, browser):
-    assert "no night has run" in site.cellrun("report", "--night").err
-    night = site.cellrun("overnight", "--run", "--all", "--rehearse")
+def test_a_nights_page_says_what_went_wrong_and_links_to_each_run(lab, browser):
+    lab.cell("free", FREE)
+    said = {"said": f"{ESCAPES}{MARKUP}\nexpected 42, found 41\n"}
+    lab.cell("riddle", FREE.replace('exec "true"', 'exec "cat said; false"'), said)
+    assert "no night has run" in lab.cellrun("report", "--night").err
+    night = lab.cellrun("overnight", "--run", "--all", "--rehearse")
     assert "NIGHT: 1 PASS / 1 FAIL" in night.out, night
-    page = report(site, "--night")
+    page = report(lab, "--night")
     assert_harmless(browser, page)
     browser.open(page, width=360)
     assert re.search(r"1 PASS\s+1 FAIL", browser.text("header"))

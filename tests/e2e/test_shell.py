@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tests.screens import Window
-from tests.support import finish, wait_for
+from tests.support import finish
 
 CELL = """
 eval {
@@ -63,8 +63,8 @@ def test_an_interactive_shell_has_job_control_and_a_kept_catalog_survives_it(lab
 def test_a_signal_ends_the_shell_and_all_that_it_started(lab):
     lab.cell("job", CELL)
     lab.eval("job")
-    shell = lab.start("shell", "last", "-c", "sleep 600")
-    wait_for(lambda: any(each.name() == "sleep" for each in lab.processes()))
+    shell = lab.start("shell", "last", "-c", "sleep 600 & echo started; wait")
+    assert shell.stdout.readline() == b"started\n"
     assert lab.cellrun("ps", "--json").json["runs"][0]["phase"] == "shell"
     assert lab.cellrun("clean", "--all", "--json").json["runs"] == []
     shell.terminate()

@@ -32,14 +32,16 @@ async function load(replay) {
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   // As elsewhere on the page, nothing may change the order in which text reads.
   const data = (await new Response(stream).text()).replace(/[\u202a-\u202e\u2066-\u2069]/g, "");
-  return AsciinemaPlayer.create({ data }, replay, {
-    poster: `npt:${replay.dataset.opensAt}`,
+  const player = AsciinemaPlayer.create({ data }, replay, {
     preload: true,
     controls: true,
     fit: "width",
     terminalFontFamily: getComputedStyle(replay).getPropertyValue("--mono"),
     terminalLineHeight: 1.25,
   });
+  // Not `poster`: the first seek after one draws only part of the screen.
+  await player.seek(Number(replay.dataset.opensAt));
+  return player;
 }
 
 function playerOf(replay) {
