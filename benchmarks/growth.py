@@ -30,7 +30,7 @@ _JOBS = Path(__file__).with_name("jobs")
 
 def cells(settings: Settings) -> Iterator[Figure]:
     commands = {
-        "check": ["check"],
+        "check": ["check", "--no-cache"],
         "catalog": ["catalog", "--write"],
         "overnight --dry-run": ["overnight", "--dry-run", "--all"],
         "report": ["report"],

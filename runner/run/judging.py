@@ -22,13 +22,13 @@ from runner.run.capture import Capture
 from runner.run.guards import Guards
 from runner.run.rig import Rig
 from runner.run.survey import judge_owner
-from runner.run.team import Team
 from runner.run.waiting import settle_time
 from runner.system.files import is_inside, write_atomic
 from runner.system.jobs import KILLED, Command
 
 if TYPE_CHECKING:
     from runner.judge.evidence import Evidence
+    from runner.run.team import Team
 
 _SHOWN_TO_JUDGES = (".claude/skills", ".claude/plugins")
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from typing import TYPE_CHECKING
+
 import anyio
 
 from runner.evidence.receipt import Receipt
@@ -12,10 +15,12 @@ from runner.run.lifecycle import Run, conduct, store_world
 from runner.run.plan import Plan
 from runner.run.readiness import check_readiness, require_clis
 from runner.run.steps import run_steps, run_variation
-from runner.run.team import open_team
 from runner.run.waiting import wait_for_team
 from runner.system.interrupts import Interrupts
 from runner.world.build import build_world
+
+if TYPE_CHECKING:
+    from runner.run.team import Team
 
 
 def run_cell(
@@ -28,7 +33,7 @@ def run_cell(
 async def _flow(run: Run) -> None:
     rig, cell, outcome = run.rig, run.rig.cell, run.rig.outcome
     build_world(cell, rig.catalog)
-    async with open_team(rig, run.desk) as team:
+    async with _team(run) as team:
         spawner = team.stage.spawner if team else rig.keeper
 
         with rig.unless_aborted():
@@ -48,7 +53,6 @@ async def _flow(run: Run) -> None:
 
         run.guards.check()
         if team:
-            team.bus.humans = None
             await team.stop()
         with rig.unless_aborted():
             await run_variation(rig, spawner, rig.plan.options.variation.after)
@@ -56,3 +60,12 @@ async def _flow(run: Run) -> None:
 
         with rig.unless_aborted():
             await run_judges(rig, run.guards, team, cell.judges)
+
+
+def _team(run: Run) -> contextlib.AbstractAsyncContextManager[Team | None]:
+    """A cell without seats has no team, and is spared the time of loading one."""
+    if not run.rig.cell.seats:
+        return contextlib.nullcontext()
+    from runner.run.team import open_team
+
+    return open_team(run.rig, run.desk)

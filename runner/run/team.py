@@ -86,7 +86,7 @@ class Team:
     async def stop(self) -> None:
         """Stop all but the seats that a judge will ask, so that the world no longer changes."""
         rig, link = self._rig, self.stage.link
-        self._stopping = True
+        self._stopping, self.bus.humans = True, None
         for scope in self._until_stopped:
             scope.cancel()
         # A CLI clears its screen as it leaves, so the screens are read first.
@@ -243,11 +243,7 @@ class Team:
 
 
 @contextlib.asynccontextmanager
-async def open_team(rig: Rig, desk: Desk) -> AsyncIterator[Team | None]:
-    """None for a cell without seats."""
-    if not rig.cell.seats:
-        yield None
-        return
+async def open_team(rig: Rig, desk: Desk) -> AsyncIterator[Team]:
     async with open_stage(rig) as stage, anyio.create_task_group() as tasks:
         team = Team(rig, stage, tasks)
         desk.on_seat_launch = team.on_launch

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 import anyio
 
 from runner.evidence.verdict import EndedBy, Mode
 from runner.run.ending import UNANSWERED_SETTLE, Conversation, Moment, SeatState, ending
 from runner.run.rig import Rig
-from runner.run.seat import Seat
-from runner.run.team import Team
 from runner.world.store import fingerprint
+
+if TYPE_CHECKING:
+    from runner.run.seat import Seat
+    from runner.run.team import Team
 
 _NOT_THE_TEAMS_WORK = ("pty", "logs")
 _LOOK_AT_FILES_EVERY = 0.5
