@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 
 from runner.evidence.folder import RunFolder
@@ -21,8 +22,11 @@ def read_events(run: RunFolder) -> Iterator[Event]:
             try:
                 fields = json.loads(line)
                 event = Event(str(fields.pop("event")), float(fields.pop("elapsed")), fields)
+                if not math.isfinite(event.elapsed):
+                    raise ValueError(event.elapsed)
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 if line.endswith("\n"):
-                    raise UserError(f"{run.events}:{number}: not an event") from error
+                    hint = "each line is a JSON object with `event`, and seconds in `elapsed`"
+                    raise UserError(f"{run.events}:{number}: not an event", hint) from error
                 return
             yield event

@@ -205,4 +205,5 @@ def test_a_killed_run_has_a_page_and_a_damaged_log_a_clear_error(site, tmp_path)
     assert "the operator" not in page
     (run / "events.jsonl").write_text("\n".join([lines[0], "[]", *lines[1:]]))
     result = site.cellrun("report", run)
-    assert (result.code, result.err) == (2, f"error: {run}/events.jsonl:2: not an event\n")
+    assert result.code == 2
+    assert result.err.startswith(f"error: {run}/events.jsonl:2: not an event\n")
