@@ -46,6 +46,7 @@ def test_a_cells_team_runs_without_its_eval_until_down_and_keeps_its_work(lab):
     assert sorted(cell.rglob("*")) == before
 
 
+@pytest.mark.sweep
 def test_a_catalogs_tasks_outlive_up_and_down_signals_no_stranger(lab):
     lab.write("net/lab/dev/agent.kdl", 'agent { exec "job" { command "st2 -V; exec sleep 600"; } }')
     assert lab.cellrun("up", "net", "--once", "--host", "lab").code == 0
@@ -59,6 +60,7 @@ def test_a_catalogs_tasks_outlive_up_and_down_signals_no_stranger(lab):
     assert [process.pid for process in lab.processes()] == [stranger.pid]
 
 
+@pytest.mark.sweep
 def test_the_seats_of_a_team_file_have_flat_boxes_beside_it(bus):
     team = bus.write("team/team.kdl", 'agent "a" { command "st2 message send b -m hi; cat"; }')
     team.write_text(team.read_text() + '\nagent "b" { command "cat"; }')

@@ -21,9 +21,12 @@ CELLS = {
     "render-safety": ["render-target-safety", "shared-workspace-render-ownership"],
 }
 """Each of our cells, with those of st2 whose needs it covers."""
+COSTLY = ("catalog-isolation", "context-restart", "presence-ding")
 
 DATA = Path(__file__).parent / "data"
-SCRIPTS = sorted(path.stem for path in DATA.glob("*.sh") if path.stem != "common")
+SLOW = {"presence-ding-matrix"}
+"""It waits out the 15 seconds before a failed notice is tried again."""
+QUICK = {path.stem for path in DATA.glob("*.sh")} - {"common"} - SLOW
 
 
 def assert_passes(receipt):
@@ -32,7 +35,9 @@ def assert_passes(receipt):
     assert (receipt["verdict"], receipt["cleanup"]) == ("PASS", "green")
 
 
-@pytest.mark.parametrize("name", CELLS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.sweep] * (name in COSTLY)) for name in CELLS]
+)
 def test_an_acceptance_cell_passes_and_leaves_no_process(lab, name):
     lab.copy_cell("_agent-spec")
     lab.copy_cell(name)
@@ -40,12 +45,13 @@ def test_an_acceptance_cell_passes_and_leaves_no_process(lab, name):
     assert not lab.processes()
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_a_step_gets_what_the_st2_cell_needs(lab, name):
+@pytest.mark.parametrize("names", [QUICK, pytest.param(SLOW, marks=pytest.mark.sweep)])
+def test_steps_get_what_the_other_st2_cells_need(lab, names):
     require(shutil.which("jq") and shutil.which("script"), "jq and script")
     lab.copy_cell("_agent-spec")
-    steps = f'copy "../_agent-spec"; copy "./fixture"; run "row" {{ command "bash {name}.sh"; }}'
-    cell = lab.cell("row", f'eval {{ {steps}; max-timeout "240s"; }}')
+    steps = "".join(f'run "{name}" {{ command "bash {name}.sh"; }}\n' for name in sorted(names))
+    copies = 'copy "../_agent-spec"; copy "./fixture"'
+    cell = lab.cell("row", f'eval {{ {copies}; max-timeout "270s"; {steps} }}')
     shutil.copytree(DATA, cell / "fixture", dirs_exist_ok=True)
     assert_passes(lab.eval("row"))
 

@@ -4,6 +4,7 @@ import json
 import os
 
 import psutil
+import pytest
 
 from runner.system.processes import birth
 from tests.support import wait_for
@@ -87,6 +88,7 @@ def test_down_waits_and_kills_a_task_that_ignores_sigterm(net):
     assert not net.processes()
 
 
+@pytest.mark.sweep
 def test_a_command_that_outlives_its_killed_pty_host_is_not_duplicated(net):
     folder = net.declare("dev", """command "trap '' HUP; touch on; exec sleep 600\"""").parent
     net.st2("up", "--once")

@@ -1,6 +1,11 @@
 set -Eeuo pipefail
 trap 'echo "failed at line ${BASH_LINENO[*]} $LINENO: $BASH_COMMAND" >&2; tail -n 20 out err >&2' ERR
 PATH=$CATALOG/bin:$PATH
+# The scripts share a cell, so each works in a catalog of its own.
+export CATALOG=$CATALOG/${0%.sh}
+export PTY_ROOT=$CATALOG/pty XDG_STATE_HOME=$CATALOG/state
+mkdir "$CATALOG"
+cd "$CATALOG"
 touch out err
 
 # declare_agent NAME BODY
