@@ -20,7 +20,6 @@ from runner.evidence.receipt import Receipt
 from runner.evidence.row import row_of
 from runner.evidence.statistics import rates
 from runner.overnight.trials import Trials, run_trials
-from runner.report.junit import write_junit
 from runner.report.rates_text import rate_lines
 from runner.report.run_text import run_report
 from runner.run.options import Options
@@ -86,6 +85,8 @@ def command(
         if trials:
             show(_trials_json(done, trials) if as_json else _trials_text(done, trials))
         if junit:
+            from runner.report.junit import write_junit
+
             write_junit(junit, done.receipts)
     return done.exit_code
 

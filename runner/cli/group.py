@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 
 import click
@@ -41,6 +42,17 @@ COMMANDS = {
 """Each is `command` in the module of its name. It returns its exit code, or None for 0."""
 
 
+def _load(name: str) -> click.Command:
+    # Nothing that an import makes is garbage, and looking for some is a tenth of a small run.
+    gc.disable()
+    try:
+        command: click.Command = importlib.import_module(f"runner.cli.{name}").command
+    finally:
+        gc.freeze()
+        gc.enable()
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -49,8 +61,7 @@ class _Commands(click.Group):
         if cmd_name in ("st2", "pty"):
             return click.Command(cmd_name, help=COMMANDS[cmd_name])
         if cmd_name in COMMANDS:
-            command: click.Command = importlib.import_module(f"runner.cli.{cmd_name}").command
-            return command
+            return _load(cmd_name)
         if not ctx.resilient_parsing and (match := nearest(cmd_name, list(COMMANDS))):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {match!r}?")
         return None

@@ -28,6 +28,9 @@ from runner.system.text import read_text
 
 SCHEMA = 1
 
+RESET_BANNER = "reset-banner"
+"""The kind of `Notice` that a night stops at."""
+
 _LARGEST_RECEIPT = 64 << 20
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.evidence.receipt import Receipt
+from runner.evidence.receipt import RESET_BANNER, Receipt
 from runner.evidence.verdict import ExitCode, Reason, Verdict
 from runner.harness.table import HARNESSES
 from runner.overnight.journal import Attempt
 from runner.overnight.stop import Stop, hard_limit
-from runner.run.seat import RESET_BANNER
 from runner.system.interrupts import Interrupts
 
 

@@ -29,6 +29,8 @@ from runner.system.text import one_line
 
 Tell = Callable[[str], None]
 
+_SHARE_FOR_PROGRESS = 0.02
+
 
 def recover(request: Request, tell: Tell) -> list[Attempt]:
     """Finish whatever a killed night left half done. The state folder must be locked."""
@@ -73,6 +75,7 @@ class Night:
         self._entries: list[Entry] = []
         self._outcomes: list[Receipt | None] = []
         self._started_at = time.time()
+        self._progress_due = 0.0
 
     def run(self) -> Summary:
         queue, halt = self._agenda.queue, None
@@ -83,7 +86,7 @@ class Night:
             for index, (item, trial) in enumerate(queue):
                 if halt := self._halt():
                     break
-                write_summary(self._request.state, self._summary(None, finished=False))
+                self._write_progress()
                 if fits(item.estimate, self._left):
                     self._announce(index, queue)
                     self._attempt(item, trial)
@@ -99,6 +102,12 @@ class Night:
         except OSError as error:
             self._tell(f"warning: the summary could not be written: {error}")
         return summary
+
+    def _write_progress(self) -> None:
+        """It grows with the night, so a long night of quick cells writes it less often."""
+        if (started := time.monotonic()) >= self._progress_due:
+            write_summary(self._request.state, self._summary(None, finished=False))
+            self._progress_due = started + (time.monotonic() - started) / _SHARE_FOR_PROGRESS
 
     @property
     def _left(self) -> float | None:

@@ -110,13 +110,16 @@ def summarise(
 ) -> Summary:
     """`entries` are for the runs that the night has come to."""
     reached = {(entry.cell, entry.trial): entry for entry in entries}
+    by_cell: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        by_cell.setdefault(attempt.cell, []).append(attempt)
     every, found = [], {}
     for item in agenda.items:
         for trial in range(1, agenda.request.trials + 1):
             kept = item.standing.kept.get(trial)
             fate, note = (Fate.SKIPPED, "") if kept else (Fate.NOT_REACHED, "not reached")
             every.append(reached.get((item.name, trial), Entry(item.name, trial, fate, kept, note)))
-        results = (item.wanted.result_of(each) for each in attempts if each.cell == item.name)
+        results = (item.wanted.result_of(each) for each in by_cell.get(item.name, ()))
         found[item.name] = rates([row_of(result) for result in results if result])
     return Summary(
         request=agenda.request,

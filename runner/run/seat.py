@@ -11,7 +11,7 @@ import anyio
 from runner.bus.box import Box
 from runner.cell import model
 from runner.ding.queue import DingQueue
-from runner.evidence.receipt import SeatReport
+from runner.evidence.receipt import RESET_BANNER, SeatReport
 from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
 from runner.harness.session import Activity, Session
@@ -21,8 +21,6 @@ from runner.run.rig import Rig
 from runner.system.cue import Cue
 from runner.terminal.keys import RETURN, pasted
 from runner.terminal.link import Exited, HostError, HostLink
-
-RESET_BANNER = "reset-banner"
 
 _LOST_AFTER = 5.0
 """An idle CLI that has not acknowledged a notice by then never got it."""
