@@ -41,9 +41,13 @@ class Family:
         ours = (name for name in os.environ if name.startswith(_MARK))
         return env | dict.fromkeys((*ours, linux.PORTABLE), "1")
 
+    def is_surely_empty(self) -> bool:
+        """A quick test, without the cost of loading psutil."""
+        return linux.available() and not _has_children()
+
     def members(self, spare: Collection[int] = ()) -> list[Process]:
         """Those alive now, but for the processes in `spare` and their own descendants."""
-        if linux.available() and not _has_children():
+        if self.is_surely_empty():
             return []
         enable_libraries()
         import psutil

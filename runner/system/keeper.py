@@ -24,12 +24,13 @@ WATCHDOG_SIGNAL = signal.SIGUSR1
 
 _TIME_TO_ANSWER_THE_WATCHDOG = 20.0
 _DESCRIPTORS_PER_JOB = 4
+_MOMENTS = 20
 
 
-def main(args: list[str]) -> int:
+def main(args: list[str]) -> NoReturn:
     """Arguments: the supervisor's pid, and the seconds after which it counts as stuck."""
     keep(0, (int(args[0]), float(args[1])))
-    return 0
+    os._exit(0)
 
 
 def keep(descriptor: int, watchdog: tuple[int, float] | None = None) -> None:
@@ -44,7 +45,8 @@ def keep(descriptor: int, watchdog: tuple[int, float] | None = None) -> None:
             _become_warden(control, children, descriptors)
         for each in descriptors:
             os.close(each)
-    _end(family, Wire(control), stuck=not on_time)
+    _let_wardens_leave(family)
+    _end(family, Wire(control))
     if watchdog and not on_time:
         _rouse(watchdog[0], descriptor)
 
@@ -138,13 +140,23 @@ def _start(request: dict[str, Any], family: Family, streams: list[int], wire: Wi
             os.close(stream)
 
 
-def _end(family: Family, wire: Wire, *, stuck: bool = False) -> None:
+def _let_wardens_leave(family: Family) -> None:
+    """Their sockets closed with ours, and one with nothing to end is gone in a moment."""
+    for _ in range(_MOMENTS):
+        reap()
+        if family.is_surely_empty():
+            return
+        time.sleep(0.001)
+
+
+def _end(family: Family, wire: Wire) -> None:
+    reap()
     # A warden ignores SIGTERM, and leaves when its own socket closes or the grace is over.
     for pause in family.ending():
         time.sleep(pause)
         reap()
     reap()
-    _tell(wire, {"survivors": family.survivors(), "stuck": stuck})
+    _tell(wire, {"survivors": family.survivors()})
 
 
 def _tell(wire: Wire, news: dict[str, Any]) -> None:
