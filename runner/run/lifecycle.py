@@ -181,7 +181,7 @@ def _explain(rig: Rig, error: BaseException) -> None:
     while isinstance(cause, BaseExceptionGroup):
         cause = cause.exceptions[0]
     spent = len(rig.accounts) or any(seat.starts for seat in rig.outcome.seats)
-    if isinstance(cause, UserError) and not spent:
+    if isinstance(cause, UserError) and not (spent or rig.outcome.fault):
         raise cause from None
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
         fault = Fault(Reason.DISK_FULL, f"the disk is full: {cause}")

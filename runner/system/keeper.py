@@ -14,6 +14,7 @@ import signal
 import time
 
 from runner.system.family import Family, reap
+from runner.system.spawn import spawn_apart
 from runner.system.wire import Wire
 
 TYPE_CHECKING = False
@@ -111,33 +112,13 @@ def _become_warden(
 def _ward(wire: Wire, streams: list[int]) -> None:
     family, children = Family(), _Children()
     request, _ = wire.receive()
-    pid = _start(request, family, streams, wire)
+    pid = spawn_apart(request["argv"], family.marked(request["env"]), request["cwd"], streams)
+    for stream in streams:
+        os.close(stream)
     while (ended := children.next_event(wire.socket.fileno())) is not None:
         if pid in ended:
             _tell(wire, {"exit": ended[pid]})
     _end(family, wire)
-
-
-def _start(request: dict[str, Any], family: Family, streams: list[int], wire: Wire) -> int | None:
-    try:
-        os.chdir(request["cwd"])
-        return os.posix_spawn(
-            request["argv"][0],
-            request["argv"],
-            family.marked(request["env"]),
-            file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(streams)],
-            setsid=True,
-            setsigmask=(),
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
-        )
-    except (OSError, ValueError) as error:
-        os.write(streams[2], f"cellrun: cannot start the command: {error}\n".encode())
-        _tell(wire, {"exit": 127})
-        return None
-    finally:
-        os.chdir("/")
-        for stream in streams:
-            os.close(stream)
 
 
 def _let_wardens_leave(family: Family) -> None:

@@ -75,6 +75,8 @@ def _exchange(registry: Registry, header: Header, payload: bytes) -> tuple[Wire,
 
 
 def _start_host(registry: Registry) -> int:
+    from runner.system.spawn import spawn_apart
+
     argv = own_command("runner.terminal.daemon", registry.root)
-    silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
-    return os.posix_spawn(argv[0], argv, os.environ, file_actions=silence, setsid=True)
+    with open(os.devnull, "r+b") as null:
+        return spawn_apart(argv, os.environ, "/", [null.fileno()] * 3)

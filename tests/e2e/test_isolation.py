@@ -134,7 +134,7 @@ def test_a_link_planted_in_the_catalog_cannot_make_the_supervisor_write_outside_
     seat = f"cd ..; rm -rf logs; ln -s {target} logs; rm -rf top; ln -s {target} top; exit 1"
     once = f"mkdir once || exec sleep 600; {seat}"
     kdl = team_kdl({"dev": once}, more="supervise").replace("##\n", '##; supervisor "top"\n')
-    lab.cell("link", kdl, {"rehearsal/rehearsal.kdl": 'quiet-time "1s"'})
+    lab.cell("link", kdl, {"rehearsal/rehearsal.kdl": 'quiet-time "3s"'})
     receipt = lab.rehearse("link")
     assert (receipt["verdict"], len(lab.events("crash"))) == ("PASS", 1)
     assert Path(lab.run_folder(receipt), "world/logs").is_symlink()
