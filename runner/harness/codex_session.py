@@ -39,7 +39,7 @@ _THE_TEAMS_OWN_ERRORS = (
 
 
 class CodexSession(Session):
-    shows_banners = True
+    screen_tells_more = True
 
     def __init__(self, config: Path) -> None:
         super().__init__(config)

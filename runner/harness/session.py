@@ -69,8 +69,8 @@ class Session(abc.ABC):
     """How long it must look idle before it surely has nothing in hand."""
     debounce: ClassVar[float] = 0.5
     """How long it can look idle between two turns."""
-    shows_banners: ClassVar[bool] = False
-    """Whether its screen must be read as it goes, before a banner scrolls away."""
+    screen_tells_more: ClassVar[bool] = False
+    """Whether its screen must be read as it goes, for banners and for `offline`."""
 
     def __init__(self, config: Path) -> None:
         self.config = config

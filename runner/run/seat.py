@@ -56,6 +56,7 @@ class Seat:
         self._reported: str | None = None
         self._screen_due = 0.0
         self._screen_is_new = False
+        self._stirred_at = 0.0
         self._dialog: str | None = None
 
     @property
@@ -63,6 +64,10 @@ class Seat:
         if self.session:
             return self.session.activity
         return Activity.STARTING if self.launch else Activity.BUSY
+
+    @property
+    def is_working(self) -> bool:
+        return self.session is not None and self.session.activity is Activity.BUSY
 
     def state(self) -> SeatState:
         resting = (
@@ -109,7 +114,7 @@ class Seat:
     def on_output(self, data: bytes) -> None:
         if self.session:
             self.session.feed(data)
-            self._screen_is_new = True
+            self._screen_is_new, self._stirred_at = True, time.monotonic()
             self._look.give()
 
     def on_exit(self, news: Exited) -> None:
@@ -121,13 +126,19 @@ class Seat:
     async def follow(self) -> NoReturn:
         """A CLI draws whenever its state changes, so output is the cue to read its files."""
         while True:
-            waiting = self.activity is Activity.IDLE and not (self.ding and self.ding.is_pending())
-            await self._look.wait((2.0 if waiting else 0.2) if self.session else None)
+            await self._look.wait(self._patience())
             if session := self.session:
                 session.poll()
                 self._refresh()
                 await self._check_on(session)
                 await anyio.sleep(session.debounce / 10 or 0.002)
+
+    def _patience(self) -> float | None:
+        """How long to go without output before looking anyway: files can trail the screen."""
+        if self.session is None:
+            return None
+        settled = self.activity in (Activity.IDLE, Activity.BUSY)
+        return 2.0 if settled and time.monotonic() - self._stirred_at > 2 else 0.2
 
     def can_hear(self) -> bool:
         return self.alive and (self.session.accepts_input() if self.session else not self.launch)
@@ -194,8 +205,8 @@ class Seat:
             rig.abort(reason, f"{self.id} is stuck: {session.blocked_on or 'a dialog'}", self.id)
         starting = session.activity is Activity.STARTING and now - session.since > 2
         silent = session.activity is Activity.BUSY and now - session.last_row_at > _OFFLINE_AFTER
-        banner_due = self._screen_is_new and session.shows_banners
-        if now < self._screen_due or not (starting or silent or banner_due):
+        telling = session.screen_tells_more and (silent or self._screen_is_new)
+        if now < self._screen_due or not (starting or telling):
             return
         self._screen_due, self._screen_is_new = now + _LOOK_AT_SCREEN_EVERY, False
         screen = await self._link.screen(self.id)

@@ -28,7 +28,9 @@ async def wait_for_team(rig: Rig, team: Team, deadline: float) -> EndedBy:
             moment = watcher.moment()
             if ended := ending(moment, settle=watcher.settle(), quiet_time=watcher.quiet_time):
                 return ended
-            await team.changed.wait(0.1 if moment.done_for is not None else 0.5)
+            # While a seat works, only a change in it can end the run, and that gives a cue.
+            working = any(seat.is_working for seat in team.seats.values())
+            await team.changed.wait(0.1 if moment.done_for is not None else 5 if working else 0.5)
     return EndedBy.TIMEOUT
 
 
