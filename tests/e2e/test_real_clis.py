@@ -158,7 +158,9 @@ def run_live(lab, env, *flags):
     parts.mkdir()
     for seat, harness in (("lead", "codex"), ("peer", "claude")):
         part = {"owner": seat, "harness": harness, "one_shot": False, "script": f"{seat}.sh"}
-        (parts / f"{seat}.json").write_text(json.dumps(part | {"failure": None, "tokens": {}, "env": {}}))
+        (parts / f"{seat}.json").write_text(
+            json.dumps(part | {"failure": None, "tokens": {}, "env": {}})
+        )
     server = shlex.join(
         own_command("runner.rehearsal.server", str(parts), str(lab.base / "served"))
     )
