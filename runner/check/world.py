@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import signal
 import tempfile
@@ -31,7 +30,7 @@ from runner.system.files import remove_tree
 from runner.system.interrupts import Interrupts
 from runner.system.text import one_line
 from runner.world.build import build_world
-from runner.world.scratch import PREFIX, temporary_root
+from runner.world.scratch import fresh_root
 
 _GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-01T00:00:00Z")
 _THE_RUNNERS = (".runs", "logs", "pty", "state")
@@ -64,7 +63,7 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
             build_world(cell, folder)
             return World(brief(folder))
         plan = make_plan(cell, corpus, Options(mode=Mode.STAND_IN, runs=folder))
-        root = temporary_root() / f"{PREFIX}{os.urandom(5).hex()}"
+        root = fresh_root()
         with Interrupts() as interrupts:
             first = _build(plan, root, interrupts, brief, not_before=0)
             # Or a step that stamps the time in seconds would be caught only now and then.
@@ -91,8 +90,7 @@ def _build(
         async with open_team(rig, run.desk) as team:
             with rig.unless_aborted():
                 await anyio.sleep(max(0, not_before - time.time()))
-                spawner = team.stage.spawner if team else rig.keeper
-                await run_steps(rig, spawner, anyio.current_time() + rig.cell.timeout)
+                await run_steps(rig, team.stage.spawner, anyio.current_time() + rig.cell.timeout)
                 finished = time.time()
                 built.append(_Build(brief(rig.catalog), dict(_state(rig.catalog)), finished))
 

@@ -25,10 +25,11 @@ def team_mask(plan: Plan, scratch: Scratch) -> Mask:
     # Other runs' catalogs are in the temporary folders, and the session bus could start anything.
     surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, Path("/run/user"), *_operator_paths()]
     held_out = list(_held_out(plan, scratch))
+    covering = (*surroundings, *_remembered(plan, scratch))
     tools = [
         folder
         for folder in _tool_folders(plan)
-        if any(is_inside(folder, each) for each in (*surroundings, *_remembered(plan, scratch)))
+        if any(is_inside(folder, each) for each in covering)
     ]
     temporary = scratch.root / "shared-tmp"
     temporary.mkdir(exist_ok=True)

@@ -34,7 +34,7 @@ class Scratch:
     @classmethod
     def create(cls) -> Scratch:
         sweep()
-        return cls.claim(temporary_root() / f"{PREFIX}{os.urandom(5).hex()}")
+        return cls.claim(fresh_root())
 
     @classmethod
     def claim(cls, root: Path) -> Scratch:
@@ -78,6 +78,10 @@ class Scratch:
 
 def temporary_root() -> Path:
     return Path(tempfile.gettempdir()).resolve()
+
+
+def fresh_root() -> Path:
+    return temporary_root() / f"{PREFIX}{os.urandom(5).hex()}"
 
 
 def sweep() -> None:
