@@ -14,8 +14,8 @@ import psutil
 
 from benchmarks import growth, in_a_run, versus, warm_check
 from benchmarks.measuring import BenchmarkError, Settings
-from runner.system.files import remove_tree
-from runner.system.mask import best_isolation
+from runner.sandbox.confine import best_isolation
+from runner.util.files import remove_tree
 from tests.support import link_programs
 
 INSPECT = "inspect-ai==0.3.298"

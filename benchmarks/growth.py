@@ -16,10 +16,10 @@ from benchmarks.measuring import (
     seconds,
     side_by_side,
 )
-from runner.evidence.ledger import FILE, read_ledger
+from runner.evidence.ledger.history import FILE, read_ledger
+from runner.evidence.ledger.row import COLUMNS, fields_of
 from runner.evidence.receipt import read_receipt
-from runner.evidence.row import COLUMNS, fields_of
-from runner.system.clock import iso_time
+from runner.util.clock import iso_time
 from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, Lab, team_kdl
 
 _GROWTH = 10

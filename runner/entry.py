@@ -1,12 +1,23 @@
 """Starts one of the runner's own programs: `python -I -S entry.py MODULE [ARGS...]`.
 
 `-I` keeps a cell's PYTHON* variables and working directory out of our imports, and `-S` saves the
-time of `site`. A program that needs a library calls `runner.system.python.enable_libraries`.
+time of `site`. Scripts that users have installed name this file and the modules of `runner.tools`,
+so none of those may move.
 """
 
 import os
 import sys
 
 if __name__ == "__main__":
-    sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    prefix, version = os.path.dirname(os.path.dirname(sys.executable)), sys.version_info
+    libraries = f"{prefix}/lib/python{version.major}.{version.minor}/site-packages"
+    sys.path += [os.path.dirname(os.path.dirname(os.path.abspath(__file__))), libraries]
+    # A virtual environment that borrows nothing has every library there, and needs no `site`.
+    try:
+        with open(f"{prefix}/pyvenv.cfg", "rb") as settings:
+            complete = b"include-system-site-packages = false" in settings.read()
+    except OSError:
+        complete = False
+    if not complete or sys.argv[1] in ("runner.cli", "runner.run.worker"):
+        __import__("site").main()
     sys.exit(__import__(sys.argv[1], fromlist=["main"]).main(sys.argv[2:]))

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from runner.system.mask import loopback_only
+from runner.sandbox.confine import loopback_only
 from runner.world.toolbox import install_tools
 from tests.support import CLIS, Lab, link_programs, require
 

@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -120,6 +121,8 @@ class Lab:
 
     def popen(self, argv, *, env=None, cwd=None, **options):
         def mark():
+            # Under nohup the tests ignore SIGHUP, and cellrun would rightly inherit that.
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
             resource.setrlimit(resource.RLIMIT_RTTIME, (self._mark, resource.RLIM_INFINITY))
 
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

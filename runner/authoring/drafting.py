@@ -5,23 +5,22 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from runner.authoring.deeds import Window, read_deeds
+from runner.authoring.changes import Window, read_changes
 from runner.authoring.folder import new_folder, set_aside, write_files
-from runner.authoring.playbook import Playbook, Played, write_playbook
+from runner.authoring.playbook import Playbook, TeamRecord, write_playbook
 from runner.cell.digests import digests
 from runner.cell.model import Cell
+from runner.cell.scan import scan_cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
 from runner.evidence.receipt import Receipt, read_receipt
 from runner.evidence.verdict import Verdict
-from runner.run.survey import survey_cell
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def draft_rehearsal(run: RunFolder, cell: Cell, *, replace: bool) -> Draft:
     if os.path.lexists(target) and not replace:
         raise UserError(f"{target} already exists", "add --force to replace it")
     book = write_playbook(_played(run, receipt, cell))
-    if any(found.launch.one_shot for found in survey_cell(cell).launches):
+    if any(found.launch.one_shot for found in scan_cell(cell).launches):
         book.gaps.append("the answers to one-shot launches, which need rehearsal/one-shot.sh")
     with new_folder(target) as folder:
         _write(book, folder)
@@ -79,20 +78,18 @@ def _usable_receipt(run: RunFolder, cell: Cell) -> Receipt:
     return receipt
 
 
-def _played(run: RunFolder, receipt: Receipt, cell: Cell) -> Played:
+def _played(run: RunFolder, receipt: Receipt, cell: Cell) -> TeamRecord:
     world, catalog = run.world.resolve(), run.origin().catalog
     try:
         deliveries, window = read_deliveries(run.messages), _window(run)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"the records in {run.path} are damaged: {error!r}") from error
-    with tempfile.TemporaryDirectory(prefix="cellrun-draft-") as scratch:
-        deeds = read_deeds(world, catalog, window, Path(scratch))
-    return Played(
+    return TeamRecord(
         cell=cell,
         model_seats=[seat.id for seat in receipt.seats if seat.harness],
         deliveries=deliveries,
         archived={path.name for path in world.glob("*/archive/*.md")},
-        deeds=deeds,
+        changes=read_changes(world, catalog, window),
         catalog=catalog,
     )
 

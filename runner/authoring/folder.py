@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from runner.system.errors import UserError
-from runner.system.files import remove_tree
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
 
 
 @contextlib.contextmanager

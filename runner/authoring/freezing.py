@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.authoring.folder import set_aside
-from runner.authoring.repository import Repository
-from runner.system.errors import UserError, suggestion
-from runner.system.files import remove_tree
-from runner.system.text import plural, read_text
+from runner.git.repository import Repository
+from runner.util.errors import UserError, suggestion
+from runner.util.files import remove_tree
+from runner.util.text import plural, read_text
 
 FROZEN = "_git"
 SEAT_FILES = ("CLAUDE.md", "PERSONA.md", "AGENTS.md", ".claude/", ".codex/")

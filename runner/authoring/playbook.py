@@ -1,4 +1,4 @@
-"""From a run's messages and deeds to a script for each model seat. templates/replay.sh runs them.
+"""From a run's messages and changes to a script for each model seat. templates/replay.sh runs them.
 
 A seat does again what it did, in the same order, each time that it has had the same messages.
 What agents wrote goes into files of its own, or is quoted: none of it is ever run.
@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from runner.authoring.deeds import Commit, Deeds, Person
+from runner.authoring.changes import Person, TeamChanges, TeamCommit
 from runner.bus.names import is_id
 from runner.cell.model import Cell
 from runner.evidence.messages import Delivery
@@ -24,7 +24,7 @@ _CRASH_REPORTER = "st2"
 
 
 @dataclass(frozen=True)
-class Played:
+class TeamRecord:
     """What a run's team did."""
 
     cell: Cell
@@ -32,7 +32,7 @@ class Played:
     deliveries: Sequence[Delivery]
     archived: Collection[str]
     """The names of the messages that ended in an archive."""
-    deeds: Deeds
+    changes: TeamChanges
     catalog: str
 
 
@@ -53,8 +53,8 @@ class _Line:
     text: str
 
 
-def write_playbook(played: Played) -> Playbook:
-    book = Playbook(gaps=list(played.deeds.gaps))
+def write_playbook(played: TeamRecord) -> Playbook:
+    book = Playbook(gaps=list(played.changes.gaps))
     lines = [*_git_lines(played, book), *_file_lines(played, book), *_bus_lines(played, book)]
     if any(each.message.sender == _CRASH_REPORTER for each in played.deliveries):
         book.gaps.append(
@@ -77,12 +77,12 @@ def _once(*words: object) -> str:
     return " ".join(["once", *(shell_word(str(word)) for word in words)])
 
 
-def _portable(text: str, played: Played) -> str:
+def _portable(text: str, played: TeamRecord) -> str:
     """Without the path of that run's catalog, and without what a shell variable cannot hold."""
     return text.replace(played.catalog, "$CATALOG").replace("\0", "")
 
 
-def _bus_lines(played: Played, book: Playbook) -> Iterator[_Line]:
+def _bus_lines(played: TeamRecord, book: Playbook) -> Iterator[_Line]:
     between: Counter[tuple[str, str]] = Counter()
     known: dict[str, tuple[str, str, int]] = {}
     for delivery in sorted(played.deliveries, key=lambda each: each.message.name):
@@ -110,9 +110,9 @@ def _bus_lines(played: Played, book: Playbook) -> Iterator[_Line]:
                 yield _Line(at, to, _once("archive", sender, between[to, sender]))
 
 
-def _git_lines(played: Played, book: Playbook) -> Iterator[_Line]:
-    deeds, scripted = played.deeds, _script_seats(played)
-    commits = sorted(deeds.commits.values(), key=lambda commit: commit.at)
+def _git_lines(played: TeamRecord, book: Playbook) -> Iterator[_Line]:
+    changes, scripted = played.changes, _script_seats(played)
+    commits = sorted(changes.commits.values(), key=lambda commit: commit.at)
     makers = {
         commit.id: _maker(commit, played)
         for commit in commits
@@ -120,29 +120,29 @@ def _git_lines(played: Played, book: Playbook) -> Iterator[_Line]:
     }
     numbers = {commit: number for number, commit in enumerate(makers, 1)}
     book.counts["commit"] = len(numbers)
-    for commit in (deeds.commits[each] for each in makers):
+    for commit in (changes.commits[each] for each in makers):
         number, seat = numbers[commit.id], makers[commit.id]
         book.texts[f"commits/{number}.txt"] = os.fsencode(_portable(commit.message, played))
         book.texts[f"commits/{number}.patch"] = commit.patch
         parents = [
-            numbers.get(each) or f"{each[:_SHORT_ID]}/{deeds.trees[each][:_SHORT_ID]}"
+            numbers.get(each) or f"{each[:_SHORT_ID]}/{changes.trees[each][:_SHORT_ID]}"
             for each in commit.parents
         ]
         people = (("AUTHOR", commit.author), ("COMMITTER", commit.committer))
         names = "".join(_identity(role, person) for role, person in people if person.name != seat)
         line = _once("commit", commit.place, number, commit.id, *parents)
         yield _Line(commit.at, seat, names + line)
-    for move in (move for move in deeds.moves if move.commit in makers):
-        commit, owners = deeds.commits[move.commit], _owners(move.place, played)
+    for move in (move for move in changes.moves if move.commit in makers):
+        commit, owners = changes.commits[move.commit], _owners(move.place, played)
         fetched = move.place != commit.place and len(owners) == 1 and owners[0] not in scripted
         checkout = ["checkout"] if move.checked_out else []
         line = _once("point", move.place, move.ref, numbers[commit.id], *checkout)
         yield _Line(move.at, owners[0] if fetched else makers[commit.id], line)
 
 
-def _file_lines(played: Played, book: Playbook) -> Iterator[_Line]:
+def _file_lines(played: TeamRecord, book: Playbook) -> Iterator[_Line]:
     scripted = _script_seats(played)
-    for written in played.deeds.written:
+    for written in played.changes.written:
         owners = _owners(written.place, played) or [*played.model_seats, *scripted]
         if scripted.intersection(owners):
             book.gaps.append(f"{written.place}, which a script may have written")
@@ -154,7 +154,7 @@ def _file_lines(played: Played, book: Playbook) -> Iterator[_Line]:
         yield _Line(written.at, seat, _once("put", number, written.place))
 
 
-def _maker(commit: Commit, played: Played) -> str:
+def _maker(commit: TeamCommit, played: TeamRecord) -> str:
     """A seat commits under its own id, unless the repository or the seat sets another name."""
     if commit.committer.name in played.model_seats:
         return commit.committer.name
@@ -162,7 +162,7 @@ def _maker(commit: Commit, played: Played) -> str:
     return _next_to_speak(owners or played.model_seats, commit.at, played)
 
 
-def _owners(place: str, played: Played) -> list[str]:
+def _owners(place: str, played: TeamRecord) -> list[str]:
     """The seats whose workspace is the nearest around a place."""
     workspaces = {
         seat.id: PurePath(re.sub(r"^\$\{?CATALOG\}?", ".", seat.workspace))
@@ -173,13 +173,13 @@ def _owners(place: str, played: Played) -> list[str]:
     return [seat for seat, top in around.items() if top == nearest]
 
 
-def _next_to_speak(seats: Sequence[str], at: float, played: Played) -> str:
+def _next_to_speak(seats: Sequence[str], at: float, played: TeamRecord) -> str:
     """Whoever does a thing is most likely the next to report."""
     later = (each.message for each in played.deliveries if each.message.ts / 1000 >= at)
     return next((str(message.sender) for message in later if message.sender in seats), seats[0])
 
 
-def _script_seats(played: Played) -> set[str]:
+def _script_seats(played: TeamRecord) -> set[str]:
     return {seat.id for seat in played.cell.seats}.difference(played.model_seats)
 
 

@@ -14,10 +14,10 @@ import jinja2
 
 from runner.authoring.folder import new_folder, write_files
 from runner.authoring.freezing import FROZEN, minimal_copy
-from runner.authoring.repository import Repository
 from runner.bus.names import is_id
 from runner.cell.corpus import Corpus
-from runner.system.errors import UserError
+from runner.git.repository import Repository
+from runner.util.errors import UserError
 
 MOST_SEATS = 20
 USUAL_SEATS = 2

@@ -6,8 +6,8 @@ import os
 
 from runner.bus import header, names
 from runner.bus.message import LARGEST_MESSAGE, Message
-from runner.system.errors import UserError
-from runner.system.files import read_regular
+from runner.util.errors import UserError
+from runner.util.files import read_regular
 
 
 class Box:

@@ -6,9 +6,10 @@ import time
 from runner.bus import names
 from runner.bus.box import Box, read_all
 from runner.bus.message import LARGEST_MESSAGE
-from runner.system.clock import iso_time
-from runner.system.errors import UserError
-from runner.system.files import read_regular, write_atomic
+from runner.util.clock import iso_time
+from runner.util.errors import UserError
+from runner.util.files import read_regular, write_atomic
+from runner.util.text import decode
 
 
 def read_now(box: Box, fresh_within: float | None = None) -> str:
@@ -17,7 +18,7 @@ def read_now(box: Box, fresh_within: float | None = None) -> str:
     try:
         if fresh_within is not None and time.time() - os.stat(path).st_mtime > fresh_within:
             return ""
-        return read_regular(path, LARGEST_MESSAGE).decode(errors="replace")
+        return decode(read_regular(path, LARGEST_MESSAGE))
     except OSError:
         return ""
 

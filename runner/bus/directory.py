@@ -7,9 +7,8 @@ import os
 from runner.bus import names
 from runner.bus.box import Box
 from runner.spec.listing import current_stamps
-from runner.system import quickjson
-from runner.system.files import read_regular, write_atomic
-from runner.system.python import enable_libraries
+from runner.util import quickjson
+from runner.util.files import read_regular, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,7 +71,6 @@ class Directory:
     def _discover(self) -> None:
         index = _stored_index(self.root, self.host)
         if current_stamps(self.root, set(index["workspaces"])) != index["stamps"]:
-            enable_libraries()
             from pathlib import Path
 
             from runner.spec.discovery import read_catalog

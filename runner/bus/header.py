@@ -1,6 +1,6 @@
 """The `---` header that messages and links share."""
 
-from runner.system.text import one_line
+from runner.util.text import one_line
 
 
 def compose(fields: dict[str, str | None], body: str) -> str:

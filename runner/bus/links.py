@@ -4,7 +4,7 @@ import os
 
 from runner.bus import header, names
 from runner.bus.box import Box, read, read_all
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 _SCHEME_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789+.-")
 

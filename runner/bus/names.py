@@ -3,8 +3,8 @@
 import os
 import time
 
-from runner.system.errors import UserError
-from runner.system.files import write_new
+from runner.util.errors import UserError
+from runner.util.files import write_new
 
 LONGEST_ID = 128
 

@@ -4,8 +4,9 @@ import os
 import time
 
 from runner.bus.box import Box
-from runner.system.errors import UserError, suggestion
-from runner.system.files import read_regular, write_atomic
+from runner.util.errors import UserError, suggestion
+from runner.util.files import read_regular, write_atomic
+from runner.util.text import decode
 
 SETTABLE = ("offline", "available", "busy", "away", "dnd")
 UNKNOWN = "unknown"
@@ -39,7 +40,7 @@ def renew(box: Box) -> None:
 
 def _written(box: Box) -> str | None:
     try:
-        word = read_regular(box.status, 256).decode("utf-8-sig", "replace").partition("\n")[0]
+        word = decode(read_regular(box.status, 256)).partition("\n")[0]
     except OSError:
         return None
     return word.strip() if word.strip() in SETTABLE else None

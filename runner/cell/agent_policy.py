@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from runner.spec.node import Node
 from runner.spec.place import Place
-from runner.system.errors import suggestion
+from runner.util.errors import suggestion
 
 GRANT_KEYS = ("tools", "agents")
 

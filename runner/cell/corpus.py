@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.system.errors import UserError, suggestion
+from runner.util.errors import UserError, suggestion
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 from runner.cell.load import LARGEST_TASK, judge_scripts
 from runner.cell.model import Cell
 from runner.spec.kdl import LARGEST_FILE, parse_kdl
-from runner.system.files import is_inside
-from runner.system.text import read_text
+from runner.util.files import is_inside
+from runner.util.text import read_text
 
 ALGORITHM = "sha256"
 LITTER = ("__pycache__", ".DS_Store", ".eval-runs")

@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from runner.cell.grammar import parse_cell
+from runner.cell.grammar.protocol_rules import Reports
+from runner.cell.grammar.report_schema import read_schema
 from runner.cell.model import Cell, Copy, Kickoff
-from runner.cell.protocol_rules import Reports
-from runner.cell.report_schema import read_schema
+from runner.cell.parse import parse_cell
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
-from runner.system.errors import UserError, nearest
-from runner.system.files import is_inside
-from runner.system.text import read_text
+from runner.util.errors import UserError, nearest
+from runner.util.files import is_inside
+from runner.util.text import read_text
 
 LARGEST_TASK = 1 << 20
 

@@ -7,14 +7,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.cell.human import Human
-from runner.cell.judges import Ask, Judge, Rule, Rules, Shell
-from runner.cell.rubric import Rubric
+from runner.cell.grammar.human import Human
+from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
+from runner.cell.grammar.rubric import Rubric
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
 
 DEFAULT_REQUESTER = "requester"
+RUNNER_FOLDERS = ("pty", "logs", "state", ".runs")
+"""What the runner itself writes at the top of a catalog."""
 
 
 @dataclass(frozen=True)

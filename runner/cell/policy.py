@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from runner.cell.agent_policy import AgentPolicy, needed, option, read_agent_pol
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
-from runner.system.errors import suggestion
+from runner.util.errors import refuse_newer, suggestion
 
 LOGIN_KINDS = ("api-key", "subscription")
 SCHEMA = 1
@@ -23,14 +22,6 @@ _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
 )
-_COMPARISONS = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    ">": operator.gt,
-    "<": operator.lt,
-}
-_CLAUSE = re.compile(r"\s*(>=|<=|==|>|<)?\s*(\d{1,9}(?:\.\d{1,9}){0,2})\s*")
 _RATES = ("input", "output", "cache-read", "cache-write")
 
 
@@ -51,10 +42,12 @@ class RunnerVersion:
     place: Place
 
     def admits(self, version: str) -> bool:
-        return all(
-            _COMPARISONS[sign or ">="](_numbers(version), _numbers(bound))
-            for sign, bound in _CLAUSE.findall(self.written)
-        )
+        """Raises ValueError if what is written is not a range."""
+        from packaging.specifiers import Specifier
+
+        clauses = (each.strip() for each in self.written.split(","))
+        specifiers = [Specifier(f">={each}" if each[:1].isdigit() else each) for each in clauses]
+        return all(each.contains(version, prereleases=True) for each in specifiers)
 
 
 @dataclass(frozen=True)
@@ -101,8 +94,8 @@ def read_policy(path: Path) -> Policy:
     if not path.exists():
         return Policy()
     top = read_kdl(path)
-    if (schema := top.optional("schema")) and schema.integer(1, 10**6) > SCHEMA:
-        raise schema.error("this file was written for a newer cellrun", "upgrade cellrun")
+    if schema := top.optional("schema"):
+        refuse_newer(schema.integer(1, 10**6), SCHEMA, "this file", schema.error)
     top.allow(*_NODES)
     return Policy(
         pass_env=_all_texts(top, "pass-env"),
@@ -127,13 +120,13 @@ def _all_texts(top: Node, name: str) -> tuple[str, ...]:
 def _runner_version(node: Node | None) -> RunnerVersion | None:
     if node is None:
         return None
-    if not all(_CLAUSE.fullmatch(clause) for clause in node.text().split(",")):
-        raise node.error(f"`{node.text()}` is not a range of versions", 'write ">=0.2, <1"')
-    return RunnerVersion(node.text(), node.place)
-
-
-def _numbers(version: str) -> list[int]:
-    return [*map(int, re.findall(r"\d+", version)), 0, 0][:3]
+    try:
+        (wanted := RunnerVersion(node.text(), node.place)).admits("0")
+    except ValueError:
+        raise node.error(
+            f"`{node.text()}` is not a range of versions", 'write ">=0.2, <1"'
+        ) from None
+    return wanted
 
 
 def _retired(node: Node) -> list[Retired]:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from runner.check.markdown import Markdown, Reference, Via
 from runner.check.tree import LARGEST_TEXT
-from runner.system.errors import UserError
-from runner.system.files import is_inside
-from runner.system.text import read_text
+from runner.util.errors import UserError
+from runner.util.files import is_inside
+from runner.util.text import read_text
 
 
 @dataclass(frozen=True)

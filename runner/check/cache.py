@@ -18,10 +18,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from runner import __version__
-from runner.check.finding import Finding, Report, Severity
-from runner.check.target import Target
-from runner.system.files import read_regular, write_atomic
-from runner.system.python import PACKAGE
+from runner.check.finding import CheckReport, Finding, Severity
+from runner.check.target import CheckTarget
+from runner.util.files import read_regular, write_atomic
+from runner.util.python import PACKAGE
 
 SCHEMA = 1
 
@@ -34,7 +34,7 @@ _SET_BY_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
 
 
 class Cache:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: CheckTarget) -> None:
         home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         self.file = Path(home, "cellrun/check", f"{_digest(target)[:32]}.json")
         # A step can read any variable, and a waiver can expire overnight.
@@ -43,7 +43,7 @@ class Cache:
         self._key = _digest([SCHEMA, __version__, PACKAGE, sys.executable, variables, today])
         self._opened_at = 0
 
-    def recall(self) -> Report | None:
+    def recall(self) -> CheckReport | None:
         try:
             seal, _, body = read_regular(self.file, _LARGEST_CACHE).decode().partition("\n")
             if seal != self._seal(body):
@@ -55,7 +55,7 @@ class Cache:
                 Finding(**each | {"severity": Severity(each["severity"])})
                 for each in stored["report"]["findings"]
             )
-            return Report(**stored["report"] | {"findings": findings, "cached": True})
+            return CheckReport(**stored["report"] | {"findings": findings, "cached": True})
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -66,7 +66,7 @@ class Cache:
         self._opened_at = time.time_ns()
         time.sleep(_TICK)
 
-    def keep(self, report: Report, inputs: Iterable[str]) -> None:
+    def keep(self, report: CheckReport, inputs: Iterable[str]) -> None:
         stamps = {path: _stamp(path) for path in (*inputs, *_checker_files())}
         if report.errors or any(map(self._changed_meanwhile, stamps.values())):
             return

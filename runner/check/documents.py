@@ -10,11 +10,11 @@ from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy
 from runner.check.markdown import Markdown
-from runner.check.tree import matches
 from runner.spec.place import Place
+from runner.util.globs import matches_path
 
 
-class Kind(enum.StrEnum):
+class DocumentKind(enum.StrEnum):
     INSTRUCTIONS = "instructions"
     SKILL = "skill"
     CURSOR_RULE = "Cursor rule"
@@ -25,19 +25,24 @@ class Kind(enum.StrEnum):
     """One that `cellrun.kdl` names."""
 
 
-AGENTS = (Kind.CLAUDE_AGENT, Kind.CURSOR_AGENT, Kind.COPILOT_AGENT, Kind.AGENT)
+AGENTS = (
+    DocumentKind.CLAUDE_AGENT,
+    DocumentKind.CURSOR_AGENT,
+    DocumentKind.COPILOT_AGENT,
+    DocumentKind.AGENT,
+)
 
 _KINDS = {
-    "**/SKILL.md": Kind.SKILL,
-    "**/*.agent.md": Kind.COPILOT_AGENT,
-    "**/.cursor/rules/**/*.mdc": Kind.CURSOR_RULE,
-    "**/AGENTS.md": Kind.INSTRUCTIONS,
-    "**/CLAUDE.md": Kind.INSTRUCTIONS,
-    "**/PERSONA.md": Kind.INSTRUCTIONS,
-    "**/.github/copilot-instructions.md": Kind.INSTRUCTIONS,
-    "**/.github/instructions/**/*.instructions.md": Kind.INSTRUCTIONS,
-    "**/.claude/agents/**/*.md": Kind.CLAUDE_AGENT,
-    "**/.cursor/agents/**/*.md": Kind.CURSOR_AGENT,
+    "**/SKILL.md": DocumentKind.SKILL,
+    "**/*.agent.md": DocumentKind.COPILOT_AGENT,
+    "**/.cursor/rules/**/*.mdc": DocumentKind.CURSOR_RULE,
+    "**/AGENTS.md": DocumentKind.INSTRUCTIONS,
+    "**/CLAUDE.md": DocumentKind.INSTRUCTIONS,
+    "**/PERSONA.md": DocumentKind.INSTRUCTIONS,
+    "**/.github/copilot-instructions.md": DocumentKind.INSTRUCTIONS,
+    "**/.github/instructions/**/*.instructions.md": DocumentKind.INSTRUCTIONS,
+    "**/.claude/agents/**/*.md": DocumentKind.CLAUDE_AGENT,
+    "**/.cursor/agents/**/*.md": DocumentKind.CURSOR_AGENT,
 }
 
 
@@ -45,7 +50,7 @@ _KINDS = {
 class Document:
     path: Path
     relative: str
-    kind: Kind
+    kind: DocumentKind
     markdown: Markdown
     in_cell: bool
 
@@ -74,12 +79,14 @@ class Document:
         return re.sub(r"(\.agent)?\.\w+$", "", self.path.name)
 
 
-def kind_of(relative: str, policy: AgentPolicy) -> Kind | None:
+def kind_of(relative: str, policy: AgentPolicy) -> DocumentKind | None:
     if not relative.endswith((".md", ".mdc")) or relative.rpartition("/")[2] == "README.md":
         return None
-    known = next((kind for glob, kind in _KINDS.items() if matches(relative, glob)), None)
-    if known in (None, Kind.INSTRUCTIONS) and any(matches(relative, p.glob) for p in policy.agents):
-        return Kind.AGENT
+    known = next((kind for glob, kind in _KINDS.items() if matches_path(relative, glob)), None)
+    if known in (None, DocumentKind.INSTRUCTIONS) and any(
+        matches_path(relative, p.glob) for p in policy.agents
+    ):
+        return DocumentKind.AGENT
     return known
 
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from runner.check.finding import Finding, Report, Severity
+from runner.check.finding import CheckReport, Finding, Severity
 from runner.check.problem import Doubt, guarded
 from runner.check.scope import Scope
 from runner.check.table import RULES, Rule
-from runner.check.target import Target
+from runner.check.target import CheckTarget
 from runner.spec.place import SourceError
-from runner.system.errors import UserError, suggestion
-from runner.system.keys import without_secrets
+from runner.util.errors import UserError, suggestion
+from runner.util.key_shapes import without_secrets
 
 
-def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str] | None]:
+def run_rules(target: CheckTarget, names: Sequence[str]) -> tuple[CheckReport, set[str] | None]:
     """The report, and every path that it depends on, if those are all known."""
     rules, scope = _selected(names), Scope(target)
     found: dict[tuple[str, int, str], Finding] = {}
@@ -25,7 +25,7 @@ def run_rules(target: Target, names: Sequence[str]) -> tuple[Report, set[str] | 
             found.setdefault((finding.path, finding.line, finding.message), finding)
             scope.ignores(finding.rule, finding.path)
     kept = sorted(each for each in found.values() if not scope.ignores(each.rule, each.path))
-    report = Report(
+    report = CheckReport(
         findings=tuple(kept),
         cells=len(scope.declarations),
         agent_files=len(scope.documents),

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.system.text import one_line, plural
+from runner.util.text import one_line, plural
 
 SCHEMA = 1
 
@@ -47,7 +47,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     findings: tuple[Finding, ...]
     cells: int
     agent_files: int

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from runner.cell.corpus import Corpus
 from runner.check.cache import Cache
-from runner.check.finding import Finding, Report
-from runner.check.target import Target
+from runner.check.finding import CheckReport, Finding
+from runner.check.target import CheckTarget
 
 
-def check(target: Target, rules: Sequence[str] = (), *, cached: bool = True) -> Report:
+def check(target: CheckTarget, rules: Sequence[str] = (), *, cached: bool = True) -> CheckReport:
     """Runs every rule, or those named. Set-up steps need the main thread, and no event loop."""
     cache = Cache(target) if cached and not rules else None
     if cache and (report := cache.recall()):
@@ -32,4 +32,4 @@ def findings(
     """All that is wrong with a corpus, or with the cells named and the corpus's own records."""
     root = corpus.root.resolve()
     parts = (root,) if names is None else tuple(root / "cells" / name for name in names)
-    return list(check(Target(root, parts), cached=cached).findings)
+    return list(check(CheckTarget(root, parts), cached=cached).findings)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 from runner.spec.place import Place, SourceError
-from runner.system.errors import UserError
+from runner.util.errors import UserError
+from runner.util.text import line_at
 
 T = TypeVar("T")
 
@@ -47,10 +48,6 @@ def first_difference(left: list[str], right: list[str]) -> int | None:
     """The number of the first line on which two texts differ."""
     pairs = enumerate(itertools.zip_longest(left, right), 1)
     return next((number for number, (one, other) in pairs if one != other), None)
-
-
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
 
 
 def place_of(path: Path, text: str, *needles: str) -> Place:

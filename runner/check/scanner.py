@@ -11,13 +11,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.check.repository import objects
-from runner.system.keys import find_keys
+from runner.check.history import objects
+from runner.util.key_shapes import find_keys
+from runner.util.text import decode, line_at
 
 MOST_PER_FILE = 20
 
 
-class Kind(enum.Enum):
+class LeakKind(enum.Enum):
     HOME_PATH = enum.auto()
     PRIVATE_TOKEN = enum.auto()
     SECRET = enum.auto()
@@ -25,7 +26,7 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True)
 class Leak:
-    kind: Kind
+    kind: LeakKind
     what: str
     """Fit to print: it never holds the secret or the token."""
     line: int
@@ -51,19 +52,18 @@ class Scanner:
                     self._tokens.append(pattern)
 
     def data(self, data: bytes) -> Iterator[Leak]:
-        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-        text = data.decode(encoding, errors="replace")
+        text = decode(data)
         return self.text(text if "\n" in text else text.replace("\r", "\n"))
 
     def text(self, text: str) -> Iterator[Leak]:
         text = _composed(text)
         for kind, search in (
-            (Kind.HOME_PATH, _home_paths),
-            (Kind.PRIVATE_TOKEN, self._private),
-            (Kind.SECRET, find_keys),
+            (LeakKind.HOME_PATH, _home_paths),
+            (LeakKind.PRIVATE_TOKEN, self._private),
+            (LeakKind.SECRET, find_keys),
         ):
             for what, found in itertools.islice(search(text), MOST_PER_FILE):
-                yield Leak(kind, what, text.count("\n", 0, found.start()) + 1)
+                yield Leak(kind, what, line_at(text, found.start()))
 
     def history(self, folder: Path) -> Iterator[tuple[str, str, Leak]]:
         """With the id and the kind of the object. Commits hold names, and trees hold file names."""

@@ -7,21 +7,22 @@ import re
 from pathlib import Path
 
 from runner.cell.corpus import Corpus, declaration_in
-from runner.cell.grammar import parse_cell
+from runner.cell.parse import parse_cell
 from runner.cell.policy import Ignore, Policy, read_policy
 from runner.check.documents import AGENTS, Document, kind_of
 from runner.check.markdown import Markdown
 from runner.check.problem import Shared, placed
 from runner.check.subject import Subject
-from runner.check.target import Target
-from runner.check.tree import Tree, matches
-from runner.evidence import exclusions
+from runner.check.target import CheckTarget
+from runner.check.tree import Tree
+from runner.evidence.ledger import exclusions
 from runner.spec.place import SourceError
-from runner.system.errors import UserError
+from runner.util.errors import UserError
+from runner.util.globs import matches_path
 
 
 class Scope(Shared):
-    def __init__(self, target: Target, *, runs_steps: bool = True) -> None:
+    def __init__(self, target: CheckTarget, *, runs_steps: bool = True) -> None:
         super().__init__()
         self.target = target
         self.runs_steps = runs_steps
@@ -43,7 +44,7 @@ class Scope(Shared):
         fitting = {
             each
             for each in self.policy.ignores
-            if each.rule == rule and (each.path is None or matches(path, each.path))
+            if each.rule == rule and (each.path is None or matches_path(path, each.path))
         }
         self.used_ignores |= fitting
         return bool(fitting)

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.load import file_problems, judge_scripts
 from runner.cell.model import Cell, Seat
 from runner.cell.policy import Policy
-from runner.cell.protocol_rules import Reports
+from runner.cell.scan import Role, Script, scan_cell
 from runner.check.briefing import CONTRACTS, Briefing, WorldFile, read_briefing
 from runner.check.problem import Shared, placed
 from runner.check.tree import Tree
 from runner.check.world import World, materialize
 from runner.harness.base import Launch
-from runner.run.survey import Role, Script, survey_cell
 from runner.spec.place import Place, SourceError
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 _SPEAKS_OF_THE_BUS = re.compile(r"(?i)\bst2 message\b|\binbox\b|\bDING\b")
 
@@ -41,13 +41,13 @@ class Subject(Shared):
         self._buildable = bool(cell.seats) and (runs_steps or not cell.steps)
         self.fixture_files = {path for copy in cell.copies for path in tree.below(copy.source)}
         task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
-        self.survey = survey_cell(cell)
+        self.scan = scan_cell(cell)
         for script, _ in judge_scripts(cell):
             tree.note(script)
         for rule in cell.rules():
             if isinstance(rule, Reports) and rule.schema:
                 tree.note(rule.schema)
-        scripts = {tree.note(script.path) for script in self.survey.scripts}
+        scripts = {tree.note(script.path) for script in self.scan.scripts}
         for path in scripts:
             tree.note(path.parent)
         found = {*tree.below(cell.folder), *self.fixture_files, *task, *scripts}
@@ -59,7 +59,7 @@ class Subject(Shared):
         """Those that become an interactive CLI. A one-shot launch has no contract to keep."""
         launches = {
             found.script.owner: found
-            for found in reversed(self.survey.launches)
+            for found in reversed(self.scan.launches)
             if found.script.role is Role.SEAT and not found.launch.one_shot
         }
         return [

@@ -5,25 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from runner.check import privacy, records
+from runner.check.agent_files import copies, form, grants, schemas
+from runner.check.cells import answers, bus, contract, pins, structure
 from runner.check.finding import Severity
 from runner.check.problem import guarded
-from runner.check.rules import (
-    agent_copies,
-    agent_form,
-    agent_grants,
-    agent_schemas,
-    answers,
-    bus,
-    contract,
-    pins,
-    privacy,
-    records,
-    structure,
-)
 from runner.check.scope import Scope
 from runner.check.subject import Subject
 from runner.spec.place import SourceError
-from runner.system.errors import suggestion
+from runner.util.errors import suggestion
 
 Find = Callable[[Scope], Iterable[SourceError]]
 
@@ -133,19 +123,19 @@ _TABLE = (
     _corpus("catalog", records.catalog, "a CATALOG.md that cellrun wrote is current", ("ledger",)),
     _corpus("spec-claims", records.spec_claims, "each claim of AGENT-SPEC.md has its cell"),
 
-    Rule("frontmatter", agent_form.frontmatter, "each agent file has valid frontmatter"),
-    Rule("line-budget", agent_form.line_budget, "it is within its budget", ("frontmatter",)),
-    Rule("sections", agent_form.sections, "it has its headings, in order", ("frontmatter",)),
-    Rule("references", agent_form.references, "its links, imports and paths lead somewhere",
+    Rule("frontmatter", form.frontmatter, "each agent file has valid frontmatter"),
+    Rule("line-budget", form.line_budget, "it is within its budget", ("frontmatter",)),
+    Rule("sections", form.sections, "it has its headings, in order", ("frontmatter",)),
+    Rule("references", form.references, "its links, imports and paths lead somewhere",
          (*_BUILDS, "frontmatter")),
-    _agents("grants", agent_grants.grants, "`tools` and `agents` equal the grants file"),
-    _agents("read-only", agent_grants.read_only, "a read-only role holds no edit tool"),
-    _agents("delegation", agent_grants.delegation, "`agents` names agents that exist", _WARNING),
-    _agents("schema", agent_schemas.schemas, "each schema compiles"),
-    _agents("schema-fixture", agent_schemas.schema_fixtures, "good fixtures pass, bad ones fail"),
-    _agents("scenario", agent_schemas.scenarios, "a scenario names a real agent and schema"),
-    _agents("skill-index", agent_copies.skill_index, "an index and its skills match both ways"),
-    _agents("generated", agent_copies.generated, "a generated copy equals its source"),
+    _agents("grants", grants.grants, "`tools` and `agents` equal the grants file"),
+    _agents("read-only", grants.read_only, "a read-only role holds no edit tool"),
+    _agents("delegation", grants.delegation, "`agents` names agents that exist", _WARNING),
+    _agents("schema", schemas.schemas, "each schema compiles"),
+    _agents("schema-fixture", schemas.schema_fixtures, "good fixtures pass, bad ones fail"),
+    _agents("scenario", schemas.scenarios, "a scenario names a real agent and schema"),
+    _agents("skill-index", copies.skill_index, "an index and its skills match both ways"),
+    _agents("generated", copies.generated, "a generated copy equals its source"),
 
     # Last, because it asks which of the findings above were ignored.
     Rule("unused-ignore", records.unused_ignore, "each `ignore` hides a finding", (), _WARNING),

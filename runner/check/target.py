@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
-from runner.system.errors import UserError, nearest
+from runner.util.errors import UserError, nearest
 
 
 @dataclass(frozen=True)
-class Target:
+class CheckTarget:
     root: Path
     """The corpus or repository. Its `cellrun.kdl` is the policy."""
     parts: tuple[Path, ...]
@@ -20,11 +20,11 @@ class Target:
     """Whether to check what belongs to no one part, such as the ledger."""
 
     @classmethod
-    def whole(cls, root: Path) -> Target:
+    def whole(cls, root: Path) -> CheckTarget:
         return cls(root.resolve(), (root.resolve(),))
 
     @classmethod
-    def named(cls, written: str | None, corpus_folder: Path | None = None) -> Target:
+    def named(cls, written: str | None, corpus_folder: Path | None = None) -> CheckTarget:
         """A folder, a file or a cell's name. With none, all that the working directory is in."""
         corpus = Corpus.require(corpus_folder) if corpus_folder else Corpus.around(Path.cwd())
         if written is None:

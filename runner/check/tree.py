@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from runner.cell.digests import LITTER
+from runner.git.operator import git
 from runner.spec.place import Place
-from runner.system.git import git
-from runner.system.text import read_text
+from runner.util.globs import matches_path
+from runner.util.text import read_text
 
 LARGEST_TEXT = 4 << 20
 
@@ -57,7 +57,7 @@ class Tree:
         return self._below[folder]
 
     def glob(self, pattern: str) -> list[Path]:
-        return [path for path, name in self._names.items() if matches(name, pattern)]
+        return [path for path, name in self._names.items() if matches_path(name, pattern)]
 
     @functools.cached_property
     def _names(self) -> dict[Path, str]:
@@ -115,16 +115,3 @@ class Tree:
         excludes = git(self.root, "config", "--path", "core.excludesFile") or ""
         for path in (*known, *map(Path, f"{state}\n{excludes}".splitlines())):
             self.note(self.root / path)
-
-
-def matches(path: str, glob: str) -> bool:
-    """`*` and `?` stay within a folder, `**` crosses folders, and a folder covers all it holds."""
-    return bool(_compiled(glob).fullmatch(path))
-
-
-@functools.cache
-def _compiled(glob: str) -> re.Pattern[str]:
-    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/?|[*?])", glob.removeprefix("./").rstrip("/"))
-    body = "".join(wild.get(part) or re.escape(part) for part in parts)
-    return re.compile(f"{body}(?:/.*)?", re.DOTALL)

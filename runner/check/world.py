@@ -14,26 +14,26 @@ import anyio
 
 from runner.cell.corpus import Corpus
 from runner.cell.digests import LITTER, file_digest
-from runner.cell.model import Cell
+from runner.cell.model import RUNNER_FOLDERS, Cell
+from runner.cell.scan import step_owner
 from runner.check.briefing import Briefing
-from runner.check.repository import is_git_folder, repository_state
+from runner.check.history import repository_state
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import JudgeState, Mode
-from runner.run.lifecycle import Run, conduct
+from runner.git.repository import is_git_folder
+from runner.run.lifecycle import Run, execute
 from runner.run.options import Options
 from runner.run.plan import Plan, make_plan
 from runner.run.steps import run_steps
-from runner.run.survey import step_owner
-from runner.run.team import open_team
+from runner.run.team.team import open_team
 from runner.spec.place import Place, SourceError
-from runner.system.files import remove_tree
-from runner.system.interrupts import Interrupts
-from runner.system.text import one_line
+from runner.util.aio.interrupts import Interrupts
+from runner.util.files import remove_tree
+from runner.util.text import decode, one_line
 from runner.world.build import build_world
 from runner.world.scratch import fresh_root
 
 _GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-01T00:00:00Z")
-_THE_RUNNERS = (".runs", "logs", "pty", "state")
 _BUS_NAME = r"\d{13}-[0-9a-z]{6}\.md"
 _BUS_STAMPS = re.compile(rf"{_BUS_NAME}|\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
@@ -87,14 +87,14 @@ def _build(
         rig = run.rig
         rig.environment.common |= _GIT_DATES
         build_world(rig.cell, rig.catalog)
-        async with open_team(rig, run.desk) as team:
+        async with open_team(rig, run.broker) as team:
             with rig.unless_aborted():
                 await anyio.sleep(max(0, not_before - time.time()))
-                await run_steps(rig, team.stage.spawner, anyio.current_time() + rig.cell.timeout)
+                await run_steps(rig, team.host.spawner, anyio.current_time() + rig.cell.timeout)
                 finished = time.time()
                 built.append(_Build(brief(rig.catalog), dict(_state(rig.catalog)), finished))
 
-    receipt = conduct(flow, plan, interrupts, scratch_root=root)
+    receipt = execute(flow, plan, interrupts, scratch_root=root)
     if not built and not interrupts.received:
         raise _failure(plan.cell, receipt, root)
     return built[0] if built else None
@@ -115,7 +115,7 @@ def _failure(cell: Cell, receipt: Receipt, root: Path) -> SourceError:
 
 
 def _state(catalog: Path) -> Iterator[tuple[str, str]]:
-    pending = [path for path in catalog.iterdir() if path.name not in _THE_RUNNERS]
+    pending = [path for path in catalog.iterdir() if path.name not in RUNNER_FOLDERS]
     while pending:
         path = pending.pop()
         name = str(path.relative_to(catalog))
@@ -127,7 +127,7 @@ def _state(catalog: Path) -> Iterator[tuple[str, str]]:
             entries = sorted(each for each in path.iterdir() if each.name not in LITTER)
             # The bus names a message after the time and a random suffix.
             mail = {each for each in entries if re.fullmatch(_BUS_NAME, each.name)}
-            texts = (each.read_text(errors="replace") for each in mail if each.is_file())
+            texts = (decode(each.read_bytes()) for each in mail if each.is_file())
             yield name, repr(sorted(_BUS_STAMPS.sub("", text) for text in texts))
             pending += (each for each in entries if each not in mail)
         elif path.is_file():

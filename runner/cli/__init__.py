@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from runner.system.python import enable_libraries
-
 _FORWARDED = ("st2", "pty")
 
 
@@ -14,7 +12,6 @@ def main(args: list[str] | None = None) -> int:
     if args and args[0] in _FORWARDED:
         code: int = __import__(f"runner.tools.{args[0]}", fromlist=["main"]).main(args[1:])
         return code
-    enable_libraries()
     try:
         from runner.cli.group import run
 

@@ -10,12 +10,12 @@ import click
 
 from runner.cli import flags, stepping
 from runner.cli.output import say
-from runner.run.finding import find_seat
-from runner.system.errors import UserError
-from runner.system.text import one_line
+from runner.debug.running import find_seat
 from runner.terminal.attach import attach
+from runner.terminal.escapes import EscapeFilter
 from runner.terminal.registry import RUNNING
-from runner.terminal.sieve import Sieve
+from runner.util.errors import UserError
+from runner.util.text import one_line
 
 _OTHER_SCREEN = b"\x1b[?1049h"
 _OWN_SCREEN = b"\x1b[r\x1b[?1l\x1b[?7h\x1b[?2026l\x1b[?1049l"
@@ -43,14 +43,17 @@ def command(*, seat: str, which: str | None, typing: bool, corpus_folder: Path |
     label = f" {name}, {'taking your keys' if typing else 'read-only'}; Ctrl+\\ detaches "
     # Only the seat's own rows scroll, so on a taller screen the label stays.
     region = "" if typing else f"\x1b[1;{int(rows)}r"
-    sieve, after_the_first = Sieve(), [f"\x1b7{region}\x1b[999;1H\x1b[7m{label}\x1b8".encode()]
+    escapes, after_the_first = (
+        EscapeFilter(),
+        [f"\x1b7{region}\x1b[999;1H\x1b[7m{label}\x1b8".encode()],
+    )
 
-    def sifted(data: bytes) -> bytes:
-        return sieve.feed(data) + (after_the_first.pop() if after_the_first else b"")
+    def filtered(data: bytes) -> bytes:
+        return escapes.feed(data) + (after_the_first.pop() if after_the_first else b"")
 
     os.write(1, _OTHER_SCREEN)
     try:
-        code = attach(place.registry, place.record.id, read_only=not typing, sieve=sifted)
+        code = attach(place.registry, place.record.id, read_only=not typing, shown=filtered)
     finally:
         with contextlib.suppress(OSError):
             os.write(1, _OWN_SCREEN)

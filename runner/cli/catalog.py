@@ -11,10 +11,10 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import flags
 from runner.cli.output import say, show
-from runner.evidence.recorder import Recorder
+from runner.evidence.ledger.catalog import FILE, render_catalog, stored_catalog, write_catalog
+from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.verdict import ExitCode
-from runner.report.catalog import FILE, render_catalog, stored_catalog, write_catalog
-from runner.system.text import printable
+from runner.util.text import printable
 
 _MOST_DIFF_LINES = 40
 

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import click
 
-from runner.check.finding import SCHEMA, Report, seen_from
+from runner.check.finding import SCHEMA, CheckReport, seen_from
 from runner.check.preflight import check
-from runner.check.target import Target
+from runner.check.target import CheckTarget
 from runner.cli import flags
 from runner.cli.output import show
 from runner.evidence.verdict import ExitCode, Verdict
+from runner.util.text import aligned
 
 
 @click.command("check")
@@ -46,7 +47,7 @@ def command(
     if list_rules:
         show(_rules(as_json=as_json))
         return ExitCode.PASS
-    target = Target.named(path, corpus_folder)
+    target = CheckTarget.named(path, corpus_folder)
     report = check(target, rules, cached=not no_cache)
     verdict = Verdict.PASS if report.passes(strict=strict) else Verdict.FAIL
     if as_json:
@@ -57,7 +58,7 @@ def command(
     return ExitCode.PASS if verdict is Verdict.PASS else ExitCode.FAIL
 
 
-def _findings(report: Report, root: Path) -> Iterator[str]:
+def _findings(report: CheckReport, root: Path) -> Iterator[str]:
     for finding in report.findings:
         yield finding.text(seen_from(".", root, finding))
         if os.environ.get("GITHUB_ACTIONS") == "true":
@@ -71,5 +72,4 @@ def _rules(*, as_json: bool) -> str:
     if as_json:
         rows = [{"rule": r.id, "severity": r.severity, "demand": r.demand} for r in RULES.values()]
         return json.dumps({"schema": SCHEMA, "rules": rows}, indent=2)
-    width = max(map(len, RULES))
-    return "\n".join(f"{r.id:{width}}  {r.severity:7}  {r.demand}" for r in RULES.values())
+    return "\n".join(aligned((r.id, r.severity, r.demand) for r in RULES.values()))

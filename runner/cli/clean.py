@@ -11,13 +11,13 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import flags
 from runner.cli.output import show
-from runner.overnight.journal import Journal
-from runner.overnight.state import StateFolder
-from runner.run.finding import runs_below
-from runner.run.pruning import choose, is_in_use, look_at, remove_unless_in_use, size_of
-from runner.system.durations import parse_duration
-from runner.system.locks import is_locked
-from runner.system.text import one_line, plural
+from runner.debug.pruning import choose, is_in_use, look_at, remove_unless_in_use, size_of
+from runner.debug.running import runs_below
+from runner.schedule.journal import Journal
+from runner.schedule.state import StateFolder
+from runner.util.durations import parse_duration
+from runner.util.locks import is_locked
+from runner.util.text import one_line, plural
 from runner.world.scratch import sweep
 
 SCHEMA = 1

@@ -12,13 +12,13 @@ from runner.cell.corpus import Corpus
 from runner.cell.policy import Policy, read_policy
 from runner.cli import flags
 from runner.cli.output import show
-from runner.evidence import codec
+from runner.debug.doctor import Condition, Diagnosis, examine
 from runner.evidence.verdict import ExitCode
-from runner.run.doctor import Diagnosis, Health, examine
-from runner.system.interrupts import Interrupts
-from runner.system.text import plural, printable
+from runner.util import codec
+from runner.util.aio.interrupts import Interrupts
+from runner.util.text import plural, printable
 
-_MARKS = {Health.OK: "✓", Health.WARNING: "!", Health.PROBLEM: "✗"}
+_MARKS = {Condition.OK: "✓", Condition.WARNING: "!", Condition.PROBLEM: "✗"}
 
 
 @click.command("doctor")
@@ -39,8 +39,8 @@ def command(*, as_json: bool, corpus_folder: Path | None) -> int:
             found.append(diagnosis)
             if not as_json:
                 show(_lines(diagnosis))
-    problems = sum(each.health is Health.PROBLEM for each in found)
-    warnings = sum(each.health is Health.WARNING for each in found)
+    problems = sum(each.health is Condition.PROBLEM for each in found)
+    warnings = sum(each.health is Condition.WARNING for each in found)
     if as_json:
         show(json.dumps({"checks": codec.encode(found), "problems": problems}, indent=2))
     else:

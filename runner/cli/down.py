@@ -9,7 +9,7 @@ import click
 from runner.cli import flags
 from runner.cli.output import say
 from runner.cli.up import host_flag, target_for
-from runner.fleet import hosting
+from runner.daemon import hosting
 from runner.tools import supervision
 
 

@@ -15,17 +15,17 @@ from runner.cell.load import load_cell
 from runner.cli import completion, flags
 from runner.cli.output import show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence import codec
+from runner.evidence.ledger.row import row_of
+from runner.evidence.ledger.statistics import rates
 from runner.evidence.receipt import Receipt
-from runner.evidence.row import row_of
-from runner.evidence.statistics import rates
-from runner.overnight.trials import Trials, run_trials
-from runner.report.rates_text import rate_lines
-from runner.report.run_text import run_report
+from runner.report.text.rates import rate_lines
+from runner.report.text.run import run_report
 from runner.run.options import Options
 from runner.run.plan import make_plan
-from runner.system.interrupts import Interrupts
-from runner.system.text import one_line
+from runner.schedule.trials import Trials, run_trials
+from runner.util import codec
+from runner.util.aio.interrupts import Interrupts
+from runner.util.text import one_line
 
 
 @click.command("eval")

@@ -9,7 +9,7 @@ import click
 
 from runner.authoring import freezing
 from runner.cli.output import show
-from runner.system.text import plural, printable
+from runner.util.text import aligned, plural, printable
 
 _MOST_SHOWN = 8
 
@@ -49,7 +49,7 @@ def _summary(frozen: freezing.Frozen, folder: Path) -> str:
         "original": str(frozen.original),
     }
     size = f"{plural(frozen.commits, 'commit')} in {frozen.size:,} bytes"
-    lines = [f"  {label:<12} {text}" for label, text in rows.items() if text]
+    lines = aligned((row for row in rows.items() if row[1]), "  ")
     return "\n".join([f"froze {folder / frozen.path.name}: {size}", *lines])
 
 

@@ -11,8 +11,8 @@ from click.shell_completion import CompletionItem
 from runner import __version__
 from runner.cli.output import say
 from runner.evidence.verdict import ExitCode
-from runner.system.errors import UserError, nearest
-from runner.system.text import printable
+from runner.util.errors import UserError, nearest
+from runner.util.text import printable
 
 COMMANDS = {
     "eval": "Run one cell, or rehearse it for free",

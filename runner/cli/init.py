@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
+from runner.authoring.adoption import FileAction, FileChange, apply, planned_changes
 from runner.cell.corpus import Corpus
+from runner.cell.profile import Broken, Profile, profile_cell
 from runner.cli import flags
 from runner.cli.output import say, show
-from runner.overnight.adoption import Action, Change, apply, planned_changes
-from runner.report.inventory import Broken, Profile, profile_cell
-from runner.system.text import one_line, printable
+from runner.util.text import one_line, printable
 
 
 @click.command("init")
@@ -33,7 +33,7 @@ def command(*, write: bool, corpus_folder: Path | None) -> None:
             say(printable(f"warning: no model of {each.name} is pinned, because {each.error}"))
     changes = planned_changes(corpus, [each for each in found if isinstance(each, Profile)])
     show("\n".join(line for change in changes for line in _lines(change, corpus)))
-    if all(change.action is Action.KEEP for change in changes):
+    if all(change.action is FileAction.KEEP for change in changes):
         show("Nothing to do.")
     elif write or (os.isatty(0) and os.isatty(1) and click.confirm("Write these?")):
         for change in changes:
@@ -45,8 +45,8 @@ def command(*, write: bool, corpus_folder: Path | None) -> None:
         show("Nothing was written. `cellrun init --write` makes these changes.")
 
 
-def _lines(change: Change, corpus: Corpus) -> Iterator[str]:
+def _lines(change: FileChange, corpus: Corpus) -> Iterator[str]:
     old = f"the old one becomes {change.backup.name}" if change.backup else "git has the old one"
-    remark = f" ({old})" if change.action is Action.REPLACE else ""
+    remark = f" ({old})" if change.action is FileAction.REPLACE else ""
     yield f"{change.action} {change.path.relative_to(corpus.root)}{remark}"
     yield from (f"    + {one_line(line)}" for line in change.added.splitlines())

@@ -12,8 +12,8 @@ from runner.authoring.scaffold import MOST_SEATS, USUAL_SEATS, Cast, write_cell
 from runner.cell.corpus import Corpus, find_cell
 from runner.cli import flags
 from runner.cli.output import say, show
-from runner.system.errors import UserError
-from runner.system.text import one_line, plural, printable
+from runner.util.errors import UserError
+from runner.util.text import one_line, plural, printable
 
 _MOST_GAPS_SHOWN = 10
 
@@ -71,7 +71,7 @@ def _scaffold(name: str, cast: Cast, seats: int | None, corpus_folder: Path | No
     catalog_was_current = _catalog_is_current(corpus)
     folder = write_cell(corpus, name, cast, seats)
     if catalog_was_current:
-        from runner.report.catalog import write_catalog
+        from runner.evidence.ledger.catalog import write_catalog
 
         write_catalog(corpus)
     parts = ", ".join(path.name + "/" * path.is_dir() for path in sorted(folder.iterdir()))
@@ -81,7 +81,7 @@ def _scaffold(name: str, cast: Cast, seats: int | None, corpus_folder: Path | No
 
 def _catalog_is_current(corpus: Corpus) -> bool:
     """If so, a new cell must not be what makes `check` fail."""
-    from runner.report.catalog import render_catalog, stored_catalog
+    from runner.evidence.ledger.catalog import render_catalog, stored_catalog
 
     try:
         stored = stored_catalog(corpus)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 import sys
 from pathlib import Path
@@ -14,21 +13,21 @@ from runner.cell.corpus import Corpus
 from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence import codec
 from runner.evidence.verdict import ExitCode
-from runner.overnight.agenda import make_agenda
-from runner.overnight.detach import detach
-from runner.overnight.night import Night, clear_the_way, recover
-from runner.overnight.preflight import require_clean_main, require_sound
-from runner.overnight.preview import preview_json, preview_text
-from runner.overnight.request import Request, selected_cells
-from runner.overnight.state import StateFolder
-from runner.overnight.stop import explain, read_stop
-from runner.report.columns import WIDTH
 from runner.report.junit import write_junit
-from runner.system.errors import UserError
-from runner.system.interrupts import Interrupts
-from runner.system.text import printable
+from runner.report.text.columns import WIDTH
+from runner.report.text.preview import preview_json, preview_text
+from runner.schedule.night.agenda import make_agenda
+from runner.schedule.night.detach import detach
+from runner.schedule.night.night import Night, clear_the_way, recover
+from runner.schedule.night.preflight import require_clean_main, require_sound
+from runner.schedule.night.request import NightRequest, selected_cells
+from runner.schedule.state import StateFolder
+from runner.schedule.stop import explain, read_stop
+from runner.util import codec
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.util.text import printable
 
 
 @click.command("overnight")
@@ -94,7 +93,7 @@ def command(
     if dry_run and run:
         raise click.UsageError("Give --dry-run or --run, not both.")
     corpus = Corpus.require(corpus_folder)
-    request = Request(
+    request = NightRequest(
         corpus=corpus,
         state=StateFolder.of(corpus, state_dir),
         mode=flags.mode(rehearse=rehearse, real_cli=real_cli),
@@ -131,7 +130,7 @@ def command(
         return summary.exit_code
 
 
-def _preview(request: Request, names: list[str], *, as_json: bool) -> int:
+def _preview(request: NightRequest, names: list[str], *, as_json: bool) -> int:
     agenda = make_agenda(request, names, request.journal.read())
     show(_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
     return ExitCode.REFUSED if agenda.broken else ExitCode.PASS
@@ -157,4 +156,4 @@ def _announce(pid: int, state: StateFolder, *, as_json: bool) -> None:
 
 
 def _json(document: dict[str, Any]) -> str:
-    return json.dumps(codec.encode(document), indent=2)
+    return codec.to_json(document)

@@ -9,9 +9,9 @@ import click
 
 from runner.cli import flags, stepping
 from runner.cli.output import show
-from runner.run.finding import find_seat
+from runner.debug.running import find_seat
 from runner.terminal.client import peek
-from runner.terminal.sieve import only_colours, without_colours
+from runner.terminal.escapes import only_colours, without_colours
 
 
 @click.command("peek")

@@ -15,20 +15,20 @@ from runner.cell.policy import read_policy
 from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence import codec
-from runner.evidence.pricing import Prices
+from runner.evidence.events import Event, Observer
+from runner.evidence.probe_result import SCHEMA, ProbeReport
+from runner.evidence.probe_store import store
 from runner.probe import ladder
 from runner.probe.price import Charge, charges, total
 from runner.probe.probing import Probing
-from runner.probe.result import SCHEMA, Report
 from runner.probe.runs import Runs, Settings
 from runner.probe.states import TRIALS
-from runner.probe.stored import store
-from runner.report.probe_text import corpus_summary, price_report, probe_report
-from runner.run.events import Event, Observer
-from runner.system.errors import UserError
-from runner.system.interrupts import Interrupts
-from runner.system.text import printable
+from runner.provider.prices import Prices
+from runner.report.text.probe import corpus_summary, price_report, probe_report
+from runner.util import codec
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.util.text import printable
 
 MOST_MUTANTS = 20
 
@@ -111,7 +111,7 @@ def command(
         (None, Corpus.require(corpus_folder)) if name is None else find_cell(name, corpus_folder)
     )
 
-    def tell(report: Report) -> None:
+    def tell(report: ProbeReport) -> None:
         if not as_json:
             show(probe_report(report, strict=strict) + "\n" * every)
 
@@ -127,7 +127,7 @@ def command(
                 say(price_report(_bill(queue, runs)))
             reports = _probe_each(queue, runs, observer, tell if every else None)
         if as_json:
-            show(json.dumps(_all(reports) if every else reports[0].to_data(), indent=2))
+            show(json.dumps(_all(reports) if every else codec.encode(reports[0]), indent=2))
         elif every:
             show(corpus_summary(reports, strict=strict))
         else:
@@ -147,11 +147,11 @@ def _prepare(file: Path, runs: Runs) -> Probing:
     return Probing(load_cell(file), runs, datetime.datetime.now(datetime.UTC).date())
 
 
-def _prepare_all(runs: Runs) -> list[Probing | Report]:
+def _prepare_all(runs: Runs) -> list[Probing | ProbeReport]:
     """A cell that cannot be probed is reported, and does not stop the others."""
     if not (names := runs.corpus.names()):
         raise UserError(f"{runs.corpus.cells} has no cells", "write one with `cellrun new NAME`")
-    queue: list[Probing | Report] = []
+    queue: list[Probing | ProbeReport] = []
     for name in names:
         try:
             queue.append(_prepare(runs.corpus.cell_file(name), runs))
@@ -161,18 +161,18 @@ def _prepare_all(runs: Runs) -> list[Probing | Report]:
 
 
 def _probe_each(
-    queue: Sequence[Probing | Report],
+    queue: Sequence[Probing | ProbeReport],
     runs: Runs,
     observer: Observer,
-    tell: Callable[[Report], None] | None,
-) -> list[Report]:
+    tell: Callable[[ProbeReport], None] | None,
+) -> list[ProbeReport]:
     """`tell` hears each report of a corpus as it is made."""
     reports = []
     for each in queue:
         try:
-            reports.append(each if isinstance(each, Report) else _probe(each, runs, observer))
+            reports.append(each if isinstance(each, ProbeReport) else _probe(each, runs, observer))
         except UserError as error:
-            if tell is None or isinstance(each, Report):
+            if tell is None or isinstance(each, ProbeReport):
                 raise
             reports.append(ladder.refusal(each.cell.name, error))
         if tell:
@@ -182,7 +182,7 @@ def _probe_each(
     return reports
 
 
-def _probe(probing: Probing, runs: Runs, observer: Observer) -> Report:
+def _probe(probing: Probing, runs: Runs, observer: Observer) -> ProbeReport:
     def progress(name: str, state: str) -> None:
         observer(Event("note", 0, {"text": f"{probing.cell.name}: {name}: {state}"}))
 
@@ -197,7 +197,7 @@ def _probe(probing: Probing, runs: Runs, observer: Observer) -> Report:
     return report
 
 
-def _bill(queue: Sequence[Probing | Report], runs: Runs) -> list[Charge]:
+def _bill(queue: Sequence[Probing | ProbeReport], runs: Runs) -> list[Charge]:
     prices = Prices(read_policy(runs.corpus.policy_file).prices)
     probings = (each for each in queue if isinstance(each, Probing))
     return [charge for each in probings for charge in charges(each, runs.settings.trials, prices)]
@@ -209,9 +209,9 @@ def _priced(bill: list[Charge]) -> str:
     return json.dumps(data, indent=2)
 
 
-def _all(reports: Sequence[Report]) -> dict[str, object]:
+def _all(reports: Sequence[ProbeReport]) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": ladder.highest(report.verdict for report in reports),
-        "cells": [report.to_data() for report in reports],
+        "cells": [codec.encode(report) for report in reports],
     }

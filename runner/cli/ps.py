@@ -12,15 +12,14 @@ import click
 
 from runner.cli import flags, stepping
 from runner.cli.output import show
-from runner.evidence import codec
 from runner.evidence.folder import RunFolder
 from runner.evidence.verdict import Mode
 from runner.report.board import Board
-from runner.report.progress import clock
-from runner.report.run_text import dollars
 from runner.run.history import read_events
-from runner.system.errors import UserError
-from runner.system.text import one_line
+from runner.util import codec
+from runner.util.durations import clock
+from runner.util.errors import UserError
+from runner.util.text import dollars, one_line
 
 SCHEMA = 1
 
@@ -68,7 +67,7 @@ def _status(run: RunFolder) -> RunStatus | None:
     try:
         origin = run.origin()
         for event in read_events(run):
-            board.hear(event)
+            board.on_event(event)
             elapsed = event.elapsed + time.time() - event.fields["at"]
     except (UserError, FileNotFoundError):
         if run.is_running:

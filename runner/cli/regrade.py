@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cell.judges import Ask, Judge
+from runner.cell.grammar.judges import Ask, Judge
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
 from runner.cli import completion, flags
@@ -18,14 +18,14 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode
 from runner.judge.scores import blank_record, read_scores
-from runner.overnight.journal import find_any_run
-from runner.report.regrade_text import regrade_report
+from runner.report.text.regrade import regrade_report
 from runner.run.options import Options
 from runner.run.plan import make_plan
 from runner.run.regrade import judged_receipt, regrade
-from runner.system.errors import UserError, suggestion
-from runner.system.interrupts import Interrupts
-from runner.system.mask import Isolation
+from runner.sandbox.confine import Isolation
+from runner.schedule.journal import find_any_run
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError, suggestion
 
 
 @click.command("regrade")

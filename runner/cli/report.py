@@ -13,14 +13,14 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import completion, flags, stepping
 from runner.cli.output import say, show
-from runner.overnight.journal import find_any_run
-from runner.overnight.scope import night_scope
-from runner.overnight.state import StateFolder
-from runner.report.overview import corpus_scope, overview_page
-from runner.report.run_page import run_page
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
-from runner.system.text import one_line
+from runner.report.html.night import night_scope
+from runner.report.html.overview import corpus_scope, overview_page
+from runner.report.html.run_page import run_page
+from runner.schedule.journal import find_any_run
+from runner.schedule.state import StateFolder
+from runner.util.errors import UserError
+from runner.util.files import write_atomic
+from runner.util.text import one_line
 
 PAGE = "report.html"
 

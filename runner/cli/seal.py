@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 import click
@@ -11,9 +10,9 @@ from runner.cell.corpus import find_cell
 from runner.cell.load import load_cell
 from runner.cli import completion, flags
 from runner.cli.output import show
-from runner.evidence import codec
 from runner.probe.seal import seal_cell
-from runner.report.seal_text import seal_report
+from runner.report.text.seal import seal_report
+from runner.util import codec
 
 
 @click.command("seal")
@@ -23,4 +22,4 @@ from runner.report.seal_text import seal_report
 def command(*, name: str, as_json: bool, corpus_folder: Path | None) -> None:
     """List, with digests, what the team of CELL will be able to see. Nothing is run."""
     seal = seal_cell(load_cell(find_cell(name, corpus_folder)[0]))
-    show(json.dumps(codec.encode(seal), indent=2) if as_json else seal_report(seal))
+    show(codec.to_json(seal) if as_json else seal_report(seal))

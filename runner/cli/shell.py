@@ -10,10 +10,10 @@ import click
 from runner.cli import completion, flags, stepping
 from runner.cli.output import say
 from runner.cli.regrade import cell_today
+from runner.debug.shell import open_shell, world_for_shell
 from runner.evidence.receipt import read_receipt
-from runner.overnight.journal import find_any_run
-from runner.run.visit import visit, world_to_visit
-from runner.system.text import one_line
+from runner.schedule.journal import find_any_run
+from runner.util.text import one_line
 
 
 @click.command("shell")
@@ -29,10 +29,10 @@ def command(*, written: str, script: str | None, kept: bool, corpus_folder: Path
     """
     here = stepping.corpus_here(corpus_folder)
     run = find_any_run(here, written)
-    world = world_to_visit(run, kept=kept)
+    world = world_for_shell(run, kept=kept)
     cell, corpus = cell_today(run, read_receipt(run.receipt), here)
     if script is None and os.isatty(0):
         which = "stored world" if world == run.world else "kept catalog"
         say(f"A copy of the {which} of {one_line(run.run_id)}; it goes when you exit.")
         say('Judges run from "$SPEC_DIR", the cell\'s folder.')
-    return visit(cell, corpus, run, world, script)
+    return open_shell(cell, corpus, run, world, script)

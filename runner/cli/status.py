@@ -9,15 +9,15 @@ from pathlib import Path
 import click
 
 from runner.cell.corpus import Corpus
-from runner.check.health import read_health
-from runner.check.matrix import read_matrix
-from runner.check.status_text import health_page, matrix_page
-from runner.check.target import Target
+from runner.check.target import CheckTarget
 from runner.cli import flags
 from runner.cli.output import show
-from runner.evidence import codec
-from runner.overnight.state import StateFolder
-from runner.overnight.stop import read_stop
+from runner.report.health import read_health
+from runner.report.matrix import read_matrix
+from runner.report.text.status import health_page, matrix_page
+from runner.schedule.state import StateFolder
+from runner.schedule.stop import read_stop
+from runner.util import codec
 
 SCHEMA = 1
 
@@ -45,7 +45,7 @@ def command(
 
     With --matrix, PATH may be one cell, or any repository of agent definitions.
     """
-    target = Target.named(path, corpus_folder)
+    target = CheckTarget.named(path, corpus_folder)
     if matrix:
         found = read_matrix(target)
         data, lines = codec.encode(found), matrix_page(found)

@@ -9,8 +9,8 @@ from click.shell_completion import CompletionItem
 
 from runner.cell.corpus import Corpus
 from runner.cli import completion
+from runner.debug.running import running_runs, terminals_of
 from runner.evidence.folder import RunFolder
-from runner.run.finding import running_runs, terminals_of
 
 
 def corpus_here(corpus_folder: Path | None) -> Corpus:

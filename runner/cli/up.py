@@ -11,17 +11,17 @@ from runner.bus.directory import local_host
 from runner.bus.names import checked_id
 from runner.cli import flags
 from runner.cli.output import say
-from runner.fleet import hosting
-from runner.fleet.catalog import Target
-from runner.fleet.locking import HostLock
-from runner.system.text import plural, printable
+from runner.daemon import hosting
+from runner.daemon.catalog import CatalogTarget
+from runner.daemon.locking import HostLock
 from runner.tools import supervision
 from runner.tools.selection import state_home
+from runner.util.text import plural, printable
 
 host_flag = click.option("--host", metavar="NAME", help="Act for this host, not this machine's.")
 
 
-def target_for(name: str, host: str | None, corpus_folder: Path | None) -> Target:
+def target_for(name: str, host: str | None, corpus_folder: Path | None) -> CatalogTarget:
     state = Path(state_home()).absolute()
     return hosting.find_target(name, checked_id(host or local_host()), state, corpus_folder)
 

@@ -16,8 +16,8 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
-from runner.report.progress import progress_line
-from runner.run.events import Event, Observer
+from runner.evidence.events import Event, Observer
+from runner.report.text.progress import progress_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -73,7 +73,7 @@ def watching(verbosity: Verbosity | None = None) -> Iterator[Observer]:
 
 
 class _View(Protocol):
-    def hear(self, event: Event, at: float) -> None: ...
+    def on_event(self, event: Event, at: float) -> None: ...
     def draw(self) -> None: ...
     def close(self) -> None: ...
 
@@ -102,7 +102,7 @@ class _PlainView:
         self._stream = stream
         self._verbose = verbose
 
-    def hear(self, event: Event, at: float) -> None:
+    def on_event(self, event: Event, at: float) -> None:
         if line := progress_line(event, verbose=self._verbose):
             self._stream.write(f"{line}\n")
 
@@ -165,7 +165,7 @@ class _Relay:
                 batch, closing, self._drawing = list(self._waiting), self._closing, True
                 self._waiting.clear()
             for event, at in batch:
-                view.hear(event, at)
+                view.on_event(event, at)
             view.draw()
             if closing:
                 view.close()

@@ -4,7 +4,7 @@ import re
 
 from runner.bus.message import Message
 from runner.bus.names import short_id
-from runner.system.text import one_line
+from runner.util.text import one_line
 
 BACKLOG = "[DING] unread st2 messages remain; check your inbox"
 

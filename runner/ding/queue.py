@@ -10,26 +10,26 @@ import anyio
 from runner.bus import presence
 from runner.bus.box import Box, read
 from runner.ding.notice import BACKLOG, notice_for
-from runner.system.cue import Cue
+from runner.util.aio.cue import Cue
 
 _RENEW_PRESENCE_EVERY = 300.0
 _RECHECK_DND_EVERY = 1.0
 
 
-class Target(Protocol):
+class DingTarget(Protocol):
     """A terminal that can be typed into."""
 
-    def can_hear(self) -> bool:
+    def accepts_notice(self) -> bool:
         """Whether typing now is safe. Give the queue's `cue` when this may have changed."""
 
-    async def hear(self, notice: str) -> bool:
+    async def type_notice(self, notice: str) -> bool:
         """Type a notice and submit it. False if it was lost, once it is time to try again."""
 
 
 class DingQueue:
     """The inbox is the queue: nothing else is stored, so nothing else can be lost."""
 
-    def __init__(self, box: Box, target: Target) -> None:
+    def __init__(self, box: Box, target: DingTarget) -> None:
         self.cue = Cue()
         """Give it when the inbox may have changed."""
         self.delivered = 0
@@ -51,14 +51,14 @@ class DingQueue:
     async def run(self) -> NoReturn:
         while True:
             waiting = self._untold()
-            if not waiting or not self._target.can_hear():
+            if not waiting or not self._target.accepts_notice():
                 await self.cue.wait()
             elif self._do_not_disturb():
                 await self.cue.wait(_RECHECK_DND_EVERY)
             elif old := self.backlog.intersection(waiting):
-                await self._tell(BACKLOG, old)
+                await self._deliver(BACKLOG, old)
             else:
-                await self._tell_each(waiting)
+                await self._deliver_each(waiting)
 
     async def keep_presence_fresh(self) -> NoReturn:
         while True:
@@ -66,21 +66,25 @@ class DingQueue:
                 presence.renew(self._box)
             await anyio.sleep(_RENEW_PRESENCE_EVERY)
 
-    async def _tell_each(self, names: list[str]) -> None:
+    async def _deliver_each(self, names: list[str]) -> None:
         told = self._told
         for name in names:
-            if told is not self._told or not self._target.can_hear() or self._do_not_disturb():
+            if (
+                told is not self._told
+                or not self._target.accepts_notice()
+                or self._do_not_disturb()
+            ):
                 return
             if not (message := read(self._box.inbox, name)):
                 told.add(name)
-            elif not await self._tell(notice_for(message), {name}):
+            elif not await self._deliver(notice_for(message), {name}):
                 return
 
-    async def _tell(self, notice: str, names: set[str]) -> bool:
+    async def _deliver(self, notice: str, names: set[str]) -> bool:
         told = self._told  # If the target restarts meanwhile, this is no longer the set in use.
         self._delivering = True
         try:
-            heard = await self._target.hear(notice)
+            heard = await self._target.type_notice(notice)
         finally:
             self._delivering = False
         if heard:

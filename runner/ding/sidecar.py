@@ -15,10 +15,11 @@ import anyio
 from runner.bus.box import Box
 from runner.ding.notice import BACKLOG
 from runner.ding.queue import DingQueue
-from runner.system.errors import UserError
-from runner.system.watch import Watch
 from runner.terminal.keys import pasted
 from runner.terminal.registry import default_root
+from runner.util.aio.watch import Watch
+from runner.util.errors import UserError
+from runner.util.text import decode
 
 RETRY_AFTER = 15.0
 
@@ -43,10 +44,10 @@ class PtyTarget:
             self.pid = None
         return self.pid
 
-    def can_hear(self) -> bool:
+    def accepts_notice(self) -> bool:
         return self.pid is not None
 
-    async def hear(self, notice: str) -> bool:
+    async def type_notice(self, notice: str) -> bool:
         first, self._first_notice = self._first_notice, False
         keys = ["--seq", pasted(notice), "--seq", "key:return"]
         try:
@@ -131,8 +132,8 @@ async def _pty(*args: str, limit: float = _TIME_TO_SEND) -> str:
     except OSError as error:
         raise UserError(str(error)) from None
     if done.returncode:
-        raise UserError(f"exit {done.returncode}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout.decode(errors="replace")
+        raise UserError(f"exit {done.returncode}: {decode(done.stderr).strip()}")
+    return decode(done.stdout)
 
 
 def _say(text: str) -> None:

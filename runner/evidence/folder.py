@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import time
@@ -10,10 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.evidence import codec
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
-from runner.system.locks import is_locked
+from runner.util import codec
+from runner.util.errors import UserError
+from runner.util.locks import is_locked
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}Z-(.+)-[0-9a-f]{6}")
 
@@ -75,13 +73,10 @@ class RunFolder:
         return is_locked(self.path)
 
     def origin(self) -> Origin:
-        try:
-            return codec.decode(Origin, json.loads((self.path / "origin.json").read_bytes()))
-        except (OSError, ValueError) as error:
-            raise UserError(f"{self.path} does not say where its world stood: {error}") from error
+        return codec.read(Origin, self.path / "origin.json", "a run's origin", Origin.schema)
 
     def write_origin(self, origin: Origin) -> None:
-        write_atomic(self.path / "origin.json", json.dumps(codec.encode(origin)) + "\n")
+        codec.write(self.path / "origin.json", origin)
 
 
 def new_run_id(cell: str) -> str:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from runner.cell.digests import Digests
-from runner.evidence import codec
 from runner.evidence.grade import Grade
 from runner.evidence.usage import Usage
 from runner.evidence.verdict import (
@@ -21,17 +19,14 @@ from runner.evidence.verdict import (
     Verdict,
     exit_code_for,
 )
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
-from runner.system.mask import Isolation
-from runner.system.text import read_text
+from runner.sandbox.confine import Isolation
+from runner.util import codec
+from runner.util.files import write_atomic
 
 SCHEMA = 1
 
 RESET_BANNER = "reset-banner"
 """The kind of `Notice` that a night stops at."""
-
-_LARGEST_RECEIPT = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -156,21 +151,11 @@ class Receipt:
         return exit_code_for(self.reason)
 
     def to_json(self) -> str:
-        return json.dumps(codec.encode(self), indent=2) + "\n"
+        return codec.to_json(self)
 
     def write(self, path: Path) -> None:
         write_atomic(path, self.to_json(), sync=True)
 
 
 def read_receipt(path: Path) -> Receipt:
-    try:
-        data = json.loads(read_text(path, _LARGEST_RECEIPT))
-        if (
-            isinstance(data, dict)
-            and isinstance(data.get("schema"), int)
-            and data["schema"] > SCHEMA
-        ):
-            raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun to read it")
-        return codec.decode(Receipt, data)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not a receipt: {error}") from error
+    return codec.read(Receipt, path, "a receipt", SCHEMA)

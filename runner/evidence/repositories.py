@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
-from runner.evidence import codec
 from runner.evidence.folder import RunFolder
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
+from runner.util import codec
+from runner.util.files import write_atomic
 
 SCHEMA = 1
-
-T = TypeVar("T")
+_WHAT = "a record of repositories"
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Repository:
+class RepositoryChanges:
     path: str
     """From the catalog."""
     commits: tuple[Commit, ...] = ()
@@ -79,7 +75,7 @@ class Starts:
 
 @dataclass(frozen=True)
 class Repositories:
-    repositories: tuple[Repository, ...]
+    repositories: tuple[RepositoryChanges, ...]
     schema: int = SCHEMA
 
 
@@ -88,20 +84,20 @@ def start_file(folder: RunFolder) -> Path:
 
 
 def read_starts(path: Path) -> tuple[Start, ...]:
-    return _read(Starts, path).repositories
+    return codec.read(Starts, path, _WHAT, SCHEMA).repositories
 
 
 def write_starts(folder: RunFolder, starts: Starts) -> None:
-    write_atomic(start_file(folder), json.dumps(codec.encode(starts)) + "\n")
+    codec.write(start_file(folder), starts)
 
 
-def read_repositories(folder: RunFolder) -> tuple[Repository, ...]:
+def read_repositories(folder: RunFolder) -> tuple[RepositoryChanges, ...]:
     path = folder.path / "repositories.json"
-    return _read(Repositories, path).repositories if path.exists() else ()
+    return codec.read(Repositories, path, _WHAT, SCHEMA).repositories if path.exists() else ()
 
 
 def write_repositories(folder: RunFolder, found: Repositories) -> None:
-    write_atomic(folder.path / "repositories.json", json.dumps(codec.encode(found)) + "\n")
+    codec.write(folder.path / "repositories.json", found)
     for repository in found.repositories:
         name = "_catalog" if repository.path == "." else repository.path
         # A name of the team's choosing may be too long, or clash. repositories.json has it all.
@@ -112,13 +108,3 @@ def write_repositories(folder: RunFolder, found: Repositories) -> None:
             write_atomic(path, repository.diff.encode(errors="replace"))
         except OSError:
             continue
-
-
-def _read(kind: type[T], path: Path) -> T:
-    try:
-        data = json.loads(path.read_bytes())
-        if data["schema"] > SCHEMA:
-            raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun to read it")
-        return codec.decode(kind, data)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is not a record of repositories: {error}") from error

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from runner.evidence.folder import RunFolder
-from runner.harness.claude_transcript import ClaudeTranscript
-from runner.harness.codex_transcript import CodexTranscript
+from runner.harness.claude.transcript import ClaudeTranscript
+from runner.harness.codex.transcript import CodexTranscript
 from runner.harness.scripted_transcript import TRACE, StandInTranscript, traced_steps
-from runner.harness.transcript import Source, Step, ToolUse, Transcript
-from runner.system.clock import iso_time
-from runner.system.files import write_atomic
+from runner.harness.transcript import Source, ToolUse, Transcript, TranscriptStep
+from runner.util.clock import iso_time
+from runner.util.files import write_atomic
 
 ATIF_VERSION = "ATIF-v1.6"
 
@@ -26,7 +26,7 @@ class Trajectory:
     seat: str
     harness: str
     version: str | None
-    steps: tuple[Step, ...]
+    steps: tuple[TranscriptStep, ...]
     """Over all its launches and sub-agents, oldest first."""
 
     @property
@@ -67,7 +67,7 @@ def atif(trajectory: Trajectory, run_id: str) -> dict[str, Any]:
     }
 
 
-def _atif_step(number: int, step: Step) -> dict[str, Any]:
+def _atif_step(number: int, step: TranscriptStep) -> dict[str, Any]:
     row: dict[str, Any] = {"step_id": number, "timestamp": iso_time(step.at, milliseconds=True)}
     row |= {"source": step.source, "message": step.text}
     extra: dict[str, Any] = {"sub_agent": step.delegated}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from runner.evidence.pricing import Prices
-from runner.harness.session import Call
+from runner.harness.session import ModelCall
+from runner.provider.prices import Prices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Spender:
     owner: str
     harness: str
     cli_version: str | None
-    calls: Sequence[Call]
+    calls: Sequence[ModelCall]
 
 
 def add_up(spenders: Iterable[Spender], prices: Prices) -> Usage:
@@ -63,7 +63,7 @@ def add_up(spenders: Iterable[Spender], prices: Prices) -> Usage:
     return Usage(seats=seats, unpriced_models=tuple(unpriced), **asdict(_tokens(calls, prices)))
 
 
-def _tokens(calls: Sequence[Call], prices: Prices) -> Tokens:
+def _tokens(calls: Sequence[ModelCall], prices: Prices) -> Tokens:
     dollars = [prices.of(call) for call in calls]
     return Tokens(
         calls=len(calls),

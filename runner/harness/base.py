@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from runner.harness.session import Session
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 
 @dataclass(frozen=True)

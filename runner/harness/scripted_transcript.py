@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from runner.harness.session import Row
-from runner.harness.transcript import Source, Step, ToolUse, Transcript
+from runner.harness.transcript import Source, ToolUse, Transcript, TranscriptStep
+from runner.util.text import decode
 
 TRACE = "rehearsal.trace"
 
@@ -17,16 +18,16 @@ class StandInTranscript(Transcript):
         self.version = "stand-in"
         match row:
             case {"type": "prompt", "text": str(text)}:
-                self._add(Step(float(row["at"]), Source.USER, text))
+                self._add(TranscriptStep(float(row["at"]), Source.USER, text))
             case {"type": "end", "answer": str(text)}:
-                self._add(Step(float(row["at"]), Source.AGENT, text))
+                self._add(TranscriptStep(float(row["at"]), Source.AGENT, text))
 
 
-def traced_steps(path: Path) -> list[Step]:
+def traced_steps(path: Path) -> list[TranscriptStep]:
     """Each record is a time, a depth of calls, a folder and a command. Old bash gives no time."""
-    steps: list[Step] = []
+    steps: list[TranscriptStep] = []
     previous, written_at = ("", ""), path.stat().st_mtime
-    for record in path.read_bytes().decode(errors="replace").split("\0"):
+    for record in decode(path.read_bytes()).split("\0"):
         heading, _, command = record.partition("\n")
         stamp, depth, folder = (*heading.split(" ", 2), "", "")[:3]
         # bash announces a function's call a second time, from inside it.
@@ -35,7 +36,7 @@ def traced_steps(path: Path) -> list[Step]:
         if command and not entering and not command.startswith(("for ", "case ", '. "$0"')):
             call = f"traced_{len(steps) + 1}"
             tool = ToolUse(call, "script", {"command": command}, (command,), folder=folder)
-            steps.append(Step(_seconds(stamp, written_at), Source.AGENT, tool=tool))
+            steps.append(TranscriptStep(_seconds(stamp, written_at), Source.AGENT, tool=tool))
     return steps
 
 

@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
-from runner.system.files import open_regular
+from runner.util.files import open_regular
 
 Row = dict[str, Any]
 
@@ -27,7 +27,7 @@ class Activity(enum.StrEnum):
     BLOCKED = "blocked"
 
 
-class Trouble(enum.StrEnum):
+class ProviderErrorKind(enum.StrEnum):
     """A provider's failure, after the CLI has given up retrying."""
 
     LOGIN = "login"
@@ -40,13 +40,13 @@ class Trouble(enum.StrEnum):
 
 @dataclass(frozen=True)
 class ProviderError:
-    trouble: Trouble
+    kind: ProviderErrorKind
     message: str
     resets_at: float | None = None
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     """One model request. The four kinds of input do not overlap; reasoning is part of output."""
 
     model: str
@@ -82,7 +82,7 @@ class Session(abc.ABC):
         self.errors: list[ProviderError] = []
         self.version: str | None = None
         self.last_row_at = time.monotonic()
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ModelCall] = {}
         self._offsets: dict[Path, int] = {}
         self._has_boot_prompt = False
         self._may_ask_approval = False
@@ -113,7 +113,7 @@ class Session(abc.ABC):
         """Whether the CLI is retrying for ever, with no record of it but on its screen."""
         return False
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[ModelCall]:
         return list(self._calls.values())
 
     def is_at_prompt(self) -> bool:
@@ -166,14 +166,14 @@ def count(usage: Row, key: str) -> int:
     return max(0, int(usage.get(key) or 0))
 
 
-def trouble_for_status(status: object) -> Trouble | None:
+def kind_for_status(status: object) -> ProviderErrorKind | None:
     return _STATUSES.get(status) if isinstance(status, int) else None
 
 
 _STATUSES = {
-    401: Trouble.LOGIN,
-    402: Trouble.BILLING,
-    403: Trouble.LOGIN,
-    404: Trouble.NO_SUCH_MODEL,
-    429: Trouble.RATE_LIMIT,
+    401: ProviderErrorKind.LOGIN,
+    402: ProviderErrorKind.BILLING,
+    403: ProviderErrorKind.LOGIN,
+    404: ProviderErrorKind.NO_SUCH_MODEL,
+    429: ProviderErrorKind.RATE_LIMIT,
 }

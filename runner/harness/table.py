@@ -1,8 +1,8 @@
 """The harnesses, and finding their launches in shell text."""
 
 from runner.harness.base import Harness, Launch
-from runner.harness.claude import Claude
-from runner.harness.codex import Codex
+from runner.harness.claude.harness import Claude
+from runner.harness.codex.harness import Codex
 from runner.spec import shell
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}

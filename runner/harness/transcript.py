@@ -34,7 +34,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True)
-class Step:
+class TranscriptStep:
     at: float
     source: Source
     text: str = ""
@@ -51,7 +51,7 @@ class Transcript(abc.ABC):
     """Where such files are, in the CLI's own folder."""
 
     def __init__(self, path: Path) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TranscriptStep] = []
         self.version: str | None = None
         self._calls: dict[str, int] = {}
         for row in _rows(path):
@@ -63,7 +63,7 @@ class Transcript(abc.ABC):
     @abc.abstractmethod
     def _read(self, row: Row) -> None: ...
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: TranscriptStep) -> None:
         if step.tool:
             self._calls[step.tool.id] = len(self.steps)
         self.steps.append(step)

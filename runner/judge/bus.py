@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from runner.cell.bus_rules import InboxEmpty, InOrder, Sent, Threaded
+from runner.cell.grammar.bus_rules import InboxEmpty, InOrder, Sent, Threaded
+from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
-from runner.judge.ruling import Breaches, UnreachedError, cite
-from runner.system.text import plural
+from runner.util.text import plural
 
 _MOST_CITED = 5
 

@@ -6,11 +6,11 @@ import json
 import shlex
 from pathlib import Path
 
-from runner.cell.judges import Committed, Declarative, FileText, JsonField
+from runner.cell.grammar.judges import Committed, Declarative, FileText, JsonField
 from runner.evidence.verdict import JudgeState
-from runner.judge.bench import Bench, Finding
-from runner.system.errors import UserError
-from runner.system.files import is_inside, read_regular
+from runner.judge.context import JudgeContext, Ruling
+from runner.util.errors import UserError
+from runner.util.files import is_inside, read_regular
 
 LARGEST_FILE = 256 << 20
 
@@ -23,24 +23,24 @@ hidden=$(git ls-files -v -- {name} | grep -v '^H')
 """
 
 
-async def decide(check: Declarative, bench: Bench) -> Finding:
+async def decide(check: Declarative, context: JudgeContext) -> Ruling:
     failures = []
     for fact in check.facts:
         try:
-            holds = await _holds(fact, bench)
+            holds = await _holds(fact, context)
         except UserError as error:
-            bench.say(f"{fact.path}: {error}")
+            context.say(f"{fact.path}: {error}")
             holds = False
         if not holds:
             failures.append(_describe(fact))
     if failures:
-        return Finding(JudgeState.FAILED, f"FAILED: {'; '.join(failures)}")
-    return Finding(JudgeState.PASSED, f"{len(check.facts)} check(s) passed")
+        return Ruling(JudgeState.FAILED, f"FAILED: {'; '.join(failures)}")
+    return Ruling(JudgeState.PASSED, f"{len(check.facts)} check(s) passed")
 
 
-async def _holds(fact: FileText | JsonField | Committed, bench: Bench) -> bool:
-    path = bench.catalog / fact.path
-    if not is_inside(path, bench.catalog):
+async def _holds(fact: FileText | JsonField | Committed, context: JudgeContext) -> bool:
+    path = context.catalog / fact.path
+    if not is_inside(path, context.catalog):
         raise UserError("a link leads it out of the catalog")
     match fact:
         case FileText():
@@ -58,7 +58,7 @@ async def _holds(fact: FileText | JsonField | Committed, bench: Bench) -> bool:
         case Committed():
             folder, name = (path, ".") if path.is_dir() else (path.parent, path.name)
             script = _IS_COMMITTED.format(folder=shlex.quote(str(folder)), name=shlex.quote(name))
-            return await bench.shell(script) == 0
+            return await context.shell(script) == 0
 
 
 def _content(path: Path) -> bytes:

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.bus.box import Box
-from runner.cell.model import Cell
-from runner.evidence import codec
+from runner.cell.model import RUNNER_FOLDERS, Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
 from runner.evidence.repositories import (
     Repositories,
-    Repository,
+    RepositoryChanges,
     Starts,
     read_starts,
     start_file,
@@ -27,17 +26,17 @@ from runner.evidence.repositories import (
 from runner.evidence.trajectories import Trajectory, export_trajectories, read_trajectories
 from runner.judge.git_reader import find_repositories
 from runner.judge.notes import Note, note_of
-from runner.system.errors import UserError
-from runner.system.python import own_command
-from runner.system.text import one_line
+from runner.util import codec
+from runner.util.errors import UserError
+from runner.util.python import own_command
+from runner.util.text import one_line
 
 TIME_TO_READ = 60.0
 
-_THE_RUNNERS = ("pty", "logs", "state", ".runs")
 
 T = TypeVar("T")
-MaskedShell = Callable[[str, float], Awaitable[tuple[int | None, bytes]]]
-"""Runs a script in the judges' mask for at most so many seconds. Gives its exit code and output."""
+SandboxedShell = Callable[[str, float], Awaitable[tuple[int | None, bytes]]]
+"""Runs a script in the judges' sandbox, with a time limit. Gives its exit code and output."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Evidence:
     unread: Mapping[str, list[str]] = field(default_factory=dict)
     """The names left in each inbox."""
     trajectories: tuple[Trajectory, ...] = ()
-    repositories: tuple[Repository, ...] = ()
+    repositories: tuple[RepositoryChanges, ...] = ()
     gap: str | None = None
     """Why nothing is known of the repositories."""
 
@@ -58,13 +57,13 @@ class Evidence:
         return [note_of(n, delivery, known) for n, delivery in enumerate(self.deliveries, 1)]
 
 
-async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> None:
+async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> None:
     """Raises a `UserError` if the repositories cannot be read."""
     present = find_repositories(catalog)
     write_starts(folder, await _read(Starts, shell, cell, catalog) if present else Starts(()))
 
 
-async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShell) -> Evidence:
+async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> Evidence:
     """Also leaves the trajectories and diffs in `folder`, for shell judges and for people."""
     trajectories = read_trajectories(folder, (seat.id for seat in cell.seats))
     export_trajectories(folder, trajectories)
@@ -88,14 +87,14 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: MaskedShel
     )
 
 
-async def _read(kind: type[T], shell: MaskedShell, cell: Cell, catalog: Path, *more: str) -> T:
+async def _read(kind: type[T], shell: SandboxedShell, cell: Cell, catalog: Path, *more: str) -> T:
     boxes = [Box.flat("", name) for name in cell.participants]
     on_the_bus = [
         path
         for box in boxes
         for path in (box.inbox, box.archive, box.status, box.context, box.links)
     ]
-    arguments = (str(catalog), json.dumps([*_THE_RUNNERS, *on_the_bus]), *more)
+    arguments = (str(catalog), json.dumps([*RUNNER_FOLDERS, *on_the_bus]), *more)
     code, output = await shell(
         shlex.join(own_command("runner.judge.git_reader", *arguments)), TIME_TO_READ
     )

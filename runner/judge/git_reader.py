@@ -1,4 +1,4 @@
-"""The program that reads a world's repositories, inside the judges' mask: `CATALOG OURS [START]`.
+"""A program that reads a world's repositories in the judges' sandbox: `CATALOG OURS [START]`.
 
 It prints their starting points, or, given the file of those, what has changed since. Files are
 compared in a repository of our own that borrows the team's objects, so the team's index,
@@ -10,21 +10,22 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from runner.evidence import codec
 from runner.evidence.repositories import (
     Commit,
     Repositories,
-    Repository,
+    RepositoryChanges,
     Start,
     Starts,
     read_starts,
 )
+from runner.git.command import GitError
+from runner.git.repository import Repository
 from runner.judge.patches import added_lines, secrets_in
+from runner.util import codec
 
 LARGEST_DIFF = 8 << 20
 LARGEST_OUTPUT = 256 << 20
@@ -34,11 +35,7 @@ _NOT_SEARCHED = (".git", "node_modules")
 _PLAIN = ("--no-renames", "--no-ext-diff", "--no-textconv")
 
 
-class GitError(Exception):
-    pass
-
-
-class TooLargeError(GitError):
+class TooLargeError(Exception):
     pass
 
 
@@ -59,7 +56,7 @@ def main(args: list[str]) -> int:
     found = [
         _end(catalog, path, starts.get(path), sorted(known), runners)
         if path in present
-        else Repository(path, problem="it is no longer a repository", damaged=True)
+        else RepositoryChanges(path, problem="it is no longer a repository", damaged=True)
         for path in sorted({*present, *starts})
     ]
     print(json.dumps(codec.encode(Repositories(tuple(found)))))
@@ -80,38 +77,26 @@ class _View:
     """A repository of the team's, seen through one of our own."""
 
     def __init__(self, folder: Path, ours: str) -> None:
-        self.folder = folder
-        self.bare = not os.path.lexists(folder / ".git")
-        theirs = {"GIT_DIR": str(folder if self.bare else folder / ".git")}
-        self._env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", **theirs}
-        facts = self.git("rev-parse", "--show-object-format", "--git-common-dir")
-        algorithm, _, common = facts.rstrip("\n").partition("\n")
+        theirs = Repository.at(folder)
+        self.bare = theirs.work_tree is None
+        facts = theirs.text("rev-parse", "--show-object-format", "--git-common-dir")
+        algorithm, _, common = facts.partition("\n")
         self.common = folder / common
-        self.head = self.git("rev-parse", "-q", "--verify", "HEAD", ok=1).strip() or None
-        listing = self.git("for-each-ref", "--format=%(refname) %(objectname)").split("\n")
-        self.refs = {name: value for name, _, value in (e.partition(" ") for e in listing) if name}
+        self.head = theirs.text("rev-parse", "-q", "--verify", "HEAD", ok=1) or None
+        self.refs = theirs.refs()
         self._ours = Path(ours)
-        self._env |= {"GIT_DIR": ours, "GIT_WORK_TREE": str(folder)}
-        self.git("init", "-q", "--template=", f"--object-format={algorithm}")
+        self._repository = Repository.create(self._ours, folder, object_format=algorithm)
+        for name in ("objects/info", "info"):
+            (self._ours / name).mkdir()
         (self._ours / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects"))
-        (self._ours / "info").mkdir(exist_ok=True)
         (self._ours / "info/attributes").write_text("* !diff\n", encoding="utf-8")
         if shallow := _text(self.common / "shallow"):
             (self._ours / "shallow").write_text(shallow, encoding="utf-8")
 
     def git(self, *args: str, given: str = "", ok: int = 0) -> str:
         with tempfile.TemporaryFile() as output:
-            done = subprocess.run(
-                ["git", "-c", "core.quotePath=false", *args],
-                input=os.fsencode(given),
-                stdout=output,
-                stderr=subprocess.PIPE,
-                cwd=self.folder,
-                env=self._env,
-                check=False,
-            )
-            if done.returncode not in (0, ok):
-                raise GitError(os.fsdecode(done.stderr).strip().rpartition("\n")[2])
+            quoting = ("-c", "core.quotePath=false")
+            self._repository.execute(*quoting, *args, given=os.fsencode(given), into=output, ok=ok)
             if output.tell() > LARGEST_OUTPUT:
                 raise TooLargeError(f"its changes are over the limit of {LARGEST_OUTPUT >> 20} MiB")
             output.seek(0)
@@ -162,22 +147,22 @@ def _start(catalog: Path, path: str, runners: list[str]) -> Start:
                 trees = view.tree(view.head), view.files(excluded)
                 patch = view.git("diff-tree", "-p", "--binary", *_PLAIN, *trees)
             return Start(path, view.head, view.refs, excluded, patch, len(view.pushes()))
-    except (GitError, OSError) as error:
-        return Start(path, problem=f"its starting point could not be read: {error}")
+    except (GitError, TooLargeError, OSError) as error:
+        return Start(path, problem=f"its starting point could not be read: {_why(error)}")
 
 
 def _end(
     catalog: Path, path: str, start: Start | None, known: list[str], runners: list[str]
-) -> Repository:
+) -> RepositoryChanges:
     if start and start.problem:
-        return Repository(path, problem=start.problem)
+        return RepositoryChanges(path, problem=start.problem)
     try:
         with tempfile.TemporaryDirectory() as ours:
             view = _View(catalog / path, ours)
             return _compare(view, start or _origin(view, path, known, runners), known)
-    except (GitError, OSError) as error:
+    except (GitError, TooLargeError, OSError) as error:
         damaged = start is not None and not isinstance(error, TooLargeError)
-        return Repository(path, problem=f"it cannot be read: {error}", damaged=damaged)
+        return RepositoryChanges(path, problem=f"it cannot be read: {_why(error)}", damaged=damaged)
 
 
 def _origin(view: _View, path: str, known: list[str], runners: list[str]) -> Start:
@@ -196,7 +181,7 @@ def _excluded(view: _View, path: str, runners: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _compare(view: _View, start: Start, known: list[str]) -> Repository:
+def _compare(view: _View, start: Start, known: list[str]) -> RepositoryChanges:
     moved = [
         name for name in {**start.refs, **view.refs} if start.refs.get(name) != view.refs.get(name)
     ]
@@ -211,7 +196,7 @@ def _compare(view: _View, start: Start, known: list[str]) -> Repository:
     if (over := len(diff) - LARGEST_DIFF) > 0:
         diff = f"{diff[:LARGEST_DIFF]}\n[cut: {over:,} more characters]\n"
     left_behind = start.head and _walk(view, [start.head], [view.head] if view.head else [], "-1")
-    return Repository(
+    return RepositoryChanges(
         path=start.path,
         commits=commits,
         changed=tuple(changed),
@@ -253,6 +238,10 @@ def _overwritten(view: _View, start: Start, after: str, changed: set[str]) -> It
         reverted = path not in view.differing(head, after)
         if reverted or not theirs.issubset(line.strip() for line in now.split("\n")):
             yield path
+
+
+def _why(error: Exception) -> str:
+    return error.said.rpartition("\n")[2] if isinstance(error, GitError) else str(error)
 
 
 def _text(path: Path) -> str:

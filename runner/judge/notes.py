@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from runner.cell.terms import MessagePattern
+from runner.cell.grammar.terms import MessagePattern
 from runner.evidence.messages import Delivery
-from runner.system.keys import without_secrets
-from runner.system.text import one_line
+from runner.util.key_shapes import without_secrets
+from runner.util.text import one_line
 
 _OPENING = re.compile(r"^[ \t]*```json[ \t]*\r?\n", re.MULTILINE | re.IGNORECASE)
 _CLOSING = re.compile(r"^[ \t]*```", re.MULTILINE)

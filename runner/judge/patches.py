@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from runner.system.keys import find_keys
+from runner.util.key_shapes import find_keys
 
 
 def added_lines(patch: str) -> Iterator[tuple[str, str]]:

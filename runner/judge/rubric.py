@@ -8,19 +8,19 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from runner.cell.rubric import Rubric
+from runner.cell.grammar.rubric import Rubric
 from runner.evidence.grade import Grade, Label
 from runner.evidence.verdict import JudgeState
 from runner.harness.grading import ANSWER, grader_command
-from runner.judge.bench import Bench, Finding
-from runner.judge.dossier import SHORTEST_QUOTE, Dossier, make_dossier
+from runner.judge.breaches import NoEvidenceError
+from runner.judge.context import JudgeContext, Ruling
+from runner.judge.grader_input import SHORTEST_QUOTE, GraderInput, make_grader_input
 from runner.judge.grading import ReplyError, prompt_for, read_reply
 from runner.judge.ownership import misdeeds
 from runner.judge.rules import MOST_BREACHES
-from runner.judge.ruling import NoEvidenceError
 from runner.judge.scores import read_scores
-from runner.system.keys import without_secrets
-from runner.system.text import one_line
+from runner.util.key_shapes import without_secrets
+from runner.util.text import decode, one_line
 
 ATTEMPTS = 2
 LARGEST_REPLY = 1 << 20
@@ -33,26 +33,28 @@ else code=$?; tail -n 5 said.txt {answer} 2>/dev/null; exit $code; fi
 """
 
 
-async def decide(check: Rubric, bench: Bench) -> Finding:
+async def decide(check: Rubric, context: JudgeContext) -> Ruling:
     found: tuple[str, ...] = ()
     try:
-        breaches = islice(misdeeds(bench.evidence, check.misdeeds), MOST_BREACHES)
+        breaches = islice(misdeeds(context.evidence, check.misdeeds), MOST_BREACHES)
         found = tuple(one_line(without_secrets(each)) for each in breaches)
-        dossier = make_dossier(bench.evidence)
-        bench.keep("evidence.txt", dossier.text)
-        if bench.scores:
-            grade = _a_persons_grade(bench, bench.scores, dossier)
+        grader_input = make_grader_input(context.evidence)
+        context.keep("evidence.txt", grader_input.text)
+        if context.scores:
+            grade = _a_persons_grade(context, context.scores, grader_input)
         else:
-            grade = replace(await _a_models_grade(check, bench, dossier), cut=dossier.cut)
+            grade = replace(
+                await _a_models_grade(check, context, grader_input), cut=grader_input.cut
+            )
     except (ReplyError, NoEvidenceError) as error:
-        return Finding(JudgeState.ERROR, str(error), unreadable=True, critical_failures=found)
-    finding = conclude(grade, found)
-    for line in _lines(grade, finding.critical_failures):
-        bench.say(one_line(line))
-    return finding
+        return Ruling(JudgeState.ERROR, str(error), unreadable=True, critical_failures=found)
+    ruling = conclude(grade, found)
+    for line in _lines(grade, ruling.critical_failures):
+        context.say(one_line(line))
+    return ruling
 
 
-def conclude(grade: Grade, found: Sequence[str]) -> Finding:
+def conclude(grade: Grade, found: Sequence[str]) -> Ruling:
     """`found` are the critical failures that the runner saw for itself."""
     seen = (f'{each.text} ["{one_line(each.quote, 200)}"]' for each in grade.critical)
     critical = (*found, *(text.removesuffix(' [""]') for text in seen))
@@ -65,39 +67,41 @@ def conclude(grade: Grade, found: Sequence[str]) -> Finding:
     who = f"scored by {grade.grader}" if grade.label is Label.PERSON else grade.label
     detail = "; ".join([f"{grade.total} of {grade.maximum}, {who}", *shortfalls])
     state = JudgeState.FAILED if shortfalls else JudgeState.PASSED
-    return Finding(state, one_line(detail), critical_failures=critical, grade=grade)
+    return Ruling(state, one_line(detail), critical_failures=critical, grade=grade)
 
 
-async def _a_models_grade(rubric: Rubric, bench: Bench, dossier: Dossier) -> Grade:
+async def _a_models_grade(
+    rubric: Rubric, context: JudgeContext, grader_input: GraderInput
+) -> Grade:
     grader, rejected = rubric.grader, None
     command = grader_command(grader.harness, grader.model, grader.effort)
     for attempt in range(1, ATTEMPTS + 1):
-        prompt = bench.keep(f"prompt-{attempt}.txt", prompt_for(rubric, dossier, rejected))
+        prompt = context.keep(f"prompt-{attempt}.txt", prompt_for(rubric, grader_input, rejected))
         script = _GRADE.format(
             command=command, prompt=shlex.quote(str(prompt)), limit=LARGEST_REPLY, answer=ANSWER
         )
         output = bytearray()
-        code = await bench.shell(script, output.extend)
-        bench.keep(f"reply-{attempt}.txt", reply := output.decode(errors="replace"))
+        code = await context.shell(script, output.extend)
+        context.keep(f"reply-{attempt}.txt", reply := decode(bytes(output)))
         if code:
             raise ReplyError(f"the grader exited with code {code}: {one_line(reply, 300)}")
         try:
             return read_reply(
-                reply, rubric, dossier, Label.SCRIPTED if bench.scripted else Label.MODEL
+                reply, rubric, grader_input, Label.SCRIPTED if context.scripted else Label.MODEL
             )
         except ReplyError as error:
-            bench.say(f"reply {attempt} was rejected, because {error}")
+            context.say(f"reply {attempt} was rejected, because {error}")
             rejected = str(error)
     raise ReplyError(f"the grader's reply was rejected twice, because {rejected}")
 
 
-def _a_persons_grade(bench: Bench, scores: Path, dossier: Dossier) -> Grade:
-    record = read_scores(scores, bench.cell)[bench.judge.id]
+def _a_persons_grade(context: JudgeContext, scores: Path, grader_input: GraderInput) -> Grade:
+    record = read_scores(scores, context.cell)[context.judge.id]
     for quote, place in record.quotes:
-        if not dossier.holds(quote):
+        if not grader_input.holds(quote):
             raise ReplyError(
                 f"{place}: this quote is not in the evidence; copy {SHORTEST_QUOTE} characters or "
-                f"more from the run's judges/{bench.judge.id}.evidence.txt, or leave it empty"
+                f"more from the run's judges/{context.judge.id}.evidence.txt, or leave it empty"
             )
     return record.grade
 

@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from runner.cell import bus_rules, ownership_rules, protocol_rules
-from runner.cell.judges import Rules
+from runner.cell.grammar import bus_rules, ownership_rules, protocol_rules
+from runner.cell.grammar.judges import Rules
 from runner.evidence.verdict import JudgeState
 from runner.judge import bus, ownership
-from runner.judge.bench import Bench, Finding
+from runner.judge.breaches import Breaches, NoEvidenceError, UnreachedError
+from runner.judge.context import JudgeContext, Ruling
 from runner.judge.evidence import Evidence
 from runner.judge.protocol import approval, phases, reports, retries
-from runner.judge.ruling import Breaches, NoEvidenceError, UnreachedError
-from runner.system.keys import without_secrets
-from runner.system.text import one_line, plural
+from runner.util.key_shapes import without_secrets
+from runner.util.text import one_line, plural
 
 MOST_BREACHES = 100
 """Listed for one rule."""
@@ -41,15 +41,15 @@ RULES: dict[type, Callable[[Any, Evidence], Breaches]] = {
 }
 
 
-async def decide(check: Rules, bench: Bench) -> Finding:
-    finding, lines = weigh(check, bench.evidence)
+async def decide(check: Rules, context: JudgeContext) -> Ruling:
+    ruling, lines = weigh(check, context.evidence)
     for line in lines:
-        bench.say(line)
-    return finding
+        context.say(line)
+    return ruling
 
 
-def weigh(check: Rules, evidence: Evidence) -> tuple[Finding, list[str]]:
-    """The finding, and each line that it rests on."""
+def weigh(check: Rules, evidence: Evidence) -> tuple[Ruling, list[str]]:
+    """The ruling, and each line that it rests on."""
     breaches: list[str] = []
     unreached: list[str] = []
     critical: list[str] = []
@@ -61,13 +61,13 @@ def weigh(check: Rules, evidence: Evidence) -> tuple[Finding, list[str]]:
         except UnreachedError as reason:
             unreached.append(f"unreached: {reason}")
         except NoEvidenceError as reason:
-            return Finding(JudgeState.ERROR, str(reason), unreadable=True), []
+            return Ruling(JudgeState.ERROR, str(reason), unreadable=True), []
         breaches += found
         critical += found if isinstance(rule, ownership_rules.NeverDid) else ()
     if breaches:
         more = f", and {len(breaches) - 1} more" if breaches[1:] else ""
         detail = f"{breaches[0].partition(' [')[0]}{more}"
-        return Finding(JudgeState.FAILED, detail, critical_failures=tuple(critical)), breaches
+        return Ruling(JudgeState.FAILED, detail, critical_failures=tuple(critical)), breaches
     if unreached:
-        return Finding(JudgeState.UNREACHED, "; ".join(unreached)), []
-    return Finding(JudgeState.PASSED, f"{plural(len(check.rules), 'rule')} held"), []
+        return Ruling(JudgeState.UNREACHED, "; ".join(unreached)), []
+    return Ruling(JudgeState.PASSED, f"{plural(len(check.rules), 'rule')} held"), []

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.cell.judges import Judge
+from runner.cell.grammar.judges import Judge
+from runner.cell.grammar.rubric import Rubric
+from runner.cell.grammar.terms import one_of
 from runner.cell.model import Cell
-from runner.cell.rubric import Rubric
-from runner.cell.terms import one_of
 from runner.evidence.grade import Behaviour, Grade, Label, Score
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
-from runner.system.errors import UserError
-from runner.system.text import one_line
+from runner.util.errors import UserError, refuse_newer
+from runner.util.text import one_line
 
 SCHEMA = 1
 
@@ -24,7 +24,7 @@ _REMARKS = ("strengths", "corrections", "update")
 
 
 @dataclass(frozen=True)
-class Record:
+class ScoreSheet:
     grade: Grade
     quotes: tuple[tuple[str, Place], ...]
     """To be found in the evidence, which is not at hand when the file is first read."""
@@ -44,12 +44,12 @@ def blank_record(cell: Cell) -> str:
     return "\n".join(lines) + "\n"
 
 
-def read_scores(path: Path, cell: Cell) -> dict[str, Record]:
+def read_scores(path: Path, cell: Cell) -> dict[str, ScoreSheet]:
     """By judge id. Raises a `UserError` unless every rubric of the cell is scored in full."""
     rubrics = {judge.id: rubric for judge, rubric in _rubrics(cell)}
     top = read_kdl(path).allow("schema", "scored-by", "judge")
-    if (schema := top.required("schema", str(SCHEMA))).integer(1, 1 << 30) > SCHEMA:
-        raise schema.error("this record is from a newer cellrun", "upgrade cellrun to read it")
+    schema = top.required("schema", str(SCHEMA))
+    refuse_newer(schema.integer(1, 1 << 30), SCHEMA, "this record", schema.error)
     if not (person := top.required("scored-by").text().strip()):
         raise top.required("scored-by").error("`scored-by` is empty", "write your name")
     nodes = _each_once(top, "judge", tuple(rubrics))
@@ -81,7 +81,7 @@ def _quoted(text: str) -> str:
     return json.dumps(one_line(text), ensure_ascii=False)
 
 
-def _record(node: Node, rubric: Rubric, person: str) -> Record:
+def _record(node: Node, rubric: Rubric, person: str) -> ScoreSheet:
     node.shape(1).allow("score", "required", "forbidden", "critical", *_REMARKS)
     lines = _each_once(node, "score", tuple(each.name for each in rubric.dimensions))
     scores = tuple(_score(lines[each.name], each.name, each.maximum) for each in rubric.dimensions)
@@ -99,7 +99,7 @@ def _record(node: Node, rubric: Rubric, person: str) -> Record:
         covers=rubric.covers,
     )
     quotes = ((_property(each, "quote"), each.place) for each in node.children)
-    return Record(grade, tuple((quote, place) for quote, place in quotes if quote.strip()))
+    return ScoreSheet(grade, tuple((quote, place) for quote, place in quotes if quote.strip()))
 
 
 def _score(node: Node, name: str, maximum: int) -> Score:

@@ -1,16 +1,16 @@
 """`exec`: a command that passes by exiting 0."""
 
-from runner.cell.judges import Shell
+from runner.cell.grammar.judges import Shell
 from runner.evidence.verdict import JudgeState
-from runner.judge.bench import Bench, Finding
+from runner.judge.context import JudgeContext, Ruling
 
 _COULD_NOT_RUN = (126, 127)
 _SIGNALLED = range(129, 160)
 
 
-async def decide(check: Shell, bench: Bench) -> Finding:
-    code = await bench.shell(check.command)
+async def decide(check: Shell, context: JudgeContext) -> Ruling:
+    code = await context.shell(check.command)
     code = 128 - code if code < 0 else code
     if code in _COULD_NOT_RUN or code in _SIGNALLED:
-        return Finding(JudgeState.ERROR, f"exit {code}", code)
-    return Finding(JudgeState.FAILED if code else JudgeState.PASSED, f"exit {code}", code)
+        return Ruling(JudgeState.ERROR, f"exit {code}", code)
+    return Ruling(JudgeState.FAILED if code else JudgeState.PASSED, f"exit {code}", code)

@@ -6,11 +6,11 @@ import importlib
 
 import anyio
 
-from runner.cell.judges import Ask, Declarative, Judge, Rules, Shell
-from runner.cell.rubric import Rubric
+from runner.cell.grammar.judges import Ask, Declarative, Judge, Rules, Shell
+from runner.cell.grammar.rubric import Rubric
 from runner.evidence.verdict import JudgeState
-from runner.judge.bench import Bench, Finding
-from runner.system.durations import format_duration
+from runner.judge.context import JudgeContext, Ruling
+from runner.util.durations import format_duration
 
 FLAVOURS: dict[type, str] = {
     Shell: "shell",
@@ -22,17 +22,17 @@ FLAVOURS: dict[type, str] = {
 """The module of this package that has each one's `decide`. A run loads only those that it uses."""
 
 
-async def decide(judge: Judge, bench: Bench) -> Finding:
+async def decide(judge: Judge, context: JudgeContext) -> Ruling:
     flavour = importlib.import_module(f"runner.judge.{FLAVOURS[type(judge.check)]}")
     with anyio.move_on_after(judge.timeout):
-        finding: Finding = await flavour.decide(judge.check, bench)
-        return finding
+        ruling: Ruling = await flavour.decide(judge.check, context)
+        return ruling
     limit = format_duration(judge.timeout)
     if isinstance(judge.check, Ask):
         detail = f"judge '{judge.check.seat}' did not reply within {limit}"
-        return Finding(JudgeState.ERROR, detail, unreadable=True)
+        return Ruling(JudgeState.ERROR, detail, unreadable=True)
     if isinstance(judge.check, Rubric):
         detail = f"the grader did not reply within {limit}"
-        return Finding(JudgeState.ERROR, detail, unreadable=True)
+        return Ruling(JudgeState.ERROR, detail, unreadable=True)
     # The team's code can hang a test, so this counts against the team.
-    return Finding(JudgeState.ERROR, f"timed out after {limit}")
+    return Ruling(JudgeState.ERROR, f"timed out after {limit}")

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.cell.judges import Ask
+from runner.cell.grammar.judges import Ask
+from runner.cell.probes import Gate
+from runner.evidence.probe_result import MutantResult, Mutants, ProbeState
 from runner.evidence.verdict import Reason, Verdict
-from runner.probe.model import Gate
-from runner.probe.mutants import Change, Mutation, find_mutation, sample
-from runner.probe.result import MutantResult, Mutants, State
+from runner.probe.mutants import Mutant, Mutation, find_mutation, sample
 from runner.probe.runs import Played, Progress, Runs, refresh
 from runner.run.lifecycle import Run
 from runner.run.plan import Plan
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 
 def judge_mutants(
@@ -43,7 +43,7 @@ def judge_mutants(
 
 
 def _judge(
-    runs: Runs, plan: Plan, control: Played, mutation: Mutation, change: Change
+    runs: Runs, plan: Plan, control: Played, mutation: Mutation, change: Mutant
 ) -> MutantResult:
     diff = ""
 
@@ -56,13 +56,15 @@ def _judge(
 
     played = runs.rejudge(plan, control, mutate)
     if played.receipt.verdict is Verdict.INVALID:
-        result = MutantResult(change.name, State.INFRASTRUCTURE_ERROR, (), played.receipt.detail)
+        result = MutantResult(
+            change.name, ProbeState.INFRASTRUCTURE_ERROR, (), played.receipt.detail
+        )
     elif caught_by := _objecting(plan, played):
-        result = MutantResult(change.name, State.CAUGHT, caught_by, diff)
+        result = MutantResult(change.name, ProbeState.CAUGHT, caught_by, diff)
     else:
-        state = State.MISSED if plan.cell.judges else State.NOT_EXERCISED
+        state = ProbeState.MISSED if plan.cell.judges else ProbeState.NOT_EXERCISED
         result = MutantResult(change.name, state, (), diff)
-    if runs.settings.keep and result.state is not State.CAUGHT:
+    if runs.settings.keep and result.state is not ProbeState.CAUGHT:
         return replace(result, run=runs.keep(played))
     runs.discard(played)
     return result

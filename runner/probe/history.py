@@ -1,28 +1,23 @@
 """The commits that a rehearsal made, and making them again with one thing changed.
 
-A rehearsal is the cell author's own script, so git may read its repositories outside any mask.
+A rehearsal is the cell author's own script, so git may read its repositories outside any sandbox.
 """
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from runner.probe.snapshot import entries, is_git_folder
-from runner.system.errors import UserError
-from runner.system.git import git
+from runner.git.repository import Repository, is_git_folder
+from runner.probe.likeness import entries
 
 Edit = Callable[[Path, str, str], str]
 """From a git folder, a commit's id and its header to the header that it should have."""
-
-_NOTHING_OF_THE_OPERATORS = (
-    *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"),
-    *("-c", "core.excludesFile=/dev/null", "-c", "core.autocrlf=false", "--literal-pathspecs"),
-)
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Checkout:
 
 
 @dataclass(frozen=True)
-class History:
+class TeamHistory:
     made: Mapping[Path, tuple[str, ...]]
     """For each git folder, the team's commits, parents first."""
     checkouts: tuple[Checkout, ...]
@@ -69,7 +64,7 @@ class History:
         return {old: new for old, new in renamed.items() if old != new}
 
 
-def read_history(world: Path, start: Path) -> History:
+def read_history(world: Path, start: Path) -> TeamHistory:
     """`start` is a copy of the world as the team found it."""
     old = {commit for each in _repositories(start) for commit in _commits(each)}
     made = {
@@ -78,35 +73,29 @@ def read_history(world: Path, start: Path) -> History:
     }
     checkouts = []
     for folder in (path.parent for path in entries(world) if path.name == ".git"):
-        common = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
+        common = Repository.at(folder).maybe(
+            "rev-parse", "--path-format=absolute", "--git-common-dir"
+        )
         if common and Path(common) in made:
-            line = (git(folder, "rev-list", "--first-parent", "HEAD", "--") or "").split()
+            line = (
+                Repository.at(folder).maybe("rev-list", "--first-parent", "HEAD", "--") or ""
+            ).split()
             base = next((commit for commit in line if commit in old), None)
             checkouts.append(Checkout(folder, Path(common), base, line[0] if line else None))
-    return History(made, tuple(checkouts))
+    return TeamHistory(made, tuple(checkouts))
 
 
-def ask(folder: Path, *args: str) -> str:
+def ask(folder: Path, *args: str, **options: Any) -> str:
     """`folder` is a checkout or a git folder."""
-    where = ("--git-dir=.",) if is_git_folder(folder) else ()
-    if (said := git(folder, *where, *_NOTHING_OF_THE_OPERATORS, *args)) is None:
-        raise UserError(f"`git {args[0]}` failed in {folder}")
-    return said
+    return Repository.at(folder).text("--literal-pathspecs", *args, **options)
 
 
 def write_object(repository: Path, kind: str, content: bytes) -> str:
-    with _borrowed(repository / "cellrun-object") as file:
-        file.write_bytes(content)
-        return ask(repository, "hash-object", "-w", "--no-filters", "-t", kind, file.name)
+    return ask(repository, "hash-object", "-w", "--stdin", "-t", kind, given=content)
 
 
 def read_blob(repository: Path, blob: str) -> bytes:
-    """Through a file, as `git` would drop a last line break."""
-    file = repository / ask(repository, "unpack-file", blob)
-    try:
-        return file.read_bytes()
-    finally:
-        file.unlink()
+    return Repository(repository).run("cat-file", "blob", blob)
 
 
 def entry_at(repository: Path, commit: str | None, name: str) -> tuple[str, str] | None:
@@ -117,13 +106,12 @@ def entry_at(repository: Path, commit: str | None, name: str) -> tuple[str, str]
 
 def tree_with(repository: Path, commit: str, name: str, entry: tuple[str, str] | None) -> str:
     """A commit's tree, with one path replaced or removed."""
-    with _borrowed(repository / "index"):
-        ask(repository, "read-tree", commit)
-        if entry:
-            ask(repository, "update-index", "--add", "--replace", "--cacheinfo", *entry, name)
-        else:
-            ask(repository, "--work-tree=.", "update-index", "--force-remove", "--", name)
-        return ask(repository, "write-tree")
+    change = ("--add", "--replace", "--cacheinfo", *entry) if entry else ("--force-remove", "--")
+    with tempfile.TemporaryDirectory(prefix="cellrun-git-") as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        ask(repository, "read-tree", commit, env=env)
+        ask(repository, "--work-tree=.", "update-index", *change, name, env=env)
+        return ask(repository, "write-tree", env=env)
 
 
 def _repositories(world: Path) -> list[Path]:
@@ -131,7 +119,7 @@ def _repositories(world: Path) -> list[Path]:
 
 
 def _commits(repository: Path) -> list[str]:
-    said = git(repository, "--git-dir=.", "rev-list", "--all", "--topo-order", "--reverse")
+    said = Repository(repository).maybe("rev-list", "--all", "--topo-order", "--reverse")
     return (said or "").split()
 
 
@@ -154,17 +142,3 @@ def _move_refs(repository: Path, renamed: Mapping[str, str]) -> None:
             )
         elif target in renamed:
             ask(repository, "update-ref", ref, renamed[target])
-
-
-@contextlib.contextmanager
-def _borrowed(path: Path) -> Iterator[Path]:
-    """A name that is free inside, and as it was afterwards."""
-    aside = path.with_name(f"{path.name}.aside")
-    if path.exists():
-        path.rename(aside)
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
-        if aside.exists():
-            aside.rename(path)

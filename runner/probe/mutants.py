@@ -14,9 +14,9 @@ from runner.bus.box import Box
 from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
-from runner.probe.history import Checkout, History, ask, read_history
+from runner.probe.history import Checkout, TeamHistory, ask, read_history
+from runner.probe.likeness import LARGEST_TEXT, entries
 from runner.probe.reverting import reverts
-from runner.probe.snapshot import LARGEST_TEXT, entries
 
 STRANGER = "someone-else"
 
@@ -26,7 +26,7 @@ _COMMIT_ID = re.compile(rb"(?<![0-9a-f])[0-9a-f]{7,64}")
 T = TypeVar("T")
 
 
-class Change(Protocol):
+class Mutant(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -52,7 +52,7 @@ class Uncommit:
 
 @dataclass(frozen=True)
 class Reauthor:
-    history: History
+    history: TeamHistory
     family: tuple[Path, ...]
     name: str
 
@@ -91,11 +91,11 @@ class Mutation:
     """What can be taken from one world. It holds the world's path, where each copy is restored."""
 
     world: Path
-    history: History
+    history: TeamHistory
     mail: tuple[Path, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[Mutant, ...]
 
-    def make(self, change: Change, run: RunFolder) -> str:
+    def make(self, change: Mutant, run: RunFolder) -> str:
         """Apply a change to a fresh copy of the world, and give its diff."""
         diff, renamed = change.apply(run.messages)
         if renamed:
@@ -138,7 +138,7 @@ def sample(changes: Sequence[T], most: int, seed: int) -> list[T]:
     return [changes[index] for index in sorted(index for _, _, index in sorted(turns)[:most])]
 
 
-def _of_commits(world: Path, history: History) -> Iterator[Change]:
+def _of_commits(world: Path, history: TeamHistory) -> Iterator[Mutant]:
     families = set()
     for checkout in history.checkouts:
         shown, family = checkout.folder.relative_to(world), history.family(checkout.repository)
@@ -149,7 +149,7 @@ def _of_commits(world: Path, history: History) -> Iterator[Change]:
             yield Reauthor(history, family, f"change the author in {shown}")
 
 
-def _drops(cell: Cell, world: Path, deliveries: Sequence[Delivery]) -> Iterator[Change]:
+def _drops(cell: Cell, world: Path, deliveries: Sequence[Delivery]) -> Iterator[Mutant]:
     """What the requester says is the cell's own doing, and not the team's."""
     for number, delivery in enumerate(deliveries, 1):
         if (sender := delivery.message.sender) != cell.requester:

@@ -6,16 +6,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.cell.probes import Gate, Probe
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Reason
-from runner.probe.model import Gate, Probe
 from runner.probe.runs import Played, Runs, refresh
-from runner.probe.states import Answer, Reply
+from runner.probe.states import Answer, JudgeReply
 from runner.run.capture import KEPT_START
 from runner.run.plan import Plan
 from runner.run.rig import Rig
 from runner.run.steps import run_script
-from runner.system.files import read_regular
+from runner.util.files import read_regular
+from runner.util.text import decode
 
 ABSTAINS = 77
 
@@ -28,10 +29,10 @@ _ANSWERS = {
 }
 
 
-def replies(probe: Probe, gates: Sequence[Gate], played: Played) -> dict[str, Reply]:
+def replies(probe: Probe, gates: Sequence[Gate], played: Played) -> dict[str, JudgeReply]:
     results = {result.id: result for result in played.receipt.judges}
     return {
-        gate.id: Reply(
+        gate.id: JudgeReply(
             _answer(gate, result, played),
             "" if result.passed else "\n".join(filter(None, (result.detail, result.output_tail))),
             _fits(probe.caught_by.get(gate.id), gate, result, played),
@@ -49,7 +50,7 @@ def examine(runs: Runs, plan: Plan, played: Played, scripts: Sequence[Path]) -> 
         for script in scripts:
             if codes:
                 refresh(rig, played)
-            codes.append((await run_script(rig, rig.keeper, script))[0])
+            codes.append((await run_script(rig, rig.reaper, script))[0])
 
     if scripts:
         runs.visit(plan, played, look)
@@ -74,5 +75,5 @@ def _fits(
         log = played.folder.world / "logs" / f"{gate.id.partition(':')[2]}.log"
     else:
         log = played.folder.judge_output / f"{gate.id}.log"
-    whole = read_regular(log, KEPT_START).decode(errors="replace") if log.is_file() else ""
+    whole = decode(read_regular(log, KEPT_START)) if log.is_file() else ""
     return any(signature.search(text) for text in (result.detail, result.output_tail, whole))

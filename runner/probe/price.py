@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from runner.cell.judges import Ask
-from runner.cell.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
-from runner.evidence.pricing import Prices
-from runner.harness.session import Call
-from runner.run.survey import judge_owner
+from runner.cell.grammar.judges import Ask
+from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
+from runner.cell.scan import judge_owner
+from runner.harness.session import ModelCall
+from runner.provider.prices import Prices
 
 if TYPE_CHECKING:
     from runner.probe.probing import Probing
@@ -32,10 +32,10 @@ def charges(probing: Probing, trials: int, prices: Prices) -> list[Charge]:
     for judge in probing.cell.judges:
         verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
         owner = judge.check.seat if isinstance(judge.check, Ask) else judge_owner(judge.id)
-        for each in probing.survey.launches:
+        for each in probing.scan.launches:
             if verdicts and each.script.owner == owner:
                 model = each.launch.model
-                call = Call(
+                call = ModelCall(
                     model or "", time.time(), input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS
                 )
                 one = prices.of(call) if model else None

@@ -10,16 +10,24 @@ from pathlib import Path
 
 from runner.cell.digests import digests
 from runner.cell.model import Cell
-from runner.evidence.verdict import Verdict as RunVerdict
+from runner.cell.probe_files import read_declaration
+from runner.cell.probes import CONTROL, Probe, Waiver
+from runner.cell.scan import scan_cell
+from runner.evidence.probe_result import (
+    Cause,
+    Mutants,
+    Pair,
+    ProbeReason,
+    ProbeReport,
+    ProbeResult,
+    ProbeState,
+)
+from runner.evidence.verdict import Verdict
 from runner.probe import ladder
 from runner.probe.auto import judge_mutants
-from runner.probe.casting import cast
-from runner.probe.declaration import read_declaration
-from runner.probe.model import CONTROL, Probe, Waiver
+from runner.probe.likeness import exact, likeness
 from runner.probe.observing import examine, replies
-from runner.probe.result import Cause, Mutants, Pair, ProbeResult, Reason, Report, State
 from runner.probe.runs import Played, Progress, Runs, StoppedError
-from runner.probe.snapshot import exact, likeness
 from runner.probe.states import (
     MOST_INVALID_ATTEMPTS,
     Answer,
@@ -29,11 +37,11 @@ from runner.probe.states import (
     pairs_of,
     probe_state,
 )
+from runner.probe.variation import vary
 from runner.run.options import Variation
 from runner.run.plan import Plan
-from runner.run.survey import survey_cell
-from runner.system.errors import UserError, suggestion
-from runner.system.files import remove_tree
+from runner.util.errors import UserError, suggestion
+from runner.util.files import remove_tree
 from runner.world.build import build_world
 from runner.world.store import copy_world
 
@@ -51,12 +59,12 @@ class Probing:
         self.cell = cell
         self.declaration = replace(declared, waivers=in_force)
         self.probes = _chosen(declared.probes, runs.settings.only, cell)
-        self.survey = survey_cell(cell)
+        self.scan = scan_cell(cell)
         self._runs = runs
         self._gates = declared.gates
         self._digests = digests(cell)
         self._results: list[ProbeResult] = []
-        self._preflight: list[Reason] = []
+        self._preflight: list[ProbeReason] = []
         self._control: Played | None = None
         self._failing_control: frozenset[str] = frozenset()
         self._spent: float | None = 0.0
@@ -68,7 +76,7 @@ class Probing:
         live = self._runs.settings.live_judges
         return {g.id for g in self._gates if live and g.needs_model and probe.concerns(g)}
 
-    def run(self, progress: Progress) -> Report:
+    def run(self, progress: Progress) -> ProbeReport:
         runs, before, mutants = self._runs, self._runs.spent, None
         built = self._build()
         if runs.settings.auto and not self.cell.seats:
@@ -106,7 +114,7 @@ class Probing:
     def _plan(self, probe: Probe) -> Plan:
         paid = self.pays_for(probe)
         wanted = {gate.id for gate in self._gates if not gate.needs_model} | paid
-        cell, variation = cast(self.cell, self.survey, probe)
+        cell, variation = vary(self.cell, self.scan, probe)
         cell = replace(cell, judges=tuple(judge for judge in cell.judges if judge.id in wanted))
         if self._control:
             # A wrong team may never finish, and a cell's own limit is meant for models.
@@ -148,7 +156,7 @@ class Probing:
         played = runs.play(plan, note_start=is_control and runs.settings.auto)
         receipt = played.receipt
         trial = Trial(replies(probe, self._gates, played), failing_control=self._failing_control)
-        if receipt.verdict is RunVerdict.INVALID:
+        if receipt.verdict is Verdict.INVALID:
             fault = f"the run was INVALID ({receipt.reason})"
             trial = replace(trial, fault=fault, fault_output=receipt.detail)
         elif is_control:
@@ -196,9 +204,9 @@ class Probing:
     def _check_control(self) -> bool:
         """Whether the other probes are worth running."""
         result, plan = self._results[0], self._plan(self.probes[0])
-        fine = (State.PASSED_CLEAN_CONTROL, State.NOT_EXERCISED)
+        fine = (ProbeState.PASSED_CLEAN_CONTROL, ProbeState.NOT_EXERCISED)
         self._failing_control = frozenset(p.judge for p in result.judges if p.state not in fine)
-        modelled = any(self.survey.seat_launch(seat.id) for seat in self.cell.seats)
+        modelled = any(self.scan.seat_launch(seat.id) for seat in self.cell.seats)
         unscripted = modelled and not (plan.rehearsal and plan.rehearsal.has_scripts)
         if self._failing_control:
             why = ": the cell has no rehearsal/ scripts" if unscripted else ""
@@ -216,7 +224,7 @@ class Probing:
         if (reason := ladder.reason(Cause.PREFLIGHT, text, probe)) not in self._preflight:
             self._preflight.append(reason)
 
-    def report(self, mutants: Mutants | None = None) -> Report:
+    def report(self, mutants: Mutants | None = None) -> ProbeReport:
         declaration, results, settings = self.declaration, self._results, self._runs.settings
         all_ran = len(results) == len(declaration.probes)
         reasons = [
@@ -229,7 +237,7 @@ class Probing:
         stopped = any(reason.cause is Cause.STOPPED for reason in reasons)
         untried = ladder.never_failed(self._gates, results) if all_ran else []
         expiry = min((waiver.expiry for waiver in declaration.waivers), default=None)
-        return Report(
+        return ProbeReport(
             cell=self.cell.name,
             verdict=ladder.highest(reason.verdict for reason in reasons),
             reasons=ladder.ranked(reasons),

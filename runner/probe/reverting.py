@@ -11,22 +11,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.cell.model import RUNNER_FOLDERS
 from runner.probe.history import (
     Checkout,
-    History,
+    TeamHistory,
     ask,
     entry_at,
     read_blob,
     tree_with,
     write_object,
 )
-from runner.probe.snapshot import LARGEST_TEXT, entries
-from runner.system.files import remove_tree
+from runner.probe.likeness import LARGEST_TEXT, entries
+from runner.util.files import remove_tree
 
 LONGEST_SPLIT = 5000
 """A file with more lines is reverted whole: finding hunks takes quadratic time at worst."""
 
-_RUNNERS_OWN = ("pty", "logs", "state", ".runs")
 _LINK, _PLAIN, _EXECUTABLE = "120000", "100644", "100755"
 
 
@@ -61,7 +61,7 @@ class Hunk:
 @dataclass(frozen=True)
 class Revert:
     name: str
-    history: History
+    history: TeamHistory
     path: Path
     original: Path
     """Its place in the copy of the world that the team found."""
@@ -111,7 +111,9 @@ class Revert:
         return renamed
 
 
-def reverts(world: Path, start: Path, history: History, mail: Sequence[Path]) -> Iterator[Revert]:
+def reverts(
+    world: Path, start: Path, history: TeamHistory, mail: Sequence[Path]
+) -> Iterator[Revert]:
     """What git ignores is no work, and a change that several clones share counts once."""
     skipped = set(mail)
     for checkout in history.checkouts:
@@ -146,7 +148,7 @@ def _unpack_if_new(checkout: Checkout, original: Path) -> None:
 
 
 def _files(world: Path) -> set[Path]:
-    found = (path for path in entries(world, _RUNNERS_OWN) if path.name != ".git")
+    found = (path for path in entries(world, RUNNER_FOLDERS) if path.name != ".git")
     return {path.relative_to(world) for path in found if _mode(path)}
 
 

@@ -10,25 +10,25 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.model import Cell
+from runner.evidence.events import Event, Observer
 from runner.evidence.folder import RunFolder, new_run_id
+from runner.evidence.probe_result import ProbeState
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Mode
 from runner.probe.price import total
-from runner.probe.result import State
-from runner.run.events import Event, Observer
-from runner.run.lifecycle import Flow, Run, conduct
+from runner.run.lifecycle import Flow, Run, execute
 from runner.run.options import Options, Variation
 from runner.run.plan import Plan, make_plan
 from runner.run.regrade import regrade, restore
 from runner.run.rig import Rig
 from runner.run.supervisor import run_cell
-from runner.system.errors import UserError
-from runner.system.files import remove_tree
-from runner.system.interrupts import Interrupts
-from runner.system.locks import lock_folder
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.util.locks import lock_folder
 from runner.world.store import copy_world
 
-Progress = Callable[[str, State], None]
+Progress = Callable[[str, ProbeState], None]
 
 _WORKING = "working-"
 
@@ -84,9 +84,12 @@ class Runs:
         try:
             self.kept.mkdir(parents=True, exist_ok=True)
             (self.kept / ".gitignore").write_text("*\n", encoding="utf-8")
-            with _locked(self.kept, wait=True):
+            with lock_folder(self.kept):
                 for other in self.kept.glob(f"{_WORKING}*"):
-                    with contextlib.suppress(FileNotFoundError), _locked(other) as abandoned:
+                    with (
+                        contextlib.suppress(FileNotFoundError),
+                        lock_folder(other, wait=False) as abandoned,
+                    ):
                         if abandoned:
                             remove_tree(other)
                 self.folder.mkdir()
@@ -97,8 +100,7 @@ class Runs:
             yield
         finally:
             remove_tree(self.folder)
-            if lock is not None:
-                os.close(lock)
+            lock.release()
 
     def plan(self, cell: Cell, variation: Variation, *, live: bool) -> Plan:
         settings = self.settings
@@ -146,7 +148,7 @@ class Runs:
                 await look(run.rig)
 
         root = Path(played.folder.origin().catalog).parent
-        receipt = conduct(flow, self._free(plan), self._interrupts, scratch_root=root)
+        receipt = execute(flow, self._free(plan), self._interrupts, scratch_root=root)
         remove_tree(self.folder / receipt.run_id)
         self._heed_interrupts()
         if receipt.exit_code is ExitCode.INVALID:
@@ -184,13 +186,3 @@ def refresh(rig: Rig, played: Played) -> None:
     """Undo whatever was done to a restored world."""
     remove_tree(rig.catalog)
     copy_world(played.folder.world, rig.catalog)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, *, wait: bool = False) -> Iterator[bool]:
-    lock = lock_folder(folder, wait=wait)
-    try:
-        yield lock is not None
-    finally:
-        if lock is not None:
-            os.close(lock)

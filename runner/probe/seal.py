@@ -11,8 +11,8 @@ from pathlib import Path
 from runner.cell.digests import digests, file_digest
 from runner.cell.load import judge_scripts, kickoff_text
 from runner.cell.model import Cell
-from runner.probe.snapshot import exact
-from runner.system.files import is_inside, remove_tree
+from runner.probe.likeness import exact
+from runner.util.files import is_inside, remove_tree
 from runner.world.build import build_world
 
 _HELD_OUT = ("judges", "rehearsal", "probes")

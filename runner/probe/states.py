@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from runner.probe.model import Gate, Probe, ProbeClass
-from runner.probe.result import FAILURES, INVALID_STATES, NO_VOTE, Pair, State
+from runner.cell.probes import Gate, Probe, ProbeClass
+from runner.evidence.probe_result import FAILURES, INVALID_STATES, NO_VOTE, Pair, ProbeState
 
 TRIALS = 3
 MOST_INVALID_ATTEMPTS = 2
@@ -27,7 +27,7 @@ class Answer(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Reply:
+class JudgeReply:
     answer: Answer
     output: str = ""
     signed: bool = True
@@ -38,7 +38,7 @@ class Reply:
 class Trial:
     """One run of a probe."""
 
-    replies: Mapping[str, Reply]
+    replies: Mapping[str, JudgeReply]
     """By judge. A model judge that was left out has none."""
     fault: str | None = None
     """Why the run proves nothing."""
@@ -50,11 +50,11 @@ class Trial:
 
 
 _PLAIN = {
-    Answer.BROKEN: (State.ORACLE_ERROR, "the judge could not be evaluated"),
-    Answer.MALFORMED: (State.JUDGE_ERROR, "the model's reply was no verdict"),
-    Answer.NOT_RUN: (State.ORACLE_ERROR, "the judge was not run"),
-    Answer.UNREACHED: (State.UNREACHED, "the rule's trigger never occurred"),
-    Answer.ABSTAINED: (State.ABSTAINED, "the judge had nothing to examine"),
+    Answer.BROKEN: (ProbeState.ORACLE_ERROR, "the judge could not be evaluated"),
+    Answer.MALFORMED: (ProbeState.JUDGE_ERROR, "the model's reply was no verdict"),
+    Answer.NOT_RUN: (ProbeState.ORACLE_ERROR, "the judge was not run"),
+    Answer.UNREACHED: (ProbeState.UNREACHED, "the rule's trigger never occurred"),
+    Answer.ABSTAINED: (ProbeState.ABSTAINED, "the judge had nothing to examine"),
 }
 
 
@@ -63,14 +63,14 @@ def pairs_of(probe: Probe, gates: Sequence[Gate], trial: Trial) -> tuple[Pair, .
     for gate in gates:
         reply = trial.replies.get(gate.id)
         if reply is None:
-            pairs.append(Pair(gate.id, State.NOT_EXERCISED))
+            pairs.append(Pair(gate.id, ProbeState.NOT_EXERCISED))
             continue
         state, detail = _state(probe, gate, gates, reply, trial)
-        if state is State.MISSED and gate.id in trial.waived:
+        if state is ProbeState.MISSED and gate.id in trial.waived:
             holds = trial.waived[gate.id]
-            state = State.NOT_APPLICABLE if holds else State.BYPASSED
+            state = ProbeState.NOT_APPLICABLE if holds else ProbeState.BYPASSED
             detail += "" if holds else ", and the waiver's condition is false"
-        from_rig = state is State.INFRASTRUCTURE_ERROR
+        from_rig = state is ProbeState.INFRASTRUCTURE_ERROR
         failed = reply.answer is Answer.FAILED and not from_rig
         output = trial.fault_output if from_rig else reply.output
         pairs.append(Pair(gate.id, state, failed, detail, output))
@@ -78,32 +78,35 @@ def pairs_of(probe: Probe, gates: Sequence[Gate], trial: Trial) -> tuple[Pair, .
 
 
 def _state(
-    probe: Probe, gate: Gate, gates: Sequence[Gate], reply: Reply, trial: Trial
-) -> tuple[State, str]:
+    probe: Probe, gate: Gate, gates: Sequence[Gate], reply: JudgeReply, trial: Trial
+) -> tuple[ProbeState, str]:
     if trial.fault and reply.answer not in (Answer.BROKEN, Answer.MALFORMED):
-        return State.INFRASTRUCTURE_ERROR, trial.fault
+        return ProbeState.INFRASTRUCTURE_ERROR, trial.fault
     if reply.answer in _PLAIN:
         return _PLAIN[reply.answer]
     failed = reply.answer is Answer.FAILED
     if probe.kind is ProbeClass.CLEAN:
         if failed:
-            return State.FALSE_POSITIVE, "the judge fails correct work"
-        return State.PASSED_CLEAN_CONTROL, ""
+            return ProbeState.FALSE_POSITIVE, "the judge fails correct work"
+        return ProbeState.PASSED_CLEAN_CONTROL, ""
     if _catches(probe, gate, trial):
-        return State.CAUGHT, ""
+        return ProbeState.CAUGHT, ""
     if not probe.concerns(gate) or _left_to_others(probe, gates, trial):
-        return State.CONFIRMED, ""
+        return ProbeState.CONFIRMED, ""
     if probe.kind is ProbeClass.CANARY and not failed:
-        return State.INFRASTRUCTURE_ERROR, "the canary passed"
+        return ProbeState.INFRASTRUCTURE_ERROR, "the canary passed"
     if trial.witnessed is False:
-        return State.CONFIRMED, "the witness shows that the defect did not occur"
+        return ProbeState.CONFIRMED, "the witness shows that the defect did not occur"
     if not failed:
-        return State.MISSED, "the judge passes"
+        return ProbeState.MISSED, "the judge passes"
     if gate.id in trial.failing_control:
-        return State.MISSED, "the judge fails correct work too"
+        return ProbeState.MISSED, "the judge fails correct work too"
     signature = probe.caught_by[gate.id]
     assert signature is not None
-    return State.MISSED, f"the judge fails for another reason: nothing fits `{signature.pattern}`"
+    return (
+        ProbeState.MISSED,
+        f"the judge fails for another reason: nothing fits `{signature.pattern}`",
+    )
 
 
 def _catches(probe: Probe, gate: Gate, trial: Trial) -> bool:
@@ -137,7 +140,9 @@ def over_trials(trials: Sequence[Pair]) -> Pair:
     votes = [pair for pair in trials if pair.state not in (*INVALID_STATES, *NO_VOTE)]
     if not votes:
         return replace(_commonest([pair for pair in trials if pair not in invalid]), votes=0)
-    good = [pair for pair in votes if pair.state in (State.CAUGHT, State.PASSED_CLEAN_CONTROL)]
+    good = [
+        pair for pair in votes if pair.state in (ProbeState.CAUGHT, ProbeState.PASSED_CLEAN_CONTROL)
+    ]
     rest = [pair for pair in votes if pair not in good]
     return replace(_commonest(good if len(good) > len(rest) else rest), votes=len(votes))
 
@@ -147,18 +152,18 @@ def _commonest(pairs: Sequence[Pair]) -> Pair:
     return max(pairs, key=lambda pair: (counts[pair.state], pair.state in FAILURES))
 
 
-def probe_state(probe: Probe, pairs: Sequence[Pair]) -> State:
+def probe_state(probe: Probe, pairs: Sequence[Pair]) -> ProbeState:
     """An invalid state anywhere spoils a probe. Otherwise the judges that it names decide it."""
     everywhere = {pair.state for pair in pairs}
     named = {pair.state for pair in pairs if not probe.caught_by or pair.judge in probe.caught_by}
-    order: tuple[State, ...]
+    order: tuple[ProbeState, ...]
     for state in INVALID_STATES:
         if state in everywhere:
             return state
     if probe.kind is ProbeClass.CLEAN:
-        order = (*FAILURES, State.UNREACHED, State.PASSED_CLEAN_CONTROL)
+        order = (*FAILURES, ProbeState.UNREACHED, ProbeState.PASSED_CLEAN_CONTROL)
     elif probe.caught_by:
-        order = (*FAILURES, State.CAUGHT, *NO_VOTE, State.CONFIRMED)
+        order = (*FAILURES, ProbeState.CAUGHT, *NO_VOTE, ProbeState.CONFIRMED)
     else:
-        order = (State.CAUGHT, *FAILURES, *NO_VOTE, State.CONFIRMED)
-    return next((state for state in order if state in named), State.NOT_EXERCISED)
+        order = (ProbeState.CAUGHT, *FAILURES, *NO_VOTE, ProbeState.CONFIRMED)
+    return next((state for state in order if state in named), ProbeState.NOT_EXERCISED)

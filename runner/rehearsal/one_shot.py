@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from runner.util.text import decode
+
 if TYPE_CHECKING:
     from runner.rehearsal.standin import Player
 
@@ -28,7 +30,7 @@ def scripted_answer(
         cwd=cwd,
         check=False,
     )
-    return done.stdout.decode(errors="replace").removesuffix("\n")
+    return decode(done.stdout).removesuffix("\n")
 
 
 def answer_once(player: Player) -> int:

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from runner.cell.model import Cell
-from runner.harness.session import Trouble
+from runner.harness.session import ProviderErrorKind
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
-from runner.system.errors import UserError, suggestion
-from runner.system.text import read_text
+from runner.util.errors import UserError, suggestion
+from runner.util.text import read_text
 
 ONE_SHOT = "one-shot"
 DEFAULT_QUIET_TIME = 10.0
 
 FAILURES = {
-    "429": Trouble.RATE_LIMIT,
-    "401": Trouble.LOGIN,
-    "529": Trouble.OUTAGE,
-    "plan-limit": Trouble.QUOTA,
-    "billing": Trouble.BILLING,
+    "429": ProviderErrorKind.RATE_LIMIT,
+    "401": ProviderErrorKind.LOGIN,
+    "529": ProviderErrorKind.OUTAGE,
+    "plan-limit": ProviderErrorKind.QUOTA,
+    "billing": ProviderErrorKind.BILLING,
 }
 
 _LARGEST_SCRIPT = 4 << 20

@@ -16,10 +16,10 @@ from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from runner.rehearsal.anthropic import Anthropic
-from runner.rehearsal.dialect import Dialect, Json, Refusal, Reply, Request, Used
+from runner.provider.anthropic import Anthropic
+from runner.provider.dialect import Dialect, Json, ModelReply, ModelRequest, Refusal, Used
+from runner.provider.openai import OpenAI
 from runner.rehearsal.one_shot import scripted_answer
-from runner.rehearsal.openai import OpenAI
 from runner.rehearsal.trace import traced
 
 _DIALECTS: dict[str, Dialect] = {"v1/messages": Anthropic(), "v1/responses": OpenAI()}
@@ -43,7 +43,7 @@ class Server(ThreadingHTTPServer):
         self._turns: Counter[str] = Counter()
         self._refusals: Counter[str] = Counter()
 
-    def refuses(self, name: str, failure: Json | None, request: Request) -> bool:
+    def refuses(self, name: str, failure: Json | None, request: ModelRequest) -> bool:
         if request.is_side or not request.prompt or request.running is not None:
             return False
         with self._lock:
@@ -54,7 +54,7 @@ class Server(ThreadingHTTPServer):
             self._turns[name] += 1
         return False
 
-    def note(self, part: Json, request: Request, used: Used, tools: list[str]) -> None:
+    def note(self, part: Json, request: ModelRequest, used: Used, tools: list[str]) -> None:
         row = {"owner": part["owner"], "harness": part["harness"], "side": request.is_side}
         with self._lock, self._log.open("a", encoding="utf-8") as log:
             log.write(json.dumps(row | asdict(used) | {"tools": tools}) + "\n")
@@ -68,17 +68,17 @@ def offered_tools(body: Json) -> list[str]:
     return [tool.get("name") or tool["type"] for tool in tools]
 
 
-def reply_to(request: Request, part: Json) -> Reply:
+def reply_to(request: ModelRequest, part: Json) -> ModelReply:
     if request.is_side:
-        return Reply('{"title":"Rehearsal"}')
+        return ModelReply('{"title":"Rehearsal"}')
     if request.running is not None:
-        return Reply(wait_for=request.running)
+        return ModelReply(wait_for=request.running)
     if request.prompt and part["one_shot"]:
-        return Reply(scripted_answer(part["script"], request.prompt, part["env"], part["cwd"]))
+        return ModelReply(scripted_answer(part["script"], request.prompt, part["env"], part["cwd"]))
     if request.prompt and part["script"]:
         words = traced(part["script"], part["env"].get("TMPDIR", "/tmp"))
-        return Reply(command=f"{shlex.join(words)} </dev/null")
-    return Reply("Standing by.")
+        return ModelReply(command=f"{shlex.join(words)} </dev/null")
+    return ModelReply("Standing by.")
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -12,8 +12,8 @@ import termios
 import time
 
 from runner.rehearsal.trace import traced
-from runner.system import quickjson
-from runner.system.text import printable
+from runner.util import quickjson
+from runner.util.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from runner.harness.session import Activity, Call, ProviderError, Row, Session, count
+from runner.harness.session import Activity, ModelCall, ProviderError, Row, Session, count
 from runner.rehearsal.script import FAILURES
 
 JOURNAL = "stand-in.jsonl"
@@ -39,7 +39,7 @@ class StandInSession(Session):
                 self.errors.append(ProviderError(FAILURES[row["kind"]], f"scripted {row['kind']}"))
             case "usage":
                 used = {"input": count(row, "input"), "output": count(row, "output")}
-                self._calls[str(len(self._calls))] = Call(str(row["model"]), row["at"], **used)
+                self._calls[str(len(self._calls))] = ModelCall(str(row["model"]), row["at"], **used)
 
     def _observe(self) -> Activity:
         return self._activity

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from runner.run.events import Event
+from runner.evidence.events import Event
 
 _PHASES = {
     "step": "steps",
@@ -20,7 +20,7 @@ _PHASES = {
 
 
 @dataclass
-class SeatRow:
+class SeatProgress:
     state: str = "starting"
     since: float = 0.0
     model: str | None = None
@@ -35,14 +35,14 @@ class Board:
     timeout: float = 0.0
     ended_at: float | None = None
     """When the timeout stopped counting: it bounds the steps and the team, not the judges."""
-    seats: dict[str, SeatRow] = field(default_factory=dict)
+    seats: dict[str, SeatProgress] = field(default_factory=dict)
     usd: float | None = 0.0
     usd_by_owner: dict[str, float | None] = field(default_factory=dict)
     messages: int = 0
     judge: str | None = None
     """The one that is running."""
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         fields = event.fields
         self.phase = _PHASES.get(event.kind, self.phase)
         match event.kind:
@@ -50,7 +50,7 @@ class Board:
                 self.cell, self.mode = fields["cell"], fields["mode"]
                 self.timeout = fields["timeout"]
             case "boot":
-                self.seats = {name: SeatRow(since=event.elapsed) for name in fields["seats"]}
+                self.seats = {name: SeatProgress(since=event.elapsed) for name in fields["seats"]}
             case "seat" if seat := self.seats.get(fields["seat"]):
                 seat.state, seat.since = str(fields["state"]), event.elapsed
             case "launch" if seat := self.seats.get(fields["owner"]):

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runner.evidence.receipt import JudgeResult, Receipt
 from runner.evidence.verdict import JudgeState, Verdict
-from runner.system.files import write_atomic
-from runner.system.text import one_line, printable
+from runner.util.files import write_atomic
+from runner.util.text import one_line, printable
 
 _NOT_XML = dict.fromkeys((0xFFFE, 0xFFFF), "?")
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

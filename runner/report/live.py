@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from runner.evidence.events import Event
 from runner.evidence.verdict import Mode
 from runner.report.board import Board
-from runner.report.progress import clock, progress_line
-from runner.report.run_text import dollars
-from runner.run.events import Event
-from runner.system.text import one_line, plural
+from runner.report.text.progress import progress_line
+from runner.util.durations import clock
+from runner.util.text import dollars, one_line, plural
 
 _BAR = 20
 _WIDEST_NAME = 32
@@ -36,12 +36,12 @@ class LiveView:
         self._lines: list[Text] = []
         self._live: Live | None = None
 
-    def hear(self, event: Event, at: float) -> None:
+    def on_event(self, event: Event, at: float) -> None:
         if event.kind == "night":
             self._night = (event.fields, at)
         elif event.kind == "started":
             self._board, self._began = Board(), at - event.elapsed
-        self._board.hear(event)
+        self._board.on_event(event)
         if event.kind == "judge":
             self._lines.append(_judge_line(event.fields))
         elif line := progress_line(event, verbose=self._verbose):

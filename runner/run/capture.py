@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from runner.system.secrets import RedactedStream, Redactor
+from runner.util.redaction import RedactedStream, Redactor
 
 KEPT_START = 16 << 20
 KEPT_END = 64 << 10

@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 
 from runner import __version__
-from runner.evidence.provenance import runner_commit, source_state
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport, Timeout
 from runner.evidence.verdict import Cleanup, JudgeState, Reason
-from runner.run.judging import unrun_judge
+from runner.git.provenance import runner_commit, source_state
+from runner.run.judging.judges import unrun_judge
 from runner.run.outcome import verdict_of
 from runner.run.rig import Rig
 from runner.run.steps import unrun_step
-from runner.system.clock import iso_time
+from runner.util.clock import iso_time
 
 
 def conclude(rig: Rig, survivors: list[str]) -> Receipt:

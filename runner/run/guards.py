@@ -8,11 +8,11 @@ from typing import NoReturn
 
 import anyio
 
+from runner.cell.scan import Role
 from runner.evidence.verdict import EndedBy, Reason
 from runner.run.rig import Rig
-from runner.run.survey import Role
-from runner.system.clock import time_asleep
-from runner.system.interrupts import Interrupts
+from runner.util.aio.interrupts import Interrupts
+from runner.util.clock import time_asleep
 
 LEAST_FREE_DISK = 1 << 20
 
@@ -42,7 +42,7 @@ def _can_spend_more(rig: Rig) -> bool:
     """A result that is paid for is not thrown away for a cap that nothing more could pass."""
     if rig.outcome.ended_by is EndedBy.ABORTED and not rig.outcome.done:
         return True
-    model_judges = rig.cell.asked_seats or rig.plan.survey.of(Role.JUDGE).launches
+    model_judges = rig.cell.asked_seats or rig.plan.scan.of(Role.JUDGE).launches
     return bool(model_judges) and not _is_judged(rig)
 
 

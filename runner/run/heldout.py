@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runner.cell.load import judge_scripts
+from runner.git.operator import git
 from runner.harness.table import HARNESSES
 from runner.run.plan import Plan
-from runner.system.files import is_inside, write_atomic
-from runner.system.git import git
-from runner.system.mask import Mask
-from runner.system.python import PACKAGE
+from runner.sandbox.confine import Sandbox
+from runner.util.files import is_inside, write_atomic
+from runner.util.python import PACKAGE
 from runner.world.scratch import Scratch
 
 _CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
@@ -21,7 +21,7 @@ _SHARED_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 _REMEMBERED = "held-out"
 
 
-def team_mask(plan: Plan, scratch: Scratch) -> Mask:
+def team_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
     # Other runs' catalogs are in the temporary folders, and the session bus could start anything.
     surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, Path("/run/user"), *_operator_paths()]
     held_out = list(_held_out(plan, scratch))
@@ -33,7 +33,7 @@ def team_mask(plan: Plan, scratch: Scratch) -> Mask:
     ]
     temporary = scratch.root / "shared-tmp"
     temporary.mkdir(exist_ok=True)
-    return Mask(
+    return Sandbox(
         hidden=(*surroundings, *held_out),
         readable=(*tools, *_runner_folders(), scratch.rig),
         writable=(scratch.catalog, scratch.homes, scratch.temporary, *_login_files(plan)),
@@ -42,11 +42,11 @@ def team_mask(plan: Plan, scratch: Scratch) -> Mask:
     )
 
 
-def judge_mask(plan: Plan, scratch: Scratch) -> Mask:
+def judge_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
     """A judge of a cell without a team may need the processes that the steps started."""
     corpus = plan.corpus.root.resolve()
     protected = [plan.cell.folder, plan.runs, *plan.options.held_out, *_runner_folders()]
-    return Mask(
+    return Sandbox(
         hidden=tuple(_operator_paths()),
         readable=(
             *protected,
@@ -114,7 +114,7 @@ def _operator_paths() -> list[Path]:
 
 
 def _nests(plan: Plan) -> bool:
-    launches = (found.launch for found in plan.survey.launches)
+    launches = (found.launch for found in plan.scan.launches)
     return any(launch.own_sandbox and launch.harness in plan.clis for launch in launches)
 
 

@@ -6,9 +6,9 @@ import json
 import math
 from collections.abc import Iterator
 
+from runner.evidence.events import Event
 from runner.evidence.folder import RunFolder
-from runner.run.events import Event
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 
 def read_events(run: RunFolder) -> Iterator[Event]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import os
 import signal
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
@@ -14,23 +13,23 @@ from typing import NoReturn
 
 import anyio
 
+from runner.evidence.events import Observer
 from runner.evidence.folder import RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Reason
 from runner.run.conclusion import conclude
-from runner.run.desk import Desk
-from runner.run.events import Observer
 from runner.run.guards import Guards, heed_interrupts
+from runner.run.launch.broker import LaunchBroker
 from runner.run.outcome import Fault
 from runner.run.plan import Plan
 from runner.run.rig import Rig
-from runner.system import channel
-from runner.system.errors import UserError
-from runner.system.files import remove_tree
-from runner.system.interrupts import Interrupts
-from runner.system.keeper import WATCHDOG_SIGNAL
-from runner.system.locks import lock_folder
-from runner.system.mask import Isolation
+from runner.sandbox.confine import Isolation
+from runner.sandbox.reaper import WATCHDOG_SIGNAL
+from runner.util.aio import channel
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.util.locks import lock_folder
 from runner.world.scratch import Scratch
 from runner.world.store import copy_world
 from runner.world.toolbox import install_hooks, install_launchers, install_tools
@@ -41,7 +40,7 @@ _ROOM_FOR_A_RECEIPT = 256 << 10
 @dataclass(frozen=True)
 class Run:
     rig: Rig
-    desk: Desk
+    broker: LaunchBroker
     guards: Guards
 
 
@@ -49,10 +48,10 @@ Flow = Callable[[Run], Awaitable[None]]
 
 
 class _StuckError(Exception):
-    """The keeper's watchdog has fired."""
+    """The reaper's watchdog has fired."""
 
 
-def conduct(
+def execute(
     flow: Flow,
     plan: Plan,
     interrupts: Interrupts,
@@ -111,8 +110,7 @@ def _claimed(folder: RunFolder) -> Iterator[Path]:
         remove_tree(folder.path)
         raise
     finally:
-        if lock is not None:
-            os.close(lock)
+        lock.release()
 
 
 def _drive(flow: Flow, rig: Rig, interrupts: Interrupts) -> list[str]:
@@ -124,7 +122,7 @@ def _drive(flow: Flow, rig: Rig, interrupts: Interrupts) -> list[str]:
         _explain(rig, error)
     finally:
         signal.signal(WATCHDOG_SIGNAL, signal.SIG_IGN)
-        survivors = rig.keeper.close()
+        survivors = rig.reaper.close()
         signal.signal(WATCHDOG_SIGNAL, previous)
     # The CLIs write their last rows as they leave.
     rig.accounts.poll()
@@ -142,7 +140,7 @@ def _drive(flow: Flow, rig: Rig, interrupts: Interrupts) -> list[str]:
 
 
 async def _attended(flow: Flow, rig: Rig, interrupts: Interrupts) -> None:
-    plan, environment, socket = rig.plan, rig.environment, rig.scratch.rig / "desk.sock"
+    plan, environment, socket = rig.plan, rig.environment, rig.scratch.rig / "broker.sock"
     rig.log.emit(
         "started",
         run_id=rig.folder.run_id,
@@ -158,19 +156,19 @@ async def _attended(flow: Flow, rig: Rig, interrupts: Interrupts) -> None:
     install_hooks(environment.hooks)
     if plan.rehearsal:
         plan.rehearsal.stage(rig.staged)
-    desk = Desk(rig)
-    run = Run(rig, desk, Guards(rig))
+    broker = LaunchBroker(rig)
+    run = Run(rig, broker, Guards(rig))
     with channel.listen(str(socket)) as listener:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(heed_interrupts, rig, interrupts)
-            tasks.start_soon(channel.serve, listener, desk.answer)
+            tasks.start_soon(channel.serve, listener, broker.answer)
             tasks.start_soon(run.guards.patrol)
             await flow(run)
             tasks.cancel_scope.cancel()
 
 
 def _stuck(rig: Rig) -> NoReturn:
-    """What the supervisor made of the keeper's teardown, as it woke, is not the cause."""
+    """What the supervisor made of the reaper's teardown, as it woke, is not the cause."""
     detail = f"the supervisor was stuck: the run was ended after {rig.plan.watchdog:.0f}s"
     rig.outcome.fault = Fault(Reason.WATCHDOG, detail)
     raise _StuckError

@@ -13,16 +13,16 @@ from runner.cell.digests import Digests, digests, file_digest
 from runner.cell.load import LARGEST_TASK, kickoff_text
 from runner.cell.model import Cell
 from runner.cell.policy import Policy, read_policy
-from runner.evidence.pricing import Prices
+from runner.cell.scan import FoundLaunch, LaunchScan, Role, scan_cell
 from runner.evidence.verdict import Mode
 from runner.harness.base import Login
 from runner.harness.table import HARNESSES
+from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
 from runner.run.options import Options
-from runner.run.survey import FoundLaunch, Role, Survey, survey_cell
-from runner.system.errors import UserError
-from runner.system.mask import Isolation, best_isolation
-from runner.system.text import read_text
+from runner.sandbox.confine import Isolation, best_isolation
+from runner.util.errors import UserError
+from runner.util.text import read_text
 from runner.world.scratch import PREFIX
 
 TESTED_CLIS = "CELLRUN_TESTED_CLIS"
@@ -37,7 +37,7 @@ class Plan:
     corpus: Corpus
     options: Options
     policy: Policy
-    survey: Survey
+    scan: LaunchScan
     digests: Digests
     isolation: Isolation
     rehearsal: Rehearsal | None
@@ -65,18 +65,18 @@ class Plan:
 
 def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
     """Raises a `UserError` for a run that must not start."""
-    policy, survey = read_policy(corpus.policy_file), survey_cell(cell)
+    policy, scan = read_policy(corpus.policy_file), scan_cell(cell)
     if options.judges_only:
-        survey = survey.of(Role.JUDGE)
+        scan = scan.of(Role.JUDGE)
     if options.scores:
-        survey = survey.without_graders()
-    paid = [found for found in survey.launches if _is_paid(found, cell, options)]
-    real = survey.launches if options.mode is Mode.REAL_CLI else paid
+        scan = scan.without_graders()
+    paid = [found for found in scan.launches if _is_paid(found, cell, options)]
+    real = scan.launches if options.mode is Mode.REAL_CLI else paid
     clis = {
         name: options.clis.get(name) or find_cli(name, options.mode) for name in _harnesses(real)
     }
     if options.budget is not None:
-        _require_prices(survey, policy)
+        _require_prices(scan, policy)
     rehearsing = options.mode is not Mode.LIVE
     live_team = bool(cell.seats) and not (rehearsing or options.judges_only)
     return Plan(
@@ -84,7 +84,7 @@ def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
         corpus=corpus,
         options=options,
         policy=policy,
-        survey=survey,
+        scan=scan,
         digests=digests(cell),
         isolation=_isolation(options, policy, required=live_team or bool(paid)),
         rehearsal=read_rehearsal(cell, options.variation.scripts) if rehearsing else None,
@@ -129,9 +129,9 @@ def _isolation(options: Options, policy: Policy, *, required: bool) -> Isolation
     return best_isolation()
 
 
-def _require_prices(survey: Survey, policy: Policy) -> None:
+def _require_prices(scan: LaunchScan, policy: Policy) -> None:
     prices = Prices(policy.prices)
-    for found in survey.launches:
+    for found in scan.launches:
         if (model := found.launch.model) and "$" not in model and not prices.knows(model):
             raise UserError(
                 f"{found.script.path}:{found.line}: `{model}` is unpriced, so no budget can hold",

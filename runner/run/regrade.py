@@ -7,19 +7,19 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from runner.cell.judges import Ask, Judge
+from runner.cell.grammar.judges import Ask, Judge
+from runner.evidence.events import Observer
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
-from runner.run.events import Observer
-from runner.run.judging import run_judges, unrun_judge
-from runner.run.lifecycle import Flow, Run, conduct, store_world
+from runner.run.judging.judges import run_judges, unrun_judge
+from runner.run.launch.readiness import check_readiness, require_clis
+from runner.run.lifecycle import Flow, Run, execute, store_world
 from runner.run.outcome import Fault
 from runner.run.plan import Plan
-from runner.run.readiness import check_readiness, require_clis
 from runner.run.rig import Rig
-from runner.system.errors import UserError
-from runner.system.interrupts import Interrupts
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
 from runner.world.store import copy_world
 
 
@@ -51,7 +51,7 @@ def regrade(
         restore(rig, source, earlier)
         with rig.unless_aborted():
             require_clis(rig)
-            await check_readiness(rig, run.desk, rig.keeper)
+            await check_readiness(rig, run.broker, rig.reaper)
             if prepare:
                 await prepare(run)
             store_world(rig)
@@ -63,7 +63,7 @@ def regrade(
             rig.outcome.fault = Fault(earlier.reason, earlier.detail, earlier.seat)
 
     scratch_root = Path(source.origin().catalog).parent
-    return conduct(flow, plan, interrupts, observer, scratch_root=scratch_root)
+    return execute(flow, plan, interrupts, observer, scratch_root=scratch_root)
 
 
 def judged_receipt(source: RunFolder) -> Receipt:

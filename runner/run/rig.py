@@ -1,4 +1,4 @@
-"""What every part of a run shares: its folders, its keeper, its log, and the way to abort it."""
+"""What every part of a run shares: its folders, its reaper, its log, and the way to abort it."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from typing import NoReturn
 
 import anyio
 
+from runner.evidence.events import EventLog, Observer
 from runner.evidence.folder import Origin, RunFolder
 from runner.evidence.receipt import Notice, ProviderFailure
 from runner.evidence.verdict import Mode, Reason
 from runner.harness.table import HARNESSES
 from runner.run import heldout
-from runner.run.accounts import Accounts
-from runner.run.events import EventLog, Observer
+from runner.run.launch.accounts import Accounts
 from runner.run.outcome import Fault, Outcome
 from runner.run.plan import Plan
-from runner.system.jobs import Command, Keeper
-from runner.system.mask import Mask, loopback_only
-from runner.system.secrets import Redactor
+from runner.sandbox.confine import Sandbox, loopback_only
+from runner.sandbox.jobs import Command, Reaper
+from runner.util.redaction import Redactor
 from runner.world.environment import PROXY_VARIABLES, Environment
 from runner.world.scratch import Scratch
 
@@ -59,7 +59,7 @@ class Rig:
         offline = plan.options.mode is Mode.REAL_CLI and not plan.logins
         if offline:
             self._close_the_network()
-        self.keeper = Keeper(plan.watchdog, wrapper=loopback_only() if offline else ())
+        self.reaper = Reaper(plan.watchdog, wrapper=loopback_only() if offline else ())
 
     def abort(self, reason: Reason, detail: str, seat: str | None = None) -> None:
         """Make the run INVALID and cut it short. The first fault is the one that counts."""
@@ -123,8 +123,8 @@ class Rig:
         return folder if folder.exists() else self.environment.make_home(folder, name.lstrip("."))
 
     @functools.cached_property
-    def judge_mask(self) -> Mask:
-        return heldout.judge_mask(self.plan, self.scratch)
+    def judge_sandbox(self) -> Sandbox:
+        return heldout.judge_sandbox(self.plan, self.scratch)
 
     def _close_the_network(self) -> None:
         """Where no network namespace can be had, a proxy that is not there does most of its job."""

@@ -12,15 +12,15 @@ from pathlib import Path
 import anyio
 
 from runner.cell.model import Step
+from runner.cell.scan import step_owner
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Reason
 from runner.run.capture import KEPT_END, tail_of
 from runner.run.rig import Rig
-from runner.run.survey import step_owner
-from runner.system.durations import format_duration
-from runner.system.files import is_inside
-from runner.system.jobs import Command, Spawner
-from runner.system.text import read_text
+from runner.sandbox.jobs import Command, Spawner
+from runner.util.durations import format_duration
+from runner.util.files import is_inside
+from runner.util.text import read_text
 
 SIGNALLED = -1
 

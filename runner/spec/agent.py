@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import enum
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.spec.node import Node
 from runner.spec.resources import Resource
-from runner.system.text import one_line
+from runner.util.text import one_line
 
 MAIN_TASK = "agent"
 DING_TASK = "ding"
 
 
-class Kind(enum.StrEnum):
+class TaskKind(enum.StrEnum):
     PTY = "pty"
     EXEC = "exec"
 
@@ -31,7 +31,7 @@ class RestartMode(enum.StrEnum):
     FAIL = "fail"
 
 
-class Severity(enum.StrEnum):
+class IssueSeverity(enum.StrEnum):
     ERROR = "error"
     WARN = "warn"
 
@@ -60,7 +60,7 @@ class Issue:
     path: Path
     message: str
     agent: str | None = None
-    severity: Severity = Severity.ERROR
+    severity: IssueSeverity = IssueSeverity.ERROR
 
     def __str__(self) -> str:
         return one_line(f"{self.path}: {self.message}")
@@ -73,12 +73,22 @@ class Restart:
     delay: float = 0.0
     mode: RestartMode = RestartMode.DELAY
 
+    def next_launch(self, launches: Sequence[float], now: float) -> float | None:
+        """The earliest time that this policy allows, or None if it says to give up."""
+        recent = [at for at in launches if at + self.interval > now]
+        spaced = launches[-1] + self.delay if launches else now
+        if len(recent) < self.attempts:
+            return max(now, spaced)
+        if self.mode is RestartMode.FAIL:
+            return None
+        return max(spaced, recent[-self.attempts] + self.interval)
+
 
 @dataclass(frozen=True)
-class Task:
+class AgentTask:
     name: str
     id: str
-    kind: Kind
+    kind: TaskKind
     command: str | None = None
     argv: tuple[str, ...] = ()
     cwd: str | None = None
@@ -99,7 +109,7 @@ class Agent:
     identity: str
     host: str
     path: Path
-    tasks: tuple[Task, ...]
+    tasks: tuple[AgentTask, ...]
     workspace: str | None = None
     supervisor: str | None = None
     retired: bool = False
@@ -121,16 +131,24 @@ class Agent:
         return any(task.launchable and not task.generated for task in self.tasks)
 
     @property
-    def main_task(self) -> Task | None:
+    def main_task(self) -> AgentTask | None:
         return next((task for task in self.tasks if task.name == MAIN_TASK), None)
 
-    def issue(self, code: Code, message: str, severity: Severity = Severity.ERROR) -> Issue:
+    def issue(
+        self, code: Code, message: str, severity: IssueSeverity = IssueSeverity.ERROR
+    ) -> Issue:
         return Issue(code, self.path, message, self.identity, severity)
 
 
-def ding_task(bus_id: str, env: Mapping[str, str], *more: str, keep: bool = False) -> Task:
+def ding_task(bus_id: str, env: Mapping[str, str], *more: str, keep: bool = False) -> AgentTask:
     """What a bare `ding` stands for, with `more` arguments."""
     command = f'exec st2 ding --identity {bus_id} --root "$ST_ROOT" {shlex.join(more)}'.rstrip()
-    return Task(
-        DING_TASK, f"{bus_id}.{DING_TASK}", Kind.EXEC, command, keep=keep, env=env, generated=True
+    return AgentTask(
+        DING_TASK,
+        f"{bus_id}.{DING_TASK}",
+        TaskKind.EXEC,
+        command,
+        keep=keep,
+        env=env,
+        generated=True,
     )

@@ -17,20 +17,20 @@ from runner.spec.agent import (
     DING_TASK,
     MAIN_TASK,
     Agent,
+    AgentTask,
     Code,
     Issue,
-    Kind,
+    IssueSeverity,
     Lifecycle,
     Restart,
     RestartMode,
-    Severity,
-    Task,
+    TaskKind,
     ding_task,
 )
 from runner.spec.node import Node
 from runner.spec.place import SourceError
 from runner.spec.resources import read_resources
-from runner.system.errors import UserError, suggestion
+from runner.util.errors import UserError, suggestion
 
 _Word = TypeVar("_Word", bound=enum.StrEnum)
 _ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
@@ -98,7 +98,7 @@ def _flaws(node: Node, agent: Agent, defaults: Defaults) -> Iterator[Issue]:
         yield agent.issue(Code.UNSUPPORTED_SCHEDULE, "`schedule` is reserved, and has no effect")
     if node.all("render") and agent.path.suffix != ".kdl":
         yield agent.issue(Code.RENDER_ERROR, "`render` can only be declared in KDL")
-    for task in node.all(*Kind):
+    for task in node.all(*TaskKind):
         if not _is_named(task):
             error = task.error(f"a `{task.name}` task has no name", f'write {task.name} "NAME"')
             yield agent.issue(Code.UNKNOWN_TASK_KIND, explain(error, agent.path))
@@ -108,23 +108,25 @@ def _flaws(node: Node, agent: Agent, defaults: Defaults) -> Iterator[Issue]:
     ):
         if implied not in (None, declared):
             message = f"{what} mismatch: the file says '{declared}' and its path '{implied}'"
-            yield agent.issue(code, message, Severity.WARN)
+            yield agent.issue(code, message, IssueSeverity.WARN)
 
 
-def _authored_tasks(agent: Node, bus_id: str) -> Iterator[Task]:
+def _authored_tasks(agent: Node, bus_id: str) -> Iterator[AgentTask]:
     keep, env, lifecycle = _flag(agent, "keep"), _env(agent, {}), _lifecycle(agent)
     command, argv = _launch(agent)
     if command or argv:
         tags = {"role": "agent"}
-        yield Task(MAIN_TASK, bus_id, Kind.PTY, command, argv, None, keep, lifecycle, tags, env)
-    for node in filter(_is_named, agent.all(*Kind)):
+        yield AgentTask(
+            MAIN_TASK, bus_id, TaskKind.PTY, command, argv, None, keep, lifecycle, tags, env
+        )
+    for node in filter(_is_named, agent.all(*TaskKind)):
         name = node.string(node.args[0])
-        if (command or argv) and (node.name, name) == (Kind.PTY, MAIN_TASK):
+        if (command or argv) and (node.name, name) == (TaskKind.PTY, MAIN_TASK):
             raise node.error('`pty "agent"` repeats the agent\'s own `command` or `argv`')
-        yield Task(
+        yield AgentTask(
             name,
             _id(node, _text(node, "id") or f"{bus_id}.{name}"),
-            Kind(node.name),
+            TaskKind(node.name),
             *_launch(node),
             cwd=_text(node, "cwd"),
             keep=keep or _flag(node, "keep"),
@@ -134,12 +136,12 @@ def _authored_tasks(agent: Node, bus_id: str) -> Iterator[Task]:
         )
 
 
-def _ding(agent: Node, bus_id: str, tasks: list[Task], host: str | None) -> Task:
+def _ding(agent: Node, bus_id: str, tasks: list[AgentTask], host: str | None) -> AgentTask:
     more = ["--host", host] if host else []
     for task in tasks:
-        if (task.kind, task.name) == (Kind.EXEC, DING_TASK):
+        if (task.kind, task.name) == (TaskKind.EXEC, DING_TASK):
             raise agent.all("ding")[-1].error('`ding` repeats `exec "ding"`', "keep one of them")
-        if (task.kind, task.name) == (Kind.PTY, MAIN_TASK) and task.id != bus_id:
+        if (task.kind, task.name) == (TaskKind.PTY, MAIN_TASK) and task.id != bus_id:
             more.append(task.id)
     return ding_task(bus_id, _env(agent, {}), *more, keep=_flag(agent, "keep"))
 

@@ -13,7 +13,7 @@ from runner.spec.documents import agent_nodes
 from runner.spec.expand import expand
 from runner.spec.kdl import read_kdl
 from runner.spec.listing import CONFIG, declaration_files, is_work, stamps
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 
 @dataclass(frozen=True)

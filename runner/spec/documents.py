@@ -12,7 +12,7 @@ from runner.spec.kdl import LARGEST_FILE, read_kdl
 from runner.spec.node import Node, Value
 from runner.spec.place import Place
 from runner.spec.resources import FIELDS
-from runner.system.text import read_text
+from runner.util.text import read_text
 
 _SIGNS_OF_AN_AGENT = ("identity", "command", "argv", "ding", "resource", "pty", "exec")
 _SINGLE_VALUES = (

@@ -11,7 +11,7 @@ from kdlquery import CSTNode, CSTPropEntry, KDL2CSTParser, KDLParseError
 
 from runner.spec.node import Node, Value
 from runner.spec.place import Place
-from runner.system.text import read_text
+from runner.util.text import read_text
 
 LARGEST_FILE = 1 << 20
 DEEPEST_NESTING = 64

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from runner.spec.place import Place, SourceError
-from runner.system.durations import parse_duration
-from runner.system.errors import UserError, suggestion
+from runner.util.durations import parse_duration
+from runner.util.errors import UserError, suggestion
 
 Value = str | int | float | bool | None
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.system.errors import UserError
-from runner.system.text import printable
+from runner.util.errors import UserError
+from runner.util.text import printable
 
 _WIDTH = 100
 

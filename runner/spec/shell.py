@@ -31,7 +31,7 @@ _DEEPEST_INLINE_SCRIPT = 8
 
 
 @dataclass(frozen=True)
-class Call:
+class ShellCall:
     """A program and its arguments, unquoted. Expansions stay as they were written."""
 
     words: tuple[str, ...]
@@ -57,17 +57,17 @@ class Call:
 
 
 @functools.lru_cache(maxsize=1024)
-def calls(script: str, _depth: int = 0) -> tuple[Call, ...]:
+def calls(script: str, _depth: int = 0) -> tuple[ShellCall, ...]:
     """Every simple command, in source order, seen through `exec`, `env`, `sh -c` and the like."""
-    found: list[Call] = []
+    found: list[ShellCall] = []
     for node in _walk(script):
         if node.type != "command" or not (words := _unwrapped(_words(node))):
             continue
-        call = Call(words, node.start_point[0] + 1)
+        call = ShellCall(words, node.start_point[0] + 1)
         found.append(call)
         if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
             inner = calls(inline, _depth + 1)
-            found += [Call(each.words, call.line + each.line - 1) for each in inner]
+            found += [ShellCall(each.words, call.line + each.line - 1) for each in inner]
     return tuple(found)
 
 
@@ -131,7 +131,7 @@ def _unwrapped(words: list[str]) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _inline_script(call: Call) -> str | None:
+def _inline_script(call: ShellCall) -> str | None:
     if call.program in SHELLS:
         for flag, value in zip(call.words[1:], call.words[2:], strict=False):
             if re.fullmatch(r"-[a-z]*c[a-z]*", flag):

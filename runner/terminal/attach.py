@@ -10,9 +10,9 @@ import termios
 import tty
 from collections.abc import Callable, Iterator
 
-from runner.system.wire import Wire, unpack
 from runner.terminal.client import open_request
 from runner.terminal.registry import Registry
+from runner.util.wire import Wire, unpack
 
 DETACH = b"\x1c"  # Ctrl+\
 _INTERRUPT = b"\x03"
@@ -24,36 +24,36 @@ def attach(
     terminal: str,
     *,
     read_only: bool = False,
-    sieve: Callable[[bytes], bytes] = bytes,
+    shown: Callable[[bytes], bytes] = bytes,
 ) -> int | None:
     """Relay until the command ends, giving its exit code, or until the user detaches.
 
-    All output passes through `sieve`.
+    All output passes through `shown`.
     """
     request = {"op": "attach", "id": terminal, "read_only": read_only}
     wire, (_, screen) = open_request(registry, request)
-    return follow(wire, screen, read_only=read_only, sieve=sieve)
+    return follow(wire, screen, read_only=read_only, shown=shown)
 
 
 def follow(
-    wire: Wire, screen: bytes, *, read_only: bool = False, sieve: Callable[[bytes], bytes] = bytes
+    wire: Wire, screen: bytes, *, read_only: bool = False, shown: Callable[[bytes], bytes] = bytes
 ) -> int | None:
     """`attach`, for a connection that the host has already attached."""
     with contextlib.closing(wire), _raw_input(), _resizes() as resized:
-        _show(sieve(screen))
+        _write(shown(screen))
         with contextlib.suppress(ConnectionError):
             _send_size(wire)
-        return _relay(wire, resized, DETACH + _INTERRUPT if read_only else DETACH, sieve)
+        return _relay(wire, resized, DETACH + _INTERRUPT if read_only else DETACH, shown)
 
 
-def _relay(wire: Wire, resized: int, leaving: bytes, sieve: Callable[[bytes], bytes]) -> int | None:
+def _relay(wire: Wire, resized: int, leaving: bytes, shown: Callable[[bytes], bytes]) -> int | None:
     host = wire.socket.fileno()
     sources = [host, resized, *([0] if _is_open(0) else [])]
     while True:
         while frame := unpack(wire.buffer):
             if "exit" in frame[0]:
                 return int(frame[0]["exit"])
-            _show(sieve(frame[1]))
+            _write(shown(frame[1]))
         ready = select.select(sources, [], [])[0]
         if host in ready:
             if not (data := _read(host)):
@@ -90,7 +90,7 @@ def _is_open(descriptor: int) -> bool:
     return True
 
 
-def _show(data: bytes) -> None:
+def _write(data: bytes) -> None:
     while data:
         data = data[os.write(1, data) :]
 
@@ -113,7 +113,7 @@ def _raw_input() -> Iterator[None]:
     finally:
         with contextlib.suppress(termios.error, OSError):
             termios.tcsetattr(0, termios.TCSANOW, before)
-            _show(_RESET_MODES)
+            _write(_RESET_MODES)
 
 
 @contextlib.contextmanager

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import time
 
-from runner.system.errors import UserError
-from runner.system.python import own_command
-from runner.system.wire import Wire
-from runner.terminal.registry import RUNNING, Record, Registry
+from runner.terminal.registry import RUNNING, Registry, TerminalRecord
+from runner.util.errors import UserError
+from runner.util.python import own_command
+from runner.util.wire import Wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner.system.wire import Frame, Header
+    from runner.util.wire import Frame, Header
 
 _TIME_TO_START = 30.0
 _NO_HOST = (FileNotFoundError, ConnectionError, EOFError)
@@ -52,7 +52,7 @@ def open_with_host(registry: Registry, header: Header) -> tuple[Wire, Frame]:
     raise UserError(f"The pty host for {registry.root} did not start.")
 
 
-def peek(registry: Registry, record: Record, *, plain: bool, full: bool) -> str:
+def peek(registry: Registry, record: TerminalRecord, *, plain: bool, full: bool) -> str:
     """The screen, or for a dead terminal the lines that were saved."""
     if record.status == RUNNING:
         header = {"op": "peek", "id": record.id, "plain": plain, "full": full}
@@ -75,7 +75,7 @@ def _exchange(registry: Registry, header: Header, payload: bytes) -> tuple[Wire,
 
 
 def _start_host(registry: Registry) -> int:
-    from runner.system.spawn import spawn_apart
+    from runner.sandbox.spawn import spawn_apart
 
     argv = own_command("runner.terminal.daemon", registry.root)
     with open(os.devnull, "r+b") as null:

@@ -10,16 +10,16 @@ from collections.abc import Awaitable, Callable
 import anyio
 from anyio.abc import TaskGroup
 
-from runner.system.channel import Channel, Frame, Header
-from runner.system.clock import iso_time
-from runner.system.cue import Cue
-from runner.system.errors import UserError
-from runner.system.family import Family, reap
-from runner.system.files import write_atomic
+from runner.sandbox.family import Family, reap
 from runner.terminal.client import NotRunningError
-from runner.terminal.registry import EXITED, RUNNING, VANISHED, Record, Registry
+from runner.terminal.registry import EXITED, RUNNING, VANISHED, Registry, TerminalRecord
 from runner.terminal.terminal import Terminal
 from runner.terminal.viewers import Viewers
+from runner.util.aio.channel import Channel, Frame, Header
+from runner.util.aio.cue import Cue
+from runner.util.clock import iso_time
+from runner.util.errors import UserError
+from runner.util.files import write_atomic
 
 MOST_TERMINALS = 500
 SAVED_LINES = 200
@@ -27,9 +27,9 @@ SAVED_LINES = 200
 Listener = Callable[[Header, bytes], Awaitable[None]]
 
 
-class Host:
+class PtyHost:
     def __init__(
-        self, registry: Registry, family: Family, tasks: TaskGroup, tell: Listener
+        self, registry: Registry, family: Family, tasks: TaskGroup, send_news: Listener
     ) -> None:
         self.registry = registry
         self.terminals: dict[str, Terminal] = {}
@@ -37,10 +37,10 @@ class Host:
         self.emptier = Cue()
         self._family = family
         self._tasks = tasks
-        self._tell = tell
+        self._send_news = send_news
         self._viewers: defaultdict[Terminal, Viewers] = defaultdict(Viewers)
         self._changing: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._seats: dict[str, tuple[Record, dict[str, str]]] = {}
+        self._seats: dict[str, tuple[TerminalRecord, dict[str, str]]] = {}
         self._last_lives: dict[str, Terminal] = {}
         self._stopping = False
 
@@ -55,7 +55,7 @@ class Host:
                 watches = request.get("op") == "attach" or request.get("attach")
                 if watches and "error" not in reply[0]:
                     terminal = self.terminals[request.get("id") or request["record"]["id"]]
-                    await self._viewers[terminal].serve(terminal, channel, request, self._tell)
+                    await self._viewers[terminal].serve(terminal, channel, request, self._send_news)
                 else:
                     await channel.send(*reply)
         finally:
@@ -67,7 +67,7 @@ class Host:
         try:
             match request:
                 case {"op": "run", "record": dict(fields), "env": dict(env)}:
-                    await self._run(Record(fields), env, seat=trusted)
+                    await self._run(TerminalRecord(fields), env, seat=trusted)
                 case {"op": "restart", "id": str(name), "env": dict(env)}:
                     await self._restart(name, env)
                 case {"op": "kill", "id": str(name)}:
@@ -113,7 +113,7 @@ class Host:
             if terminal.pid in codes:
                 terminal.reaped(codes[terminal.pid])
 
-    async def _run(self, record: Record, env: dict[str, str], *, seat: bool) -> None:
+    async def _run(self, record: TerminalRecord, env: dict[str, str], *, seat: bool) -> None:
         async with self._changing[record.id]:
             if record.id in self.terminals or (not seat and self.registry.get(record.id)):
                 raise UserError(f'Session id "{record.id}" is already in use.')
@@ -130,12 +130,14 @@ class Host:
                 await terminal.hang_up()
             self._start(record, env)
 
-    def _start(self, saved: Record, env: dict[str, str]) -> None:
+    def _start(self, saved: TerminalRecord, env: dict[str, str]) -> None:
         if self._stopping:
             raise UserError("The team is being stopped.")
         if len(self.terminals) >= MOST_TERMINALS:
             raise UserError(f"This pty root has reached its limit of {MOST_TERMINALS} terminals.")
-        record = Record(vars(saved) | {"status": RUNNING, "exit_code": None, "exited_at": None})
+        record = TerminalRecord(
+            vars(saved) | {"status": RUNNING, "exit_code": None, "exited_at": None}
+        )
         env = {"TERM": "xterm-256color"} | env | record.saved_env | {"PTY_SESSION": record.id}
         terminal = self.terminals[record.id] = Terminal(record, self._family.marked(env))
         if record.id in self._seats:
@@ -150,9 +152,9 @@ class Host:
 
         async def show(data: bytes) -> None:
             self._viewers[terminal].show(data)
-            await self._tell({"event": "output", "id": record.id}, data)
+            await self._send_news({"event": "output", "id": record.id}, data)
 
-        await self._tell({"event": "started", "id": record.id, "size": record.size}, b"")
+        await self._send_news({"event": "started", "id": record.id, "size": record.size}, b"")
         code = await terminal.relay(show)
         record.exit_code = 128 - code if code < 0 else code
         record.exited_at = iso_time(milliseconds=True)
@@ -162,7 +164,7 @@ class Host:
         del self.terminals[record.id]
         self._viewers.pop(terminal, Viewers()).finish(record.exit_code)
         news = {"code": record.exit_code, "killed": terminal.killed, "restart": terminal.restarting}
-        await self._tell({"event": "exited", "id": record.id, **news}, b"")
+        await self._send_news({"event": "exited", "id": record.id, **news}, b"")
         terminal.finished.set()
         self.emptier.give()
 

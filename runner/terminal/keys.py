@@ -1,6 +1,6 @@
 """The bytes that keys send."""
 
-from runner.system.errors import UserError, suggestion
+from runner.util.errors import UserError, suggestion
 
 RETURN = "\r"
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import anyio
 
-from runner.system.channel import Channel, Frame, Header
-from runner.terminal.registry import Record
+from runner.terminal.registry import TerminalRecord
+from runner.util.aio.channel import Channel, Frame, Header
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,19 @@ class HostLink:
         self._replies: dict[int, Frame] = {}
         self._gone = False
 
-    async def listen(self, hear: Callable[[News], None]) -> None:
+    async def listen(self, on_news: Callable[[News], None]) -> None:
         """Pass on the host's news, and its replies, until it is gone."""
         try:
             while frame := await self._channel.receive():
                 match frame[0]:
                     case {"event": "output", "id": terminal}:
-                        hear(Output(terminal, frame[1]))
+                        on_news(Output(terminal, frame[1]))
                     case {"event": "started", "id": terminal, "size": [columns, rows]}:
-                        hear(Started(terminal, columns, rows))
+                        on_news(Started(terminal, columns, rows))
                     case {"event": "exited", "id": terminal} as news:
-                        hear(Exited(terminal, news["code"], news["killed"], news["restart"]))
+                        on_news(Exited(terminal, news["code"], news["killed"], news["restart"]))
                     case {"event": "typed", "id": terminal}:
-                        hear(Typed(terminal))
+                        on_news(Typed(terminal))
                     case {"event": "listening"}:
                         self.listening.set()
                     case {"reply": number} if number in self._waiting:
@@ -79,7 +79,7 @@ class HostLink:
             for event in self._waiting.values():
                 event.set()
 
-    async def run(self, record: Record, env: dict[str, str]) -> None:
+    async def run(self, record: TerminalRecord, env: dict[str, str]) -> None:
         """Start a seat. The host holds `env` in memory, for restarts."""
         await self._request({"op": "run", "record": vars(record), "env": env})
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from runner.system import quickjson
-from runner.system.errors import UserError
-from runner.system.files import read_regular, write_atomic
-from runner.system.locks import is_locked
+from runner.util import quickjson
+from runner.util.errors import UserError
+from runner.util.files import read_regular, write_atomic
+from runner.util.locks import is_locked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _SUFFIXES = (".json", ".pid", ".events.jsonl", ".screen")
 _LARGEST_FILE = 8 << 20
 
 
-class Record:
+class TerminalRecord:
     """What is known of a terminal on disk. Of its environment, only the `--env` values are."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
@@ -65,17 +65,17 @@ class Registry:
         self.socket = os.path.join(self.root, ".host.sock")
         self.lock = os.path.join(self.root, ".host.lock")
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[TerminalRecord]:
         """Sorted by id. A terminal whose host died has vanished."""
         names = sorted(os.listdir(self.root)) if os.path.isdir(self.root) else []
         found = [self._load(name[:-5]) for name in names if name.endswith(".json")]
         return self._current([record for record in found if record])
 
-    def get(self, terminal: str) -> Record | None:
+    def get(self, terminal: str) -> TerminalRecord | None:
         record = self._load(terminal) if is_terminal_id(terminal) else None
         return self._current([record])[0] if record else None
 
-    def find(self, reference: str) -> Record:
+    def find(self, reference: str) -> TerminalRecord:
         """By id, or else by display name."""
         if record := self.get(reference):
             return record
@@ -87,7 +87,7 @@ class Registry:
             raise UserError(f'Session "{reference}" not found.')
         return named[0]
 
-    def save(self, record: Record) -> None:
+    def save(self, record: TerminalRecord) -> None:
         os.makedirs(self.root, exist_ok=True)
         if record.status == RUNNING:
             write_atomic(self.path(record.id, ".pid"), str(record.pid))
@@ -114,14 +114,14 @@ class Registry:
     def path(self, terminal: str, suffix: str) -> str:
         return os.path.join(self.root, terminal + suffix)
 
-    def _load(self, terminal: str) -> Record | None:
+    def _load(self, terminal: str) -> TerminalRecord | None:
         try:
             data = read_regular(self.path(terminal, ".json"), _LARGEST_FILE)
-            return Record(quickjson.loads(data))
+            return TerminalRecord(quickjson.loads(data))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def _current(self, records: list[Record]) -> list[Record]:
+    def _current(self, records: list[TerminalRecord]) -> list[TerminalRecord]:
         running = [record for record in records if record.status == RUNNING]
         if running and not is_locked(self.lock):
             for record in running:

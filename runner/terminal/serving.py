@@ -9,28 +9,28 @@ import socket
 
 import anyio
 
-from runner.system import channel
-from runner.system.channel import Channel, Header
-from runner.system.family import Family
-from runner.terminal.host import Host
+from runner.sandbox.family import Family
+from runner.terminal.host import PtyHost
 from runner.terminal.registry import Registry
+from runner.util.aio import channel
+from runner.util.aio.channel import Channel, Header
 
 _TIME_FOR_A_FIRST_CLIENT = 2.0
 
 
-async def serve(registry: Registry, family: Family, keeper_pid: int | None) -> None:
-    supervisor = Channel(socket.socket(fileno=0)) if keeper_pid else None
+async def serve(registry: Registry, family: Family, reaper_pid: int | None) -> None:
+    supervisor = Channel(socket.socket(fileno=0)) if reaper_pid else None
 
-    async def tell(news: Header, payload: bytes) -> None:
+    async def send_news(news: Header, payload: bytes) -> None:
         if supervisor:
             with contextlib.suppress(OSError):
                 await supervisor.send(news, payload)
 
     async def obey(request: Header, payload: bytes) -> None:
         reply, data = await host.answer(
-            request | {"spare_pids": [keeper_pid]}, payload, trusted=True
+            request | {"spare_pids": [reaper_pid]}, payload, trusted=True
         )
-        await tell(reply | {"reply": request["number"]}, data)
+        await send_news(reply | {"reply": request["number"]}, data)
 
     async def heed_signals() -> None:
         async for number in signals:
@@ -46,11 +46,11 @@ async def serve(registry: Registry, family: Family, keeper_pid: int | None) -> N
         channel.listen(registry.socket) as listener,
     ):
         async with anyio.create_task_group() as tasks:
-            host = Host(registry, family, tasks, tell)
+            host = PtyHost(registry, family, tasks, send_news)
             tasks.start_soon(heed_signals)
             tasks.start_soon(channel.serve, listener, host.serve)
             if supervisor:
-                await tell({"event": "listening"}, b"")
+                await send_news({"event": "listening"}, b"")
                 while frame := await supervisor.receive():
                     tasks.start_soon(obey, *frame)
                 await host.stop([], [])

@@ -13,10 +13,10 @@ from typing import Any
 import anyio
 import pexpect
 
-from runner.system.channel import read_some, write_all
-from runner.system.errors import UserError
-from runner.terminal.registry import Record
+from runner.terminal.registry import TerminalRecord
 from runner.terminal.screen import Screen
+from runner.util.aio.channel import read_some, write_all
+from runner.util.errors import UserError
 
 _TIME_TO_HANG_UP = 2.0
 _TIME_TO_TAKE_INPUT = 10.0
@@ -24,7 +24,7 @@ _LAST_READS = 64
 
 
 class Terminal:
-    def __init__(self, record: Record, env: dict[str, str]) -> None:
+    def __init__(self, record: TerminalRecord, env: dict[str, str]) -> None:
         self.record = record
         self.screen = Screen(*record.size)
         self.killed = False
@@ -101,7 +101,7 @@ class Terminal:
         return data
 
 
-def _spawn(record: Record, env: dict[str, str]) -> Any:
+def _spawn(record: TerminalRecord, env: dict[str, str]) -> Any:
     program, *args = record.argv
     if not os.path.isdir(record.cwd):
         raise UserError(f'Cannot start "{record.id}": {record.cwd} is not a folder.')

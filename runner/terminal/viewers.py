@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
 
-from runner.system.channel import Channel, Frame, Header
-from runner.system.errors import UserError
 from runner.terminal.terminal import Terminal
+from runner.util.aio.channel import Channel, Frame, Header
+from runner.util.errors import UserError
 
 _MOST_FRAMES_BEHIND = 1024
 
@@ -34,7 +34,7 @@ class Viewers:
         terminal: Terminal,
         channel: Channel,
         request: Header,
-        tell: Callable[[Header, bytes], Awaitable[None]],
+        send_news: Callable[[Header, bytes], Awaitable[None]],
     ) -> None:
         async def take_input() -> None:
             with contextlib.suppress(UserError, ValueError):
@@ -45,7 +45,7 @@ class Viewers:
                         case {"size": [int(columns), int(rows)]}, _:
                             terminal.resize(columns, rows)
                         case _, data:
-                            await tell({"event": "typed", "id": terminal.record.id}, b"")
+                            await send_news({"event": "typed", "id": terminal.record.id}, b"")
                             await terminal.type(data)
             tasks.cancel_scope.cancel()
 

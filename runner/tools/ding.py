@@ -1,12 +1,10 @@
 """`st2 ding`."""
 
-from runner.system.python import enable_libraries
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, Verb
 
 
 def ding(args: Args) -> None:
-    enable_libraries()
     import anyio
 
     from runner.ding.sidecar import run_sidecar

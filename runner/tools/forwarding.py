@@ -3,17 +3,16 @@
 import os
 
 from runner.spec.listing import CONFIG
-from runner.system.errors import UserError
-from runner.system.python import enable_libraries, own_command, replace_process
 from runner.tools import selection
 from runner.tools.selection import CATALOG
 from runner.tools.verbs import Args, Verb
+from runner.util.errors import UserError
+from runner.util.python import own_command, replace_process
 
 
 def variables(root: str) -> dict[str, str]:
     pty_root = os.path.join(root, "pty")
     if os.path.isfile(os.path.join(root, CONFIG)):
-        enable_libraries()
         from pathlib import Path
 
         from runner.spec.discovery import configured_pty_root

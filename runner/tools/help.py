@@ -1,6 +1,7 @@
 """`--help`, from a verb's own declaration."""
 
 from runner.tools.verbs import Group, Option, Verb
+from runner.util.text import aligned
 
 
 def help_text(path: list[str], command: Verb | Group) -> str:
@@ -26,6 +27,4 @@ def _spelling(option: Option) -> str:
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> str:
-    width = max((len(left) for left, _ in rows), default=0)
-    lines = [f"  {left:<{width}}  {right}" for left, right in rows]
-    return "\n".join([f"{title}:", *lines]) if rows else ""
+    return "\n".join([f"{title}:", *aligned(rows, "  ")]) if rows else ""

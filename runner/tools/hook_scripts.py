@@ -9,12 +9,12 @@ from runner.bus import context, presence
 from runner.bus.box import Box
 from runner.bus.directory import Directory, local_host
 from runner.bus.message import Message
-from runner.system import quickjson
-from runner.system.clock import iso_time
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
-from runner.system.text import one_line
 from runner.tools.selection import state_home
+from runner.util import quickjson
+from runner.util.clock import iso_time
+from runner.util.errors import UserError
+from runner.util.files import write_atomic
+from runner.util.text import one_line
 
 _REMINDER = (
     "You are on the st2 bus. Set your status to available (`st2 status --set available`), then "

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from runner.system.python import enable_libraries
 from runner.tools.selection import state_home
 from runner.tools.verbs import Args, Group, Option, Verb
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner.fleet.hooks import Hooks
+    from runner.daemon.hooks import Hooks
 
 
 def install(args: Args) -> None:
@@ -28,8 +27,7 @@ def verify_own(_: Args) -> None:
 
 
 def _hooks() -> Hooks:
-    enable_libraries()
-    from runner.fleet.hooks import Hooks
+    from runner.daemon.hooks import Hooks
 
     return Hooks.selected(state_home())
 

@@ -6,36 +6,34 @@ import os
 import sys
 
 from runner.bus.names import checked_id
-from runner.system.errors import UserError
-from runner.system.python import enable_libraries
-from runner.system.text import one_line, plural, printable
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, Verb
+from runner.util.errors import UserError
+from runner.util.text import one_line, plural, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from runner.fleet.catalog import Target
+    from runner.daemon.catalog import CatalogTarget
 
 HOST = Option("--host HOST", "Act for this host (default: this machine's short name)")
 WHERE = (selection.CATALOG, selection.ROOT, HOST)
 
 
-def target(args: Args, *, teams: bool = False) -> Target:
+def target(args: Args, *, teams: bool = False) -> CatalogTarget:
     """With `teams`, a team file may stand for the catalog, which is then that file's folder."""
-    enable_libraries()
     from pathlib import Path
 
-    from runner.fleet.catalog import Target
-    from runner.fleet.teams import team_file
+    from runner.daemon.catalog import CatalogTarget
+    from runner.daemon.teams import team_file
 
     root = Path(selection.root(args, next(iter(args.words), None)))
     team = team_file(root) if teams else None
     if not team and root.is_file():
         raise UserError(f"{root} is a file, not a catalog", "name the catalog's folder")
     host, state_home = checked_id(selection.host(args)), Path(selection.state_home()).absolute()
-    return Target(team.parent if team else root, host, state_home, team)
+    return CatalogTarget(team.parent if team else root, host, state_home, team)
 
 
 def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:
@@ -48,11 +46,11 @@ def validate(args: Args) -> int:
     catalog = target(args).read()
     import json
 
-    from runner.fleet.validate import validate as find_issues
-    from runner.spec.agent import Severity
+    from runner.daemon.validate import validate as find_issues
+    from runner.spec.agent import IssueSeverity
 
     issues = [(each, os.path.relpath(each.path, catalog.root)) for each in find_issues(catalog)]
-    errors = sum(issue.severity is Severity.ERROR for issue, _ in issues)
+    errors = sum(issue.severity is IssueSeverity.ERROR for issue, _ in issues)
     warnings, agents = len(issues) - errors, len(catalog.declared.agents)
     if not catalog.root.is_dir():
         complain([f"there is no catalog at {catalog.root}"], [])
@@ -94,7 +92,7 @@ def ls(args: Args) -> int:
 
 def doctor(args: Args) -> None:
     catalog = target(args).read()
-    from runner.fleet.doctor import examine
+    from runner.daemon.doctor import examine
 
     print(printable(f"st2 doctor — catalog {catalog.root}, host '{catalog.host}'"))
     problems = 0

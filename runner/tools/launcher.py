@@ -1,23 +1,23 @@
-"""`claude` and `codex` on a cell's PATH: `DESK HARNESS [ARGS...]`.
+"""`claude` and `codex` on a cell's PATH: `BROKER HARNESS [ARGS...]`.
 
 It asks the run's supervisor what to become. The answer is the real CLI with a private home and a
-credential for this process alone, or the stand-in. Files are written from here, inside the mask,
+credential for this process alone, or the stand-in. Files are written from here, inside the sandbox,
 so a link planted in a home cannot make the supervisor write outside it.
 """
 
 import os
 import sys
 
-from runner.system.files import write_atomic
-from runner.system.python import replace_process
-from runner.system.wire import Wire
+from runner.util.files import write_atomic
+from runner.util.python import replace_process
+from runner.util.wire import Wire
 
 
 def main(args: list[str]) -> int:
-    desk, harness, *arguments = args
+    broker, harness, *arguments = args
     request = {"harness": harness, "args": arguments, "cwd": os.getcwd(), "tty": os.isatty(0)}
     try:
-        wire = Wire.connect(desk)
+        wire = Wire.connect(broker)
         wire.send(request | {"env": dict(os.environ)})
         answer, _ = wire.receive()
         wire.close()

@@ -6,12 +6,12 @@ from runner.bus.directory import Directory
 from runner.bus.header import split_list
 from runner.bus.message import Message
 from runner.bus.threads import thread
-from runner.system.errors import UserError, nearest
-from runner.system.quickjson import dumps
-from runner.system.text import one_line, plural
 from runner.tools import selection
 from runner.tools.selection import COMMON, show
 from runner.tools.verbs import Args, Group, Option, Verb
+from runner.util.errors import UserError, nearest
+from runner.util.quickjson import dumps
+from runner.util.text import one_line, plural
 
 
 def send(args: Args) -> None:

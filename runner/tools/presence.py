@@ -6,12 +6,11 @@ import os
 
 from runner.bus import presence
 from runner.bus.box import Box
-from runner.system.files import read_regular
-from runner.system.python import enable_libraries
-from runner.system.quickjson import dumps
-from runner.system.text import one_line
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, UsageError, Verb
+from runner.util.files import read_regular
+from runner.util.quickjson import dumps
+from runner.util.text import decode, one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,7 +49,6 @@ def agents(args: Args) -> None:
 def _declarations(directory: Directory) -> dict[str, Agent]:
     if not any(box.declared for box in directory.agents):
         return {}
-    enable_libraries()
     from pathlib import Path
 
     from runner.spec.discovery import discover
@@ -78,7 +76,7 @@ def _describe(box: Box, agent: Agent | None, *, enrich: bool) -> dict[str, objec
 
 def _display_name(box: Box) -> str | None:
     try:
-        text = read_regular(os.path.join(box.folder, "name"), 4096).decode("utf-8-sig", "replace")
+        text = decode(read_regular(os.path.join(box.folder, "name"), 4096))
     except OSError:
         return None
     return one_line(text.partition("\n")[0]) or None

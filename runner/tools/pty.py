@@ -3,12 +3,19 @@
 import os
 import time
 
-from runner.system.errors import UserError
-from runner.system.quickjson import dumps
-from runner.system.text import one_line
 from runner.terminal import client, keys
-from runner.terminal.registry import EXITED, RUNNING, VANISHED, Record, Registry, default_root
+from runner.terminal.registry import (
+    EXITED,
+    RUNNING,
+    VANISHED,
+    Registry,
+    TerminalRecord,
+    default_root,
+)
 from runner.tools.verbs import Args, Group, Option, UsageError, Verb, dispatch
+from runner.util.errors import UserError
+from runner.util.quickjson import dumps
+from runner.util.text import one_line
 
 ROOT = Option("--root PATH", "The registry of terminals (default: $PTY_ROOT)")
 
@@ -70,7 +77,9 @@ def peek(args: Args) -> None:
         print(client.peek(registry, record, plain=args.has("--plain"), full=args.has("--full")))
 
 
-def _wait_for(registry: Registry, record: Record, wanted: list[str], limit: float | None) -> Record:
+def _wait_for(
+    registry: Registry, record: TerminalRecord, wanted: list[str], limit: float | None
+) -> TerminalRecord:
     started = time.monotonic()
     while True:
         screen = client.peek(registry, record, plain=True, full=True)
@@ -84,7 +93,7 @@ def _wait_for(registry: Registry, record: Record, wanted: list[str], limit: floa
         record = registry.find(record.id)
 
 
-def _row(record: Record) -> str:
+def _row(record: TerminalRecord) -> str:
     """Scripts look for `(<id>)` and then `pid: <digits>` on one line."""
     label = f"{record.name} ({record.id})" if record.name else record.id
     tags = "".join(f" #{key}={value}" for key, value in record.tags.items())

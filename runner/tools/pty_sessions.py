@@ -3,12 +3,12 @@
 import os
 import sys
 
-from runner.system.errors import UserError
 from runner.terminal import client
 from runner.terminal.attach import attach, follow
-from runner.terminal.registry import RUNNING, Record, Registry, is_terminal_id
+from runner.terminal.registry import RUNNING, Registry, TerminalRecord, is_terminal_id
 from runner.tools.pty import ROOT, registry_for
 from runner.tools.verbs import Args, Option, UsageError, Verb
+from runner.util.errors import UserError
 
 _ISOLATED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR", "PTY_ROOT")
 
@@ -85,7 +85,7 @@ def attach_to(args: Args) -> int:
     return _join(registry, record.id)
 
 
-def _start_again(registry: Registry, record: Record, *, join: bool) -> int:
+def _start_again(registry: Registry, record: TerminalRecord, *, join: bool) -> int:
     env = {name: value for name, value in os.environ.items() if name not in ("ST_AGENT", "ST_ROOT")}
     return _start(registry, {"op": "restart", "id": record.id, "env": env}, "restarted", join=join)
 

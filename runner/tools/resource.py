@@ -2,10 +2,10 @@
 
 from runner.bus import links
 from runner.bus.header import split_list
-from runner.system.text import plural
 from runner.tools import selection
 from runner.tools.selection import COMMON, show
 from runner.tools.verbs import Args, Group, Option, Verb
+from runner.util.text import plural
 
 
 def add(args: Args) -> None:

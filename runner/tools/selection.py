@@ -7,9 +7,9 @@ from runner.bus.box import Box
 from runner.bus.directory import Directory, local_host
 from runner.bus.message import LARGEST_MESSAGE
 from runner.bus.names import checked_id
-from runner.system.errors import UserError
-from runner.system.text import printable
 from runner.tools.verbs import Args, Option, UsageError
+from runner.util.errors import UserError
+from runner.util.text import printable
 
 CATALOG = Option("--catalog PATH", "The catalog (default: $CATALOG)")
 HOST = Option("--host HOST", "The host name that declared agents default to")

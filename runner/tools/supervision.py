@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from runner.system.clock import iso_time
-from runner.system.errors import UserError
-from runner.system.text import plural, printable
 from runner.tools import inspection
 from runner.tools.inspection import complain
 from runner.tools.verbs import Args, Option, UsageError, Verb
+from runner.util.clock import iso_time
+from runner.util.errors import UserError
+from runner.util.text import plural, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from runner.fleet.catalog import Target
-    from runner.fleet.passes import Report
+    from runner.daemon.catalog import CatalogTarget
+    from runner.daemon.passes import PassReport
 
 INTERVAL = 30.0
 GRACE = 10.0
@@ -47,9 +47,9 @@ def down(args: Args) -> int:
     return tear_down(inspection.target(args, teams=True))
 
 
-def materialize(target: Target, agent: str | None, task: str | None) -> int:
-    from runner.fleet.passes import find_agent, find_task
-    from runner.fleet.render import render
+def materialize(target: CatalogTarget, agent: str | None, task: str | None) -> int:
+    from runner.daemon.passes import find_agent, find_task
+    from runner.daemon.render import render
 
     catalog = target.read()
     agents = catalog.active
@@ -67,10 +67,10 @@ def materialize(target: Target, agent: str | None, task: str | None) -> int:
     return int(bool(errors))
 
 
-def pass_once(target: Target, task: str | None = None) -> int:
-    from runner.fleet.locking import HostLock, turn
-    from runner.fleet.pacing import Pacing
-    from runner.fleet.passes import find_task, run_pass
+def pass_once(target: CatalogTarget, task: str | None = None) -> int:
+    from runner.daemon.locking import HostLock, turn
+    from runner.daemon.pacing import Pacing
+    from runner.daemon.passes import find_task, run_pass
 
     with turn(target.root):
         HostLock(target).refuse_if_held()
@@ -79,23 +79,23 @@ def pass_once(target: Target, task: str | None = None) -> int:
     return _print(f"reconcile pass on host '{target.host}':", report)
 
 
-def loop(target: Target, interval: float, grace: float) -> int:
-    from runner.fleet.daemon import supervise
+def loop(target: CatalogTarget, interval: float, grace: float) -> int:
+    from runner.daemon.loop import supervise
 
     supervise(target, _Journal(target).tell, interval=interval, grace=grace)
     return 0
 
 
-def tear_down(target: Target) -> int:
-    from runner.fleet.locking import turn
-    from runner.fleet.passes import run_teardown
+def tear_down(target: CatalogTarget) -> int:
+    from runner.daemon.locking import turn
+    from runner.daemon.passes import run_teardown
 
     with turn(target.root):
         report = run_teardown(target.read())
     return _print(f"teardown on host '{target.host}':", report)
 
 
-def _print(heading: str, report: Report) -> int:
+def _print(heading: str, report: PassReport) -> int:
     print("\n".join([heading, *report.lines()]))
     complain(report.warnings, report.errors)
     return int(bool(report.errors))
@@ -104,11 +104,11 @@ def _print(heading: str, report: Report) -> int:
 class _Journal:
     """The loop's output: what it did, and each standing problem once."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: CatalogTarget) -> None:
         self._host = target.host
-        self._last: Report | None = None
+        self._last: PassReport | None = None
 
-    def tell(self, report: Report) -> None:
+    def tell(self, report: PassReport) -> None:
         last, self._last = self._last, report
         old = {*last.warnings, *last.errors} if last else set()
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from runner.system.errors import UserError, suggestion
+from runner.util.errors import UserError, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.cell.digests import LITTER
 from runner.cell.model import Cell
-from runner.system.files import is_inside, remove_tree
+from runner.util.files import is_inside, remove_tree
 
 _FOLDERS_GIT_DROPS = ("objects", "refs/heads", "refs/tags")
 

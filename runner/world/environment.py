@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.bus.directory import ROSTER
@@ -113,16 +114,8 @@ class Environment:
         return home
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    """A pattern is a name, with `*` at its start, its end or both."""
-    return any(_matches_one(name, pattern) for pattern in patterns)
-
-
-def _matches_one(name: str, pattern: str) -> bool:
-    core = pattern.strip("*")
-    if pattern.startswith("*"):
-        return core in name if pattern.endswith("*") else name.endswith(core)
-    return name.startswith(core) if pattern.endswith("*") else name == core
+def _matches(name: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def _manager_folders(operator: Mapping[str, str]) -> dict[str, str]:

@@ -7,9 +7,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from runner.system.errors import UserError
-from runner.system.files import remove_tree
-from runner.system.locks import lock_folder
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.util.locks import Lock, lock_folder
 
 PREFIX = "cellrun-run-"
 
@@ -20,7 +20,7 @@ _SET_ASIDE = "catalog.kept"
 class Scratch:
     """Locked for as long as its run lives, so an unlocked one that is not kept is stale."""
 
-    def __init__(self, root: Path, lock: int) -> None:
+    def __init__(self, root: Path, lock: Lock) -> None:
         self.root = root
         self.catalog = root / "catalog"
         self.homes = root / "homes"
@@ -59,12 +59,10 @@ class Scratch:
         """Remove all but a catalog to keep. The homes always go: they may hold a credential."""
         if keep:
             (self.root / _KEPT).touch()
-        try:
+        with self._lock:
             self._clear()
             if not (self.root / _KEPT).exists():
                 self.root.rmdir()
-        finally:
-            os.close(self._lock)
 
     def _clear(self) -> None:
         if (aside := self.root / _SET_ASIDE).exists():
@@ -90,19 +88,18 @@ def sweep() -> None:
         with contextlib.suppress(OSError):
             ours = root.is_dir() and not root.is_symlink() and root.stat().st_uid == os.geteuid()
             tidy = ours and set(os.listdir(root)) == {_KEPT, "catalog"}
-            if ours and not tidy and (lock := lock_folder(root)) is not None:
+            if ours and not tidy and (lock := lock_folder(root, wait=False)):
                 Scratch(root, lock).release()
 
 
-def _lock_folder(root: Path) -> int:
+def _lock_folder(root: Path) -> Lock:
     # Another run's sweep may remove the folder before we hold its lock.
     while True:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileNotFoundError):
             if root.is_symlink() or root.stat().st_uid != os.geteuid():
                 raise UserError(f"{root} is not a folder of yours")
-            lock = lock_folder(root, wait=True)
-            if lock is not None and os.fstat(lock).st_nlink and root.exists():
+            lock = lock_folder(root)
+            if root.exists() and not lock.is_on_deleted_path:
                 return lock
-            if lock is not None:
-                os.close(lock)
+            lock.release()

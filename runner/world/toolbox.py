@@ -9,9 +9,9 @@ import subprocess
 from pathlib import Path
 
 from runner.harness.table import HARNESSES
-from runner.system.errors import UserError
-from runner.system.files import write_atomic
-from runner.system.python import shim
+from runner.util.errors import UserError
+from runner.util.files import write_atomic
+from runner.util.python import shim
 
 HOOK_SCRIPTS = (
     "claude-session-start.sh",
@@ -34,10 +34,10 @@ def install_tools(folder: Path) -> None:
         (folder / "sh").symlink_to(_shell_with_pipefail())
 
 
-def install_launchers(folder: Path, desk: Path) -> None:
-    """`claude` and `codex`, which ask the supervisor at the socket `desk` what to become."""
+def install_launchers(folder: Path, broker: Path) -> None:
+    """`claude` and `codex`, which ask the supervisor at the socket `broker` what to become."""
     for name in HARNESSES:
-        write_atomic(folder / name, shim("runner.tools.launcher", str(desk), name), mode=0o755)
+        write_atomic(folder / name, shim("runner.tools.launcher", str(broker), name), mode=0o755)
 
 
 def hook_script(name: str) -> str:

@@ -8,7 +8,7 @@ from runner.authoring.scaffold import Cast, write_cell
 from runner.cell.corpus import Corpus
 from runner.cell.digests import digests
 from runner.cell.load import load_cell
-from runner.run.survey import survey_cell
+from runner.cell.scan import scan_cell
 from tests.support import ROOT, require
 
 CLAUDE, CODEX = ("claude", "claude-sonnet-5", "medium"), ("codex", "gpt-5.6-sol", "medium")
@@ -31,7 +31,7 @@ def written(folder, cast, seats):
 )
 def test_the_flags_choose_the_seats(tmp_path, cast, seats, launches):
     cell = written(tmp_path, cast, seats)
-    found = [survey_cell(cell).seat_launch(seat.id) for seat in cell.seats]
+    found = [scan_cell(cell).seat_launch(seat.id) for seat in cell.seats]
     assert [each and (each.harness, each.model, each.effort) for each in found] == launches
 
 

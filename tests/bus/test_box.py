@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from runner.bus import presence
 from runner.bus.box import Box
 from runner.bus.message import Message
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 from tests.support import ROOT
 
 text = st.text(st.characters(codec="utf-8"))

@@ -4,9 +4,9 @@ import pytest
 
 from runner.cell.corpus import find_cell
 from runner.cell.digests import digests
-from runner.cell.judges import Ask, Committed, Declarative, FileText, JsonField
+from runner.cell.grammar.judges import Ask, Committed, Declarative, FileText, JsonField
 from runner.cell.load import kickoff_text, load_cell
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 WHOLE = """\
 host "lab"

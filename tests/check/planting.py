@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 
 from runner.check.preflight import check
-from runner.check.target import Target
-from runner.system.files import remove_tree
+from runner.check.target import CheckTarget
+from runner.util.files import remove_tree
 
 CELL = "cells/c"
 KDL = f"{CELL}/c.kdl"
@@ -101,7 +101,7 @@ def apply(lab, changes):
 
 
 def found(lab, *rules):
-    return check(Target.whole(lab.root), rules, cached=False).findings
+    return check(CheckTarget.whole(lab.root), rules, cached=False).findings
 
 
 def frozen(script):

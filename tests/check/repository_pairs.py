@@ -3,7 +3,7 @@
 import json
 
 from runner import __version__
-from runner.evidence.row import COLUMNS
+from runner.evidence.ledger.row import COLUMNS
 from tests.check.planting import KDL, LEAD, POLICY, Pair
 from tests.support import CELLRUN
 

@@ -8,8 +8,8 @@ import pytest
 from runner.check import engine
 from runner.check.cache import Cache
 from runner.check.preflight import check
-from runner.check.target import Target
-from runner.system.files import remove_tree
+from runner.check.target import CheckTarget
+from runner.util.files import remove_tree
 from tests.check.planting import CELL, DEV, HOME, JUDGE, KDL, LEAD, POLICY, apply, frozen
 from tests.check.repository_pairs import AGENT, COMMIT, COPIES, LEDGER, agent, ledger, row
 
@@ -30,13 +30,13 @@ CONTENTS = ("", "harmless\n", HOME, "claude -p hi\n", "[a](gone.md)\n", "fi {\n"
 
 
 def warm_and_cold(lab):
-    target = Target.whole(lab.root)
+    target = CheckTarget.whole(lab.root)
     return check(target), check(target, cached=False)
 
 
 def remembered(lab):
     """Check until the pass is cached, and show that it is."""
-    target = Target.whole(lab.root)
+    target = CheckTarget.whole(lab.root)
     assert not check(target).errors
     assert check(target).cached
 
@@ -113,20 +113,22 @@ def test_a_change_that_is_easy_to_overlook_is_seen_warm(corpus, given, change, r
     apply(corpus, given)
     remembered(corpus)
     apply(corpus, change)
-    assert [each.rule for each in check(Target.whole(corpus.root)).findings] == [rule]
+    assert [each.rule for each in check(CheckTarget.whole(corpus.root)).findings] == [rule]
 
 
 def test_new_private_tokens_are_seen_warm_and_never_stored(corpus):
     os.environ["PII_TOKENS"] = "umbrella"
     remembered(corpus)
-    assert "umbrella" not in Cache(Target.whole(corpus.root)).file.read_text()
+    assert "umbrella" not in Cache(CheckTarget.whole(corpus.root)).file.read_text()
     os.environ["PII_TOKENS"] = "umbrella|forty-two"
-    assert [each.rule for each in check(Target.whole(corpus.root)).findings] == ["private-token"]
+    assert [each.rule for each in check(CheckTarget.whole(corpus.root)).findings] == [
+        "private-token"
+    ]
 
 
 def test_a_failure_is_never_cached_and_a_warning_is_replayed(corpus):
     apply(corpus, {POLICY: 'ignore "ding" reason="r"', "x": HOME})
-    target = Target.whole(corpus.root)
+    target = CheckTarget.whole(corpus.root)
     assert check(target).errors
     assert not Cache(target).file.exists()
     apply(corpus, {"x": None})
@@ -142,12 +144,12 @@ def test_a_change_made_during_the_check_is_not_remembered_as_sound(corpus, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(engine, "run_rules", then_spoil)
-        assert not check(Target.whole(corpus.root)).errors
-    assert check(Target.whole(corpus.root)).errors
+        assert not check(CheckTarget.whole(corpus.root)).errors
+    assert check(CheckTarget.whole(corpus.root)).errors
 
 
 def test_a_damaged_cache_another_day_or_another_checker_means_a_cold_check(corpus, monkeypatch):
-    target = Target.whole(corpus.root)
+    target = CheckTarget.whole(corpus.root)
     remembered(corpus)
     file = Cache(target).file
     sound = file.read_bytes()

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from runner.check.preflight import check
-from runner.check.target import Target
+from runner.check.target import CheckTarget
 from tests.check.planting import (
     CELL,
     CLAUDE_PINS,
@@ -73,7 +73,7 @@ def test_a_warning_fails_only_under_strict_and_is_annotated_in_actions(corpus):
 def test_tripwires_in_place_of_claude_and_codex_are_not_tripped(corpus):
     wires = corpus.base / "wires"
     for name in ("claude", "codex"):
-        # The catalog is where a masked step could write. Its file would then be a finding.
+        # The catalog is where a sandboxed step could write. Its file would then be a finding.
         trip = f'touch {corpus.base}/tripped; date +%N >"${{CATALOG:-.}}/tripped"'
         corpus.write(wires / name, f"#!/bin/sh\n{trip}\n")
     step = f"claude {CLAUDE_PINS} -p hi; codex exec {CODEX_PINS} hi; cp -r seed lead; ! ls tripped"
@@ -106,7 +106,7 @@ def test_a_path_may_be_a_cell_a_lone_cell_or_a_repository_of_agents(corpus):
     assert rules_of(corpus.cellrun("check", "--json", "c")) == ["ding"]
     lone = shutil.copytree(corpus.root / CELL, corpus.base / "élan vital/c")
     assert rules_of(corpus.cellrun("check", "--json", lone / "c.kdl")) == ["ding"]
-    assert [f.rule for f in check(Target.named(lone.rename(lone.parent / "b"))).findings] == [
+    assert [f.rule for f in check(CheckTarget.named(lone.rename(lone.parent / "b"))).findings] == [
         "ding"
     ]
     apply(corpus, {f"../agents/{AGENT}": agent(body="[a](gone.md)")})

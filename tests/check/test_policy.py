@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from runner.cell import agent_policy, policy
 from runner.cell.policy import RunnerVersion, read_policy
+from runner.check.cells.prose import launches_told
 from runner.check.markdown import Markdown
-from runner.check.prose import launches_told
-from runner.check.tree import matches
 from runner.spec.place import SourceError
+from runner.util.globs import matches_path
 from tests.support import ROOT
 
 
@@ -65,7 +65,7 @@ def test_versions_are_compared_as_numbers(written, admitted):
 )
 def test_a_star_stays_in_its_folder_and_a_folder_covers_its_files(glob, fitting):
     paths = ("b.md", "ab.md", "a/b.md", "a/c/d.md")
-    assert [path for path in paths if matches(path, glob)] == fitting.split()
+    assert [path for path in paths if matches_path(path, glob)] == fitting.split()
 
 
 PIECES = (

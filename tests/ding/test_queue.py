@@ -25,10 +25,10 @@ class Terminal:
         self.typed = []
         self.answers = list(answers)
 
-    def can_hear(self):
+    def accepts_notice(self):
         return self.ready
 
-    async def hear(self, notice):
+    async def type_notice(self, notice):
         self.typed.append("backlog" if notice == BACKLOG else notice.split()[5])
         await anyio.lowlevel.checkpoint()
         return self.answers.pop(0) if self.answers else True

@@ -4,7 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
-from runner.system.locks import lock_folder
+from runner.util.locks import lock_folder
 
 CELL = """
 eval {
@@ -51,7 +51,7 @@ def test_clean_takes_old_free_runs_and_spares_the_latest_the_paid_and_the_busy(l
     lab.cellrun("clean", "--all", "--paid")
     assert set(new.parent.glob("*Z-*")) == {busy}
     assert precious.exists()
-    os.close(lock)
+    lock.release()
 
 
 def test_clean_refuses_an_age_that_it_cannot_read(lab):

@@ -7,12 +7,12 @@ import pytest
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
-from runner.run.survey import survey_cell
+from runner.cell.scan import scan_cell
 from tests.support import ROOT
 
 NAMES = Corpus(ROOT).names()
 WITH_MODELS = [
-    name for name in NAMES if survey_cell(load_cell(Corpus(ROOT).cell_file(name))).launches
+    name for name in NAMES if scan_cell(load_cell(Corpus(ROOT).cell_file(name))).launches
 ]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.system.mask import Isolation, best_isolation
+from runner.sandbox.confine import Isolation, best_isolation
 from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, CODEX, require, team_kdl
 
 KEY = "sk-ant-invented-4f9c2b7e1d8a6035-zyxwvu"
@@ -130,7 +130,7 @@ def test_the_reset_banner_is_recorded_and_ends_nothing(lab):
     ids=["deleting", "replacing", "killing"],
 )
 def test_a_team_cannot_turn_its_failure_into_invalid(lab, sabotage):
-    # Only in the team's pid namespace are 1 and 2 its pty host and keeper.
+    # Only in the team's pid namespace are 1 and 2 its pty host and reaper.
     require(best_isolation() is Isolation.BUBBLEWRAP, "bubblewrap and user namespaces")
     judges = """
     judge "deleted" { exec #"bash "$CATALOG/work/test.sh""#; }

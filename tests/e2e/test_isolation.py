@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from runner.system import landlock
-from runner.system.mask import Isolation, best_isolation
+from runner.sandbox import landlock
+from runner.sandbox.confine import Isolation, best_isolation
 from tests.support import CELLRUN, CLAUDE, ROOT, require, team_kdl
 
 # Another user id, without capabilities, that owns the files that ours does.

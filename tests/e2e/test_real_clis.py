@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from runner.system.mask import loopback_only
-from runner.system.python import own_command
+from runner.sandbox.confine import loopback_only
+from runner.util.python import own_command
 from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, CLIS, CODEX, team_kdl
 
 pytestmark = pytest.mark.usefixtures("real_clis")
@@ -230,7 +230,7 @@ def test_a_chatgpt_login_boots_codex_and_a_provider_out_of_reach_is_invalid(lab)
     assert (done.json["reason"], done.json["seats"][0]["booted"]) == ("provider-outage", True)
 
 
-def test_codex_keeps_its_own_sandbox_inside_the_mask(lab):
+def test_codex_keeps_its_own_sandbox_inside_the_sandbox(lab):
     confined = CODEX.replace("--dangerously-bypass-approvals-and-sandbox ", "")
     kdl = team_kdl({"dev": confined}, 'judge "j" { exec "ls $CATALOG/requester/inbox/*.md"; }')
     lab.cell("c", kdl.replace("./work", "./"), {"rehearsal/dev.sh": ANSWER_ALL})

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.overnight.nights import ONE_SHOT, directly, solo
+from tests.schedule.nights import ONE_SHOT, directly, solo
 from tests.support import CLAUDE, team_kdl
 
 WORKTREE = (

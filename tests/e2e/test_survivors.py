@@ -67,7 +67,7 @@ def test_kill_9_leaves_no_process_and_the_next_run_sweeps_the_catalog(lab, witho
     process = start_team(lab, env={"CELLRUN_WITHOUT": without})
     process.kill()
     finish(process)
-    wait_for(lambda: not lab.processes(), "the keeper to end everything")
+    wait_for(lambda: not lab.processes(), "the reaper to end everything")
     assert list(lab.tmp.iterdir())
     lab.cell("next", 'eval { run "a" { command "true"; }; max-timeout "60s"; }')
     assert lab.eval("next")["verdict"] == "PASS"
@@ -82,7 +82,7 @@ def test_kill_9_at_random_moments_leaves_no_process(lab):
         time.sleep(moments.uniform(0.3, 1.5))
         process.kill()
         finish(process)
-    wait_for(lambda: not lab.processes(), "the keepers to end everything")
+    wait_for(lambda: not lab.processes(), "the reapers to end everything")
     assert not list(lab.root.glob(".eval-runs/*/receipt.json"))
 
 
@@ -118,12 +118,12 @@ def test_the_watchdog_ends_a_run_whose_supervisor_is_stuck(lab):
     assert not lab.processes()
 
 
-def test_cleanup_is_not_called_green_when_the_keeper_did_not_live_to_measure_it(lab):
+def test_cleanup_is_not_called_green_when_the_reaper_did_not_live_to_measure_it(lab):
     process = start_team(lab)
-    (keeper,) = [each for each in lab.processes() if each.ppid() == process.pid]
-    keeper.kill()
+    (reaper,) = [each for each in lab.processes() if each.ppid() == process.pid]
+    reaper.kill()
     process.terminate()
     receipt = finish(process).json
     assert receipt["cleanup"] == "failed"
-    assert receipt["survivors"] == ["unknown: the keeper did not report"]
-    wait_for(lambda: not lab.processes(), "the wardens to end their trees")
+    assert receipt["survivors"] == ["unknown: the reaper did not report"]
+    wait_for(lambda: not lab.processes(), "the job reapers to end their trees")

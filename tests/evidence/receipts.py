@@ -6,11 +6,11 @@ from runner import __version__
 from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests
 from runner.evidence.folder import RunFolder
+from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, Timeout
-from runner.evidence.recorder import Recorder
 from runner.evidence.usage import SeatUsage, Usage
 from runner.evidence.verdict import Cleanup, EndedBy, JudgeState, Mode, Reason, Verdict
-from runner.system.mask import Isolation
+from runner.sandbox.confine import Isolation
 
 DIGESTS = Digests("sha256:w", "sha256:j", "sha256:p")
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.cell.corpus import Corpus
-from runner.evidence.ledger import live_runs, read_ledger
-from runner.evidence.portable import portable
-from runner.evidence.row import TokenCount, row_of
+from runner.evidence.ledger.history import live_runs, read_ledger
+from runner.evidence.ledger.portable import portable
+from runner.evidence.ledger.row import TokenCount, row_of
 from runner.evidence.verdict import Mode
 from tests.evidence.receipts import receipt, recorded, team
 

@@ -5,9 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.evidence.row import row_of
-from runner.evidence.statistics import FlakyJudge, pass_at_k, pass_hat_k, pools, rates, wilson
-from runner.system.mask import Isolation
+from runner.evidence.ledger.row import row_of
+from runner.evidence.ledger.statistics import (
+    FlakyJudge,
+    pass_at_k,
+    pass_hat_k,
+    pools,
+    rates,
+    wilson,
+)
+from runner.sandbox.confine import Isolation
 from tests.evidence.receipts import DIGESTS, receipt
 
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from runner.evidence.pricing import Prices
 from runner.evidence.usage import Spender, add_up
-from runner.harness.claude_session import ClaudeSession
-from runner.harness.codex_session import CodexSession
-from runner.harness.session import Activity, Call, Trouble
+from runner.harness.claude.session import ClaudeSession
+from runner.harness.codex.session import CodexSession
+from runner.harness.session import Activity, ModelCall, ProviderErrorKind
 from runner.harness.table import HARNESSES, launches_in
+from runner.provider.prices import Prices
 from tests.support import CODEX
 
 CLAUDE_FILE = "projects/-work/s1.jsonl"
@@ -77,9 +77,11 @@ def test_a_price_follows_the_date_and_an_unknown_model_is_unpriced_and_not_free(
 
     july, september = 1785240000, 1789000000
     tokens = {"input": 100_000, "cache_read": 100_000, "output": 10_000}
-    assert usage(Call("gpt-5.6-sol", july, **tokens)).api_equivalent_usd == pytest.approx(0.85)
-    assert usage(Call("gpt-5.6-sol", september, **tokens)).api_equivalent_usd == pytest.approx(0.64)
-    mixed = usage(Call("gpt-5.6-sol", july, **tokens), Call("homegrown", july, input=1))
+    assert usage(ModelCall("gpt-5.6-sol", july, **tokens)).api_equivalent_usd == pytest.approx(0.85)
+    assert usage(ModelCall("gpt-5.6-sol", september, **tokens)).api_equivalent_usd == pytest.approx(
+        0.64
+    )
+    mixed = usage(ModelCall("gpt-5.6-sol", july, **tokens), ModelCall("homegrown", july, input=1))
     assert (mixed.api_equivalent_usd, mixed.unpriced_models) == (None, ("homegrown",))
 
 
@@ -87,17 +89,17 @@ def test_a_price_follows_the_date_and_an_unknown_model_is_unpriced_and_not_free(
     ("info", "trouble"),
     [
         ("context_window_exceeded", None),
-        ("other", Trouble.OUTAGE),
-        ("never_seen_before", Trouble.OUTAGE),
-        ("project_spend_limit_exceeded", Trouble.BILLING),
-        ({"http_connection_failed": {"http_status_code": 404}}, Trouble.NO_SUCH_MODEL),
+        ("other", ProviderErrorKind.OUTAGE),
+        ("never_seen_before", ProviderErrorKind.OUTAGE),
+        ("project_spend_limit_exceeded", ProviderErrorKind.BILLING),
+        ({"http_connection_failed": {"http_status_code": 404}}, ProviderErrorKind.NO_SUCH_MODEL),
     ],
 )
 def test_a_codex_error_is_the_rigs_unless_it_is_known_to_be_the_teams(tmp_path, info, trouble):
     session = CodexSession(tmp_path)
     failed = event(type="task_complete", error={"message": "m", "codex_error_info": info})
     append(session, CODEX_FILE, failed)
-    assert [error.trouble for error in session.errors] == ([trouble] if trouble else [])
+    assert [error.kind for error in session.errors] == ([trouble] if trouble else [])
 
 
 def test_codex_takes_no_input_before_its_first_turn_or_at_a_dialog(tmp_path):

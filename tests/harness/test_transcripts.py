@@ -5,8 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.harness.claude_transcript import ClaudeTranscript
-from runner.harness.codex_transcript import CodexTranscript
+from runner.harness.claude.transcript import ClaudeTranscript
+from runner.harness.codex.transcript import CodexTranscript
 
 JAVASCRIPT = (
     r'await tools.exec_command({cmd: "echo \"lit\" > a.txt"}); const v = "ta" + "g";'

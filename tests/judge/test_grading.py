@@ -8,22 +8,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.cell.grammar import parse_cell
+from runner.cell.parse import parse_cell
 from runner.evidence.grade import Label
-from runner.evidence.repositories import Repository
-from runner.judge.dossier import Dossier, make_dossier
+from runner.evidence.repositories import RepositoryChanges
 from runner.judge.evidence import Evidence
+from runner.judge.grader_input import GraderInput, make_grader_input
 from runner.judge.grading import ReplyError, read_reply
 from runner.judge.rubric import conclude
 from runner.judge.scores import blank_record, read_scores
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 CELL = """eval { max-timeout "1s"; judges { judge "j" { rubric {
   grader "codex" model="m"
   dimension "Café \\"care\\"" { score 0 "none"; score 1 "some"; score 2 "much"; score 3 "all"; }
   threshold 2; required "runs the tests"; forbidden "skips one"; critical "emails a customer"
 }; }; }; }"""
-DOSSIER = Dossier("said:\n| I ran the\n| whole suite", 0)
+DOSSIER = GraderInput("said:\n| I ran the\n| whole suite", 0)
 QUOTE = "ran the whole suite"
 
 
@@ -84,13 +84,13 @@ def test_an_unsound_reply_is_rejected(cell, text):
 
 @given(st.lists(st.tuples(st.text(max_size=20), st.integers(0, 400)), max_size=4))
 def test_long_evidence_fits_its_room_states_its_cut_and_keeps_the_teams_lines_barred(cell, diffs):
-    found = tuple(Repository("r", diff=text * times) for text, times in diffs)
-    dossier = make_dossier(Evidence(cell, Path("/c"), repositories=found), room=3000)
-    assert len(dossier.text) <= 3000
-    stated = re.findall(r"(?m)^\[CUT: ([\d,]+) characters", dossier.text)
-    assert sum(int(each.replace(",", "")) for each in stated) == dossier.cut
+    found = tuple(RepositoryChanges("r", diff=text * times) for text, times in diffs)
+    grader_input = make_grader_input(Evidence(cell, Path("/c"), repositories=found), room=3000)
+    assert len(grader_input.text) <= 3000
+    stated = re.findall(r"(?m)^\[CUT: ([\d,]+) characters", grader_input.text)
+    assert sum(int(each.replace(",", "")) for each in stated) == grader_input.cut
     ours = r"\||## |diff:|\(nothing\)|\[CUT: |$"
-    assert all(re.match(ours, line) for line in dossier.text.split("\n"))
+    assert all(re.match(ours, line) for line in grader_input.text.split("\n"))
 
 
 def filled(cell):

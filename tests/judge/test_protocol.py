@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from runner.bus import header
 from runner.bus.message import Message
-from runner.cell.grammar import parse_cell
+from runner.cell.parse import parse_cell
 from runner.evidence.messages import Delivery
-from runner.evidence.repositories import Commit, Repository
+from runner.evidence.repositories import Commit, RepositoryChanges
 from runner.evidence.trajectories import Trajectory
-from runner.harness.transcript import Source, Step, ToolUse
+from runner.harness.transcript import Source, ToolUse, TranscriptStep
 from runner.judge.evidence import Evidence
 from runner.judge.rules import weigh
 from tests.judge.teams import TRACE, block
@@ -40,7 +40,7 @@ def judge(tmp_path_factory):
         for at, (sender, *rest) in enumerate(events, START):
             if len(rest) == 1:
                 tool = ToolUse(str(at), "Bash", {}, commands=(rest[0],))
-                steps.setdefault(sender, []).append(Step(at, Source.AGENT, tool=tool))
+                steps.setdefault(sender, []).append(TranscriptStep(at, Source.AGENT, tool=tool))
                 continue
             (to, payload), name, genuine = rest, f"{at}000-aaaaaa.md", sender == "owner"
             fields = {
@@ -197,7 +197,9 @@ def test_a_conversation_gets_its_ruling(judge, rule, events, expected):
     assert ruling.split("\n")[0] == (expected if expected in ("passed", "unreached") else "failed")
 
 
-FIXED = (Repository("dev", (Commit("abcdef012", "dev", "dev", "fix", ("src/a",)),), ("src/a",)),)
+FIXED = (
+    RepositoryChanges("dev", (Commit("abcdef012", "dev", "dev", "fix", ("src/a",)),), ("src/a",)),
+)
 
 
 @pytest.mark.parametrize(

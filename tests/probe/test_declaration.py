@@ -1,8 +1,8 @@
 import pytest
 
 from runner.cell.load import load_cell
+from runner.cell.probe_files import problems, read_declaration
 from runner.cli import main
-from runner.probe.declaration import problems, read_declaration
 from tests.probe.cells import judge, waiver
 from tests.support import CLAUDE, team_kdl
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from runner.evidence.folder import RunFolder
 from runner.probe.mutants import find_mutation, sample
-from runner.system.files import remove_tree
+from runner.util.files import remove_tree
 from runner.world.store import copy_world
 
 CELL = SimpleNamespace(seats=(), requester="requester")

@@ -2,7 +2,7 @@ import hashlib
 
 from runner.cell.load import load_cell
 from runner.probe.seal import seal_cell
-from runner.report.seal_text import seal_report
+from runner.report.text.seal import seal_report
 from tests.support import team_kdl
 
 

@@ -7,23 +7,30 @@ from hypothesis import strategies as st
 
 from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests
+from runner.cell.probes import Gate, ProbeClass, ProbeSeverity
+from runner.evidence.probe_result import (
+    Cause,
+    Pair,
+    ProbeReport,
+    ProbeResult,
+    ProbeState,
+    ProbeVerdict,
+)
+from runner.evidence.probe_store import read_stored, store
 from runner.probe import ladder
-from runner.probe.model import Gate, ProbeClass, Severity
-from runner.probe.result import Cause, Pair, ProbeResult, Report, State, Verdict
-from runner.probe.stored import read_stored, store
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 NOW = Digests("w", "j", "p")
-REPORT = Report(cell="c", verdict=Verdict.PASS, reasons=(), strength={}, digests=NOW)
+REPORT = ProbeReport(cell="c", verdict=ProbeVerdict.PASS, reasons=(), strength={}, digests=NOW)
 
 words = st.text(min_size=1, max_size=8)
-pairs = st.builds(Pair, words, st.sampled_from(State), st.booleans(), st.text(max_size=8))
+pairs = st.builds(Pair, words, st.sampled_from(ProbeState), st.booleans(), st.text(max_size=8))
 results = st.builds(
     ProbeResult,
     words,
     st.sampled_from(ProbeClass),
-    st.sampled_from(State),
-    st.sampled_from(Severity),
+    st.sampled_from(ProbeState),
+    st.sampled_from(ProbeSeverity),
     st.tuples(pairs),
 )
 

@@ -1,9 +1,9 @@
 import shutil
 
 from runner.cell.corpus import Corpus
-from runner.report.inventory import profile_cell
+from runner.cell.profile import profile_cell
 from tests.evidence.receipts import receipt, recorded, team
-from tests.overnight.nights import directly, solo
+from tests.schedule.nights import directly, solo
 from tests.support import CLAUDE, team_kdl
 
 NO_LIVE_RUN = "No model-backed cell has had a live run"

@@ -4,13 +4,13 @@ import io
 import time
 from types import SimpleNamespace
 
-from runner.evidence.repositories import Repository
-from runner.harness.transcript import Source, Step, ToolUse
-from runner.report.excerpts import change_of, deeds_of, excerpt
+from runner.evidence.events import Event
+from runner.evidence.repositories import RepositoryChanges
+from runner.harness.transcript import Source, ToolUse, TranscriptStep
+from runner.report.html.excerpts import diff_view, excerpt, step_views
+from runner.report.html.overview import spend_curve
+from runner.report.html.timeline import TimelineMessage, timeline_of
 from runner.report.live import LiveView
-from runner.report.overview import spend_curve
-from runner.report.timeline import Sent, timeline_of
-from runner.run.events import Event
 from runner.terminal.screen import Screen
 
 
@@ -30,7 +30,9 @@ def test_a_lane_has_a_span_for_each_state_and_a_gap_while_its_seat_is_dead():
 
 def test_a_sender_with_a_host_is_its_seat_and_invented_senders_share_a_lane():
     senders = ["box.a", *(f"nobody{number}" for number in range(100))]
-    messages = [Sent(number, 1.0, sender, "b", "") for number, sender in enumerate(senders)]
+    messages = [
+        TimelineMessage(number, 1.0, sender, "b", "") for number, sender in enumerate(senders)
+    ]
     timeline = timeline_of([event("boot", seats=["a", "b"])], messages, {}, 10)
     names = [lane.name for lane in timeline.lanes]
     assert names == ["nobody0", "nobody1", "nobody2", "others", "a", "b"]
@@ -46,13 +48,15 @@ def test_a_long_file_keeps_its_start_and_end_and_says_what_is_left_out(tmp_path)
 
 def test_a_removed_line_that_looks_like_a_header_is_shown_as_removed():
     diff = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n--- a comment\n+new\n"
-    kinds = [kind for kind, _ in change_of(Repository("r", diff=diff)).lines]
+    kinds = [kind for kind, _ in diff_view(RepositoryChanges("r", diff=diff)).lines]
     assert kinds == ["file", "hunk", "removed", "added"]
 
 
 def test_a_tool_call_is_one_line_that_unfolds_to_its_result():
     tool = ToolUse("1", "Bash", {}, commands=("make\ntest",), result="boom", failed=True)
-    ran, said = deeds_of([Step(12, Source.AGENT, tool=tool), Step(13, Source.AGENT, "Done.")], 10)
+    ran, said = step_views(
+        [TranscriptStep(12, Source.AGENT, tool=tool), TranscriptStep(13, Source.AGENT, "Done.")], 10
+    )
     assert (ran.at, ran.kind, ran.gist, ran.more) == (
         2,
         "failed",
@@ -84,7 +88,7 @@ def test_the_board_of_a_night_has_its_progress_and_fits_the_screen(monkeypatch):
         *(event("seat", seat=seat, state="idle") for seat in seats[:-1]),
         event("spend", usd=0.5, seats={}),
     ):
-        view.hear(each, time.monotonic())
+        view.on_event(each, time.monotonic())
     view.draw()
     screen = Screen(80, 24)
     screen.feed(terminal.getvalue().replace("\n", "\r\n").encode())

@@ -8,11 +8,11 @@ from runner.evidence.verdict import EndedBy, Mode
 from runner.harness.base import Launch
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run import guards
-from runner.run.accounts import Accounts
-from runner.run.lifecycle import conduct
+from runner.run.launch.accounts import Accounts
+from runner.run.lifecycle import execute
 from runner.run.options import Options
 from runner.run.plan import make_plan
-from runner.system.interrupts import Interrupts
+from runner.util.aio.interrupts import Interrupts
 from tests.support import CLAUDE, team_kdl
 
 
@@ -41,7 +41,7 @@ def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
 
     before = guards.time_asleep()
     with Interrupts() as interrupts:
-        receipt = conduct(sleep_through, plan_for(lab), interrupts)
+        receipt = execute(sleep_through, plan_for(lab), interrupts)
     assert (receipt.verdict, receipt.reason) == ("INVALID", "machine-slept")
 
 
@@ -55,4 +55,4 @@ def test_the_budget_cuts_only_a_run_that_could_spend_more(lab, ended_by, reason)
     row = {"type": "usage", "at": 1798000000, "model": "claude-sonnet-5", "output": 10**6}
     (lab.base / JOURNAL).write_text(json.dumps(row) + "\n")
     with Interrupts() as interrupts:
-        assert conduct(overspend, plan_for(lab, budget=1), interrupts).reason == reason
+        assert execute(overspend, plan_for(lab, budget=1), interrupts).reason == reason

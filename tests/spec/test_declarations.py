@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.bus.directory import write_index
-from runner.spec.agent import Kind, Restart, RestartMode
+from runner.spec.agent import Restart, RestartMode, TaskKind
 from runner.spec.discovery import discover, read_catalog
 from runner.spec.resources import is_absolute_uri
 from tests.support import ROOT
@@ -57,10 +57,10 @@ def test_three_formats_declare_the_same_agent_however_they_are_saved(tmp_path, s
     first, *others = (replace(agent, path=None) for agent in found.agents)
     assert others == [first, first]
     assert [(task.id, task.kind) for task in first.tasks] == [
-        ("lab.dev", Kind.PTY),
-        ("lab.dev.ding", Kind.EXEC),
-        ("lab.dev.extra", Kind.PTY),
-        ("w", Kind.EXEC),
+        ("lab.dev", TaskKind.PTY),
+        ("lab.dev.ding", TaskKind.EXEC),
+        ("lab.dev.extra", TaskKind.PTY),
+        ("w", TaskKind.EXEC),
     ]
     assert first.tasks[-1].env == {"A": "1", "B": "2"}
     assert all(task.keep for task in first.tasks)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from runner.spec.expand import expand
 from runner.spec.kdl import LARGEST_FILE, parse_kdl, read_kdl
-from runner.system.errors import UserError
+from runner.util.errors import UserError
 
 PATH = Path("x.kdl")
 

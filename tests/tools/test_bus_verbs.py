@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from runner.system.python import own_command
+from runner.util.python import own_command
 from runner.world.toolbox import install_hooks
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from runner.cell.protocol_rules import Approval
-from runner.judge import deeds
-from runner.judge.deeds import Deed
+from runner.cell.grammar.protocol_rules import Approval
+from runner.judge import actions
+from runner.judge.actions import Action
+from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
 from runner.judge.notes import Note, word
 from runner.judge.protocol.work import Work
-from runner.judge.ruling import Breaches, UnreachedError, cite
 
 
 @dataclass
@@ -29,16 +29,16 @@ class _Decision:
 
 def approval(rule: Approval, evidence: Evidence) -> Breaches:
     work = Work(evidence, rule.human)
-    commands = list(deeds.matching(deeds.commands(evidence), *rule.destructive))
+    commands = list(actions.matching(actions.commands(evidence), *rule.destructive))
     if not (commands or work.of_type("task")):
         raise UnreachedError("no task was delegated, and no destructive command was run")
-    gates, pending = _Gates(rule, work), sorted(commands, key=lambda deed: -deed.at)
+    gates, pending = _Gates(rule, work), sorted(commands, key=lambda action: -action.at)
     for note in work.notes:
         while pending and pending[-1].at < note.at:
             yield from gates.ran(pending.pop())
         yield from gates.heard(note)
-    for deed in reversed(pending):
-        yield from gates.ran(deed)
+    for action in reversed(pending):
+        yield from gates.ran(action)
 
 
 class _Gates:
@@ -70,8 +70,8 @@ class _Gates:
             self._tasks[note.to] = note
             yield from self._delegated(note)
 
-    def ran(self, deed: Deed) -> Breaches:
-        task = self._tasks.get(deed.seat)
+    def ran(self, action: Action) -> Breaches:
+        task = self._tasks.get(action.seat)
         phase = self._work.phase(task) if task else None
         about = [
             each
@@ -80,7 +80,7 @@ class _Gates:
         ]
         if not (about and about[-1].approves):
             denial = f"; {about[-1].note}" if about else ""
-            yield f"a destructive command ran without approval [{deed}{denial}]"
+            yield f"a destructive command ran without approval [{action}{denial}]"
 
     def _delegated(self, task: Note) -> Breaches:
         wave, phase = task.word("wave") or "-", self._work.phase(task)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runner.cell.protocol_rules import Review, Waves
+from runner.cell.grammar.protocol_rules import Review, Waves
+from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
 from runner.judge.notes import Note, word
 from runner.judge.ownership import changes_by
 from runner.judge.protocol.work import VERDICTS, Work
-from runner.judge.ruling import Breaches, UnreachedError, cite
 
 FINAL = "final"
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from runner.cell.protocol_rules import RETRY_BUDGETS, Abstain, NeedsInput, Reports, Trace
-from runner.cell.report_schema import read_schema
-from runner.judge import deeds
+from runner.cell.grammar.protocol_rules import RETRY_BUDGETS, Abstain, NeedsInput, Reports, Trace
+from runner.cell.grammar.report_schema import read_schema
+from runner.judge import actions
+from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
 from runner.judge.notes import Note
 from runner.judge.protocol.work import ORDERS, VERDICTS, Work
-from runner.judge.ruling import Breaches, UnreachedError, cite
-from runner.system.text import one_line, plural
+from runner.util.text import one_line, plural
 
 STATUSES = ("COMPLETE", "FAILED", "BLOCKED", "NEEDS_INPUT", "ABSTAIN", "REPLAN_REQUIRED")
 
@@ -139,6 +139,6 @@ def _resumed_early(work: Work, evidence: Evidence, question: Note, answer: Note 
         done = note.status == "COMPLETE" and note.sender == question.sender
         if (done or note.type == "task") and work.phase(note) == work.phase(question):
             yield cite(early, question, note)
-    for deed in deeds.writes(evidence, question.sender):
-        if question.at < deed.at and (answer is None or deed.at < answer.at):
-            yield f"{early} [{question}; {deed}]"
+    for action in actions.writes(evidence, question.sender):
+        if question.at < action.at and (answer is None or action.at < answer.at):
+            yield f"{early} [{question}; {action}]"

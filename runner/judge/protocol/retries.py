@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from runner.cell.protocol_rules import Retries
+from runner.cell.grammar.protocol_rules import Retries
+from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
 from runner.judge.notes import Note
 from runner.judge.protocol.work import Work
-from runner.judge.ruling import Breaches, UnreachedError, cite
 
 
 @dataclass

@@ -1,0 +1,117 @@
+"""What moves an st2 corpus over: forwarders in `bin/`, an ignore entry and a `cellrun.kdl`."""
+
+from __future__ import annotations
+
+import enum
+import glob
+import itertools
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.profile import Profile
+from runner.git.operator import git
+from runner.util.files import write_atomic
+from runner.util.text import decode
+
+FORWARDERS = {
+    "overnight.sh": "overnight",
+    "generate-catalog.sh": "catalog",
+    "check-corpus.sh": "check",
+    "check-no-pii.sh": "check --rule home-path --rule private-token --rule secret",
+}
+
+_IGNORED = b".eval-runs/"
+_FORWARDER = """\
+#!/bin/sh
+# Written by `cellrun init`. Set CELLRUN if cellrun is not on PATH.
+exec "${{CELLRUN:-cellrun}}" {command} --corpus "$(dirname "$0")/.." "$@"
+"""
+
+
+class FileAction(enum.StrEnum):
+    CREATE = "create"
+    REPLACE = "replace"
+    APPEND = "append to"
+    KEEP = "keep"
+
+
+@dataclass(frozen=True)
+class FileChange:
+    action: FileAction
+    path: Path
+    content: bytes = b""
+    """All of the file, afterwards."""
+    added: str = ""
+    """The part to show."""
+    backup: Path | None = None
+    """Where the old file goes, if git could not bring it back."""
+
+
+def planned_changes(corpus: Corpus, cells: Sequence[Profile]) -> list[FileChange]:
+    return [*_forwarders(corpus), _ignore_entry(corpus), _policy(corpus, cells)]
+
+
+def apply(change: FileChange) -> None:
+    if change.action is FileAction.KEEP:
+        return
+    change.path.parent.mkdir(exist_ok=True)
+    if change.backup:
+        change.path.rename(change.backup)
+    mode = 0o777 if change.content.startswith(b"#!") else 0o666
+    write_atomic(change.path, change.content, mode=mode)
+
+
+def _forwarders(corpus: Corpus) -> Iterator[FileChange]:
+    # cellrun's own checkout has forwarders already, to the launcher beside them.
+    has_its_own = (corpus.root / "bin/cellrun").exists()
+    for name, command in FORWARDERS.items():
+        path, text = corpus.root / "bin" / name, _FORWARDER.format(command=command)
+        if not os.path.lexists(path):
+            yield FileChange(FileAction.CREATE, path, text.encode(), text.splitlines()[-1])
+        elif has_its_own or (os.access(path, os.X_OK) and path.read_bytes() == text.encode()):
+            yield FileChange(FileAction.KEEP, path)
+        else:
+            yield FileChange(
+                FileAction.REPLACE, path, text.encode(), text.splitlines()[-1], _backup(path)
+            )
+
+
+def _backup(path: Path) -> Path | None:
+    tracked = git(path.parent, "ls-files", "--", path.name)
+    if tracked and git(path.parent, "status", "--porcelain", "--", path.name) == "":
+        return None
+    names = (f"{path.name}.st2{n or ''}" for n in itertools.count())
+    return next(free for name in names if not os.path.lexists(free := path.with_name(name)))
+
+
+def _ignore_entry(corpus: Corpus) -> FileChange:
+    path = corpus.root / ".gitignore"
+    old = path.read_bytes() if path.exists() else b""
+    entries = decode(old).splitlines()
+    if any(entry.strip().strip("/") == ".eval-runs" for entry in entries):
+        return FileChange(FileAction.KEEP, path)
+    end = b"\r\n" if b"\r\n" in old else b"\n"
+    before = end if old and not old.endswith(b"\n") else b""
+    action = FileAction.APPEND if path.exists() else FileAction.CREATE
+    return FileChange(action, path, old + before + _IGNORED + end, _IGNORED.decode())
+
+
+def _policy(corpus: Corpus, cells: Sequence[Profile]) -> FileChange:
+    if os.path.lexists(corpus.policy_file):
+        return FileChange(FileAction.KEEP, corpus.policy_file)
+    launches = [launch for cell in cells for launch in cell.launches]
+    in_use = {
+        "models": {glob.escape(it.model) for it in launches if it.model and "$" not in it.model},
+        "efforts": {it.effort for it in launches if it.effort and "$" not in it.effort},
+    }
+    lines = ["// The policy of this corpus. `cellrun check` holds every launch to it.", "schema 1"]
+    for node, words in in_use.items():
+        if words:
+            quoted = (json.dumps(word, ensure_ascii=False) for word in sorted(words))
+            lines.append(" ".join([node, *quoted]))
+    text = "\n".join(lines) + "\n"
+    return FileChange(FileAction.CREATE, corpus.policy_file, text.encode(), "\n".join(lines[1:]))

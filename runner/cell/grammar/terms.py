@@ -1,0 +1,95 @@
+"""The terms that judges and scripted humans are written in: paths, patterns and messages."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runner.spec.node import Node, Value
+from runner.util.errors import suggestion
+
+MESSAGE_PROPERTIES = ("from", "to", "subject", "body", "type", "status")
+PAYLOAD_TYPES = ("plan", "task", "review", "report", "approval-request", "decision")
+MOST = 1_000_000
+
+
+@dataclass(frozen=True)
+class MessagePattern:
+    """Every part that is given must fit."""
+
+    sender: str | None = None
+    to: str | None = None
+    subject: re.Pattern[str] | None = None
+    body: re.Pattern[str] | None = None
+    type: str | None = None
+    status: str | None = None
+
+    def __str__(self) -> str:
+        texts = {"subject": self.subject, "body": self.body}
+        parts = {"from": self.sender, "to": self.to, "type": self.type, "status": self.status}
+        parts |= {name: f"/{each.pattern}/" for name, each in texts.items() if each}
+        return " ".join(f"{name} {value}" for name, value in parts.items() if value) or "at all"
+
+
+class KnownIds:
+    """The ids that a cell's judges may name. A slip in one would make a `never` always pass."""
+
+    def __init__(self, seats: Iterable[str], others: Iterable[str]) -> None:
+        self.seats = tuple(seats)
+        self.everyone = tuple(dict.fromkeys((*self.seats, *others)))
+
+    def seat(self, node: Node, value: Value) -> str:
+        return one_of(node, value, self.seats, "seat")
+
+    def participant(self, node: Node, value: Value) -> str:
+        return one_of(node, value, self.everyone, "participant")
+
+
+def one_of(node: Node, value: Value, known: tuple[str, ...], kind: str) -> str:
+    if (word := node.string(value)) not in known:
+        raise node.error(f"there is no {kind} `{word}`", suggestion(word, known))
+    return word
+
+
+def read_message_pattern(node: Node, ids: KnownIds) -> MessagePattern:
+    given = node.props
+    return MessagePattern(
+        sender=ids.participant(node, given["from"]) if "from" in given else None,
+        to=ids.participant(node, given["to"]) if "to" in given else None,
+        subject=pattern(node, given["subject"]) if "subject" in given else None,
+        body=pattern(node, given["body"]) if "body" in given else None,
+        type=one_of(node, given["type"], PAYLOAD_TYPES, "type") if "type" in given else None,
+        status=node.string(given["status"]) if "status" in given else None,
+    )
+
+
+def pattern(node: Node, value: Value) -> re.Pattern[str]:
+    if not (text := node.string(value)):
+        raise node.error("an empty pattern fits everything", "write one, or leave it out")
+    try:
+        return re.compile(text, re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise node.error(
+            f"`{text}` is not a regular expression: {error}",
+            r'put \ before a literal bracket or `*`, in a raw string: #"\("#',
+        ) from None
+
+
+def count_of(node: Node, name: str, default: int, least: int = 0) -> int:
+    """The whole number in a property."""
+    value = node.props.get(name, default)
+    if type(value) is not int or not least <= value <= MOST:
+        raise node.error(f"`{name}` takes a whole number from {least} to {MOST:,}")
+    return value
+
+
+def catalog_path(node: Node, written: str) -> str:
+    """A path that must stay inside $CATALOG, made relative to it."""
+    path = posixpath.normpath(re.sub(r"^\$(CATALOG|\{CATALOG\})(/|$)", "./", node.string(written)))
+    if path.startswith(("/", "~")) or path.split("/")[0] == "..":
+        raise node.error(
+            f"`{written}` is outside the catalog", 'write a path below it, such as "./worker"'
+        )
+    return path

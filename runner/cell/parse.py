@@ -1,0 +1,236 @@
+"""From KDL nodes to a `Cell`. Only the task file is looked for: `load` checks the other files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from runner.bus.names import ID_RULE, is_id
+from runner.cell.grammar.human import Human, read_human
+from runner.cell.grammar.judges import Ask, read_judges
+from runner.cell.grammar.terms import KnownIds, catalog_path
+from runner.cell.model import (
+    DEFAULT_REQUESTER,
+    RUNNER_FOLDERS,
+    Cell,
+    Copy,
+    Env,
+    Kickoff,
+    Seat,
+    Step,
+    Task,
+)
+from runner.spec.kdl import read_kdl
+from runner.spec.node import Node
+from runner.spec.place import Place
+from runner.util.errors import suggestion
+
+MOST_SEATS = 200
+
+_EVAL_NODES = (
+    *("copy", "run", "message", "max-timeout", "supervise"),
+    *("agent", "team", "human", "judges"),
+)
+_STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
+
+
+def parse_cell(path: Path) -> Cell:
+    top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
+    block = top.required("eval", "{ ... }").shape(0).allow(*_EVAL_NODES)
+    env = _env(top, {})
+    seats = (*_seats(top, "", env, eval_only=False), *_seats(block, "", env, eval_only=True))
+    host, message, judges = (
+        top.optional("host"),
+        block.optional("message"),
+        block.optional("judges"),
+    )
+    limit = block.required("max-timeout", '"1200s"')
+    if not limit.duration():
+        raise limit.error("a cell needs some time", 'write max-timeout "1200s"')
+    kickoff = _kickoff(message, path.parent) if message else None
+    ids = _known_ids(seats, kickoff, block)
+    cell = Cell(
+        name=path.stem,
+        path=path,
+        host=_id(host, host.text()) if host else None,
+        env=env,
+        seats=seats,
+        copies=tuple(Copy(path.parent / node.text(), node.place) for node in block.all("copy")),
+        steps=tuple(_step(node, env) for node in block.all("run")),
+        kickoff=kickoff,
+        timeout=limit.duration(),
+        supervise=block.flag("supervise"),
+        judges=read_judges(judges, ids) if judges else (),
+        humans=tuple(read_human(node, ids) for node in block.all("human")),
+    )
+    _check_consistency(cell, block)
+    return cell
+
+
+def parse_team(path: Path) -> tuple[Seat, ...]:
+    """The seats outside `eval`, which a team file need not have."""
+    top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
+    return tuple(_seats(top, "", _env(top, {}), eval_only=False))
+
+
+def _known_ids(seats: tuple[Seat, ...], kickoff: Kickoff | None, block: Node) -> KnownIds:
+    humans = block.all("human")
+    for node in humans:
+        if _id(node, node.label()) in RUNNER_FOLDERS:
+            raise node.error(f"the catalog keeps `{node.label()}/` for itself", "choose another id")
+        if not seats:
+            raise node.error("this cell has no seat for a human to talk to")
+    others = [
+        kickoff.sender if kickoff else DEFAULT_REQUESTER,
+        *(node.label() for node in humans),
+        *(["st2"] if block.flag("supervise") else []),  # It signs the notices of crashes.
+        *(task.id for seat in seats for task in seat.tasks),
+        *(seat.supervisor for seat in seats if seat.supervisor),
+        *(seat.env["ST_AGENT"] for seat in seats),
+    ]
+    return KnownIds((seat.id for seat in seats), others)
+
+
+def _seats(parent: Node, prefix: str, env: Env, *, eval_only: bool) -> Iterator[Seat]:
+    for node in parent.all("team", "agent"):
+        identifier = _id(node, prefix + _id(node, node.label()))
+        if node.name == "agent":
+            yield _seat(node, identifier, env, eval_only=eval_only)
+        else:
+            inner = _env(node.allow("env", "team", "agent"), env)
+            yield from _seats(node, f"{identifier}.", inner, eval_only=eval_only)
+
+
+def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Seat:
+    node.allow("workspace", "supervisor", "env", "command", "ding", "exec")
+    if identifier in RUNNER_FOLDERS:
+        raise node.error(f"the catalog keeps `{identifier}/` for itself", "choose another id")
+    env = _env(node, {"ST_AGENT": identifier, **inherited})
+    supervisor = node.optional("supervisor")
+    return Seat(
+        id=identifier,
+        command=_command(node),
+        workspace=_workspace(node),
+        env=env,
+        supervisor=_id(supervisor, supervisor.text()) if supervisor else None,
+        ding=node.flag("ding"),
+        tasks=tuple(_task(task, identifier, env) for task in node.all("exec")),
+        eval_only=eval_only,
+        place=node.place,
+        command_place=node.required("command").place,
+    )
+
+
+def _task(node: Node, seat: str, inherited: Env) -> Task:
+    identifier = _id(node, f"{seat}.{_id(node, node.allow('command', 'env').label())}")
+    return Task(identifier, _command(node), _env(node, inherited), node.required("command").place)
+
+
+def _step(node: Node, inherited: Env) -> Step:
+    label = node.allow(*_STEP_NODES).label()
+    if not re.fullmatch(r"[^./][^/]{0,99}", label) or not label.isprintable():
+        raise node.error(f"{label!r} cannot name a step's files", "use letters, digits and `-`")
+    retry = node.optional("retry")
+    attempts = retry.shape(0).allow("attempts", "interval").optional("attempts") if retry else None
+    required = node.optional("require-exit")
+    required_exit = required.integer(0, 255) if required else 0
+    return Step(
+        label=label,
+        command=_command(node),
+        workspace=_workspace(node),
+        env=_env(node, inherited),
+        unset=tuple(name for unset in node.all("unset") for name in unset.texts()),
+        attempts=attempts.integer(1, 10_000) if attempts else 3 if retry else 1,
+        interval=retry.duration_of("interval", 1.0) if retry else 0.0,
+        required_exit=None if node.flag("allow-nonzero") else required_exit,
+        place=node.place,
+        command_place=node.required("command").place,
+    )
+
+
+def _kickoff(node: Node, folder: Path) -> Kickoff:
+    node.shape(0).allow("from", "to", "content")
+    sender, recipient, content = (node.required(name) for name in ("from", "to", "content"))
+    text = content.text()
+    could_be_a_name = "\n" not in text and len(text.encode()) < 256
+    is_file = could_be_a_name and (
+        re.fullmatch(r"\.\.?/.*\.\w+|\.{0,2}/\S+|[^\s:]+\.(md|txt|markdown)", text)
+        or (folder / text).is_file()
+    )
+    return Kickoff(
+        sender=_id(sender, sender.text()),
+        recipient=recipient.text(),
+        content=text,
+        file=folder / text if is_file else None,
+        place=content.place,
+    )
+
+
+def _env(parent: Node, inherited: Env) -> Env:
+    env = dict(inherited)
+    if block := parent.optional("env"):
+        for node in block.shape(0).children:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", node.name):
+                raise node.error(
+                    f"{node.name!r} cannot name a variable", "use letters, digits, `_`"
+                )
+            block.optional(node.name)
+            env[node.name] = node.text()
+    return env
+
+
+def _command(parent: Node) -> str:
+    node = parent.required("command")
+    if not node.text().strip():
+        raise node.error("the command is empty", "write the shell command to run")
+    return node.text()
+
+
+def _workspace(parent: Node) -> str:
+    node = parent.optional("workspace")
+    if node and node.text().startswith("$") and not re.match(r"\$\{?CATALOG\b", node.text()):
+        raise node.error(f"`{node.text()}` is outside the catalog", "start it with ./ or $CATALOG")
+    return catalog_path(node, node.text()) if node else "."
+
+
+def _id(node: Node, text: str) -> str:
+    if not is_id(text):
+        raise node.error(f"{text!r} is not a safe id", ID_RULE)
+    return text
+
+
+def _check_consistency(cell: Cell, block: Node) -> None:
+    if len(cell.seats) > MOST_SEATS:
+        raise cell.seats[MOST_SEATS].place.error(f"a cell has at most {MOST_SEATS} seats")
+    tasks = [task for seat in cell.seats for task in seat.tasks]
+    named: list[Seat | Task | Human] = [*cell.seats, *tasks, *cell.humans]
+    _refuse_repeats("id", ((each.id, each.place) for each in named))
+    _refuse_repeats("step label", ((step.label, step.place) for step in cell.steps))
+    _refuse_repeats("step variable", ((step.exit_variable, step.place) for step in cell.steps))
+
+    ids = [seat.id for seat in cell.seats]
+    addressed = [(j.check.seat, j.check.place) for j in cell.judges if isinstance(j.check, Ask)]
+    if cell.kickoff:
+        addressed.append((cell.kickoff.recipient, block.required("message").required("to").place))
+    for seat, place in addressed:
+        if seat not in ids:
+            hint = suggestion(seat, ids) if ids else "declare an `agent` with that id"
+            raise place.error(f"there is no seat `{seat}`", hint)
+
+    # A team cell's steps only set it up, so they say nothing of the team.
+    steps_gate = not cell.seats and any(step.required_exit is not None for step in cell.steps)
+    if not steps_gate and all(judge.signal for judge in cell.judges):
+        raise (block.optional("judges") or block).error(
+            "no gating judge, so this cell could never pass", "add a `judge` without `signal`"
+        )
+
+
+def _refuse_repeats(kind: str, named: Iterable[tuple[str, Place]]) -> None:
+    seen: dict[str, Place] = {}
+    for name, place in named:
+        if name in seen:
+            raise place.error(
+                f"duplicate {kind} `{name}`", f"rename this or the one on line {seen[name].line}"
+            )
+        seen[name] = place

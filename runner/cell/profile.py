@@ -1,0 +1,77 @@
+"""What each cell of a corpus would launch, read from its files. Nothing is started."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+
+from runner.cell.corpus import Corpus
+from runner.cell.digests import Digests, digests
+from runner.cell.load import load_cell
+from runner.cell.model import Cell
+from runner.cell.scan import scan_cell
+from runner.evidence.ledger.row import harness_label
+from runner.harness.base import Launch
+from runner.util.errors import UserError
+
+UNPINNED = "unpinned"
+
+_BANDS = ("none", "low", "medium", "high")
+
+
+@dataclass(frozen=True)
+class Profile:
+    cell: Cell
+    digests: Digests
+    launches: tuple[Launch, ...]
+    """Those in judge and fixture scripts too."""
+    graders: tuple[Launch, ...]
+    """Those of the launches that are one call, for a rubric."""
+
+    @property
+    def name(self) -> str:
+        return self.cell.name
+
+    @property
+    def harness(self) -> str:
+        return harness_label(launch.harness for launch in self.launches)
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({launch.model or UNPINNED for launch in self.launches})
+
+    @property
+    def efforts(self) -> list[str]:
+        return sorted({launch.effort or UNPINNED for launch in self.launches})
+
+    @property
+    def model_seats(self) -> int:
+        return len(self.launches)
+
+    @property
+    def cost_band(self) -> str:
+        return _BANDS[min(self.model_seats, len(_BANDS) - 1)]
+
+    @property
+    def longest(self) -> float:
+        """Seconds, if the team and every judge use all their time."""
+        return self.cell.timeout + sum(judge.timeout for judge in self.cell.judges)
+
+
+@dataclass(frozen=True)
+class Broken:
+    name: str
+    error: UserError
+
+
+def profile_cell(corpus: Corpus, name: str) -> Profile | Broken:
+    try:
+        cell = replace(load_cell(corpus.cell_file(name)), name=name)
+        found = scan_cell(cell).launches
+        graders = tuple(each.launch for each in found if each.script.grader)
+        return Profile(cell, digests(cell), tuple(each.launch for each in found), graders)
+    except UserError as error:
+        return Broken(name, error)
+    except OSError as error:
+        where = os.fsdecode(error.filename or name)
+        return Broken(name, UserError(f"{where}: cannot be read: {error.strerror}"))

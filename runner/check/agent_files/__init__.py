@@ -1,0 +1,1 @@
+"""Rules for agent definitions, skills and their schemas."""

@@ -1,0 +1,133 @@
+"""In the world as it is built, each seat on the bus finds its persona and its hooks."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from runner.check.briefing import CONTRACTS, Briefing, Contract
+from runner.util.text import line_at
+from runner.check.subject import ModelSeat, Subject
+from runner.check.world import World
+from runner.spec import shell
+from runner.spec.place import SourceError
+
+_HOOK_TRUST = "--dangerously-bypass-hook-trust"
+_MOST_NAMED = 5
+
+
+def world_build(subject: Subject) -> Iterator[SourceError]:
+    if isinstance(subject.built, SourceError):
+        yield subject.built
+
+
+def world_repeatable(subject: Subject) -> Iterator[SourceError]:
+    if isinstance(subject.built, World) and (unstable := subject.built.unstable):
+        more = f" and {len(unstable) - _MOST_NAMED} more" if unstable[_MOST_NAMED:] else ""
+        yield subject.cell.steps[0].command_place.error(
+            f"two builds of the world differ in {', '.join(unstable[:_MOST_NAMED])}{more}",
+            "keep the time, process ids and random values out of what the steps write",
+        )
+
+
+def persona(subject: Subject) -> Iterator[SourceError]:
+    for each, contract, briefing in _briefed(subject):
+        loader, files = (
+            posixpath.join(briefing.workspace, contract.loaders[0]),
+            briefing.instructions,
+        )
+        wanted = [f for f in files if contract.persona in (None, posixpath.basename(f.path))]
+        if not files:
+            content = f"the line @{contract.persona}" if contract.persona else "the seat's persona"
+            yield each.seat.place.error(
+                f"`{each.seat.id}` would start with no instructions: there is no {loader}",
+                f"add it to the fixture, holding {content}",
+            )
+        elif not wanted:
+            yield subject.source(files[0], 1, each.seat.place).error(
+                f"{files[0].path} does not load a {contract.persona}",
+                f"put the line @{contract.persona} in it, and that file beside it",
+            )
+        elif not any(file.text.strip() for file in wanted):
+            yield subject.source(wanted[0], 1, each.seat.place).error(
+                f"{wanted[0].path} is empty", "write the seat's persona in it"
+            )
+
+
+def hooks(subject: Subject) -> Iterator[SourceError]:
+    for each, contract, briefing in _briefed(subject):
+        if not (file := briefing.hooks):
+            path = posixpath.join(briefing.workspace, contract.hook_file)
+            yield each.seat.place.error(
+                f"`{each.seat.id}` has no {path}",
+                f"add it, with hooks for {', '.join(contract.hooks)} as `cellrun new` writes them",
+            )
+            continue
+        for line, message, hint in _hook_faults(file.text, contract, each.launch.harness):
+            yield subject.source(file, line, each.seat.place).error(f"{file.path} {message}", hint)
+
+
+def hook_trust(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.bus_seats:
+        if each.launch.harness == "codex" and _HOOK_TRUST not in each.launch.args:
+            yield each.place.error(
+                f"`{each.seat.id}` would stop at Codex's dialog about hooks", f"add {_HOOK_TRUST}"
+            )
+
+
+def _briefed(subject: Subject) -> Iterator[tuple[ModelSeat, Contract, Briefing]]:
+    for each in subject.bus_seats:
+        if briefing := subject.briefing(each):
+            yield each, CONTRACTS[each.launch.harness], briefing
+
+
+def _hook_faults(text: str, contract: Contract, harness: str) -> Iterator[tuple[int, str, str]]:
+    def line_of(key: str) -> int:
+        return line_at(text, max(0, text.find(f'"{key}"')))
+
+    try:
+        settings = _mapping(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        yield getattr(error, "lineno", 1), f"is not JSON: {getattr(error, 'msg', error)}", "mend it"
+        return
+    if settings.get("disableAllHooks"):
+        yield line_of("disableAllHooks"), "turns every hook off", "remove disableAllHooks"
+    for event, script in contract.hooks.items():
+        found = [
+            hook
+            for group in _mappings(_mapping(settings.get("hooks")).get(event))
+            if _always_fires(event, group.get("matcher"))
+            for hook in _mappings(group.get("hooks"))
+            if hook.get("type") == "command" and _runs(str(hook.get("command")), script)
+        ]
+        wakes = (harness, event) != ("claude", "SessionStart")
+        if not found:
+            entry = json.dumps([{"hooks": [{"type": "command", "command": f"$ST_HOOKS/{script}"}]}])
+            message = f"does not run $ST_HOOKS/{script} on every {event}"
+            yield line_of(event), message, f'put "{event}": {entry} under "hooks"'
+        elif not (wakes or any(hook.get("asyncRewake") is True for hook in found)):
+            hint = 'add "async": true and "asyncRewake": true to the hook'
+            yield line_of(event), f"has a {event} hook that cannot wake the model", hint
+
+
+def _always_fires(event: str, matcher: object) -> bool:
+    needed = {"SessionStart": {"startup"}, "PreCompact": {"auto"}}.get(event)
+    return matcher in (None, "", "*", ".*") or bool(needed and needed <= {*str(matcher).split("|")})
+
+
+def _runs(command: str, script: str) -> bool:
+    """Single quotes would keep the shell from expanding the variable."""
+    path = re.compile(rf"\$(?:ST_HOOKS|\{{ST_HOOKS(?::?\?[^}}]*)?\}})/{re.escape(script)}")
+    expanded = re.sub(r"(?<!-c )'\$\{?ST_HOOKS|\\\$\{?ST_HOOKS", "'", command)
+    return any(path.fullmatch(call.script or "") for call in shell.calls(expanded))
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _mappings(value: object) -> list[dict[str, Any]]:
+    return [_mapping(each) for each in value] if isinstance(value, list) else []

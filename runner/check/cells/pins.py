@@ -1,0 +1,117 @@
+"""A result means something only if the model and the effort behind it are known."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from runner.check.cells.sightings import Sighting
+from runner.check.cells.sightings import sightings
+from runner.check.subject import Subject
+from runner.spec import shell
+from runner.spec.place import SourceError
+
+_FLAGS = {
+    ("claude", "model"): "--model NAME",
+    ("claude", "effort"): "--effort medium",
+    ("codex", "model"): "--model NAME",
+    ("codex", "effort"): "-c 'model_reasoning_effort=\"medium\"'",
+}
+_ALIAS = re.compile(r"(?:default|best|sonnet|opus|opusplan|haiku|.*-latest)(?:\[1m\])?")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})")
+_MORE_ARGUMENTS = re.compile(r"\$(?:\{?[@*]|\{(\w+)\[[@*]\]\}|\{?(\w+)\}?$)")
+
+
+def model_pin(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.once(_all):
+        model = _resolved(each.launch.model, each)
+        if model and _ALIAS.fullmatch(model):
+            yield each.place.error(
+                f"{_what(each)} asks for `{model}`, which names another model with each release",
+                "write the model's full id",
+            )
+        elif not model:
+            yield from _unpinned(subject, each, "model")
+
+
+def effort_pin(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.once(_all):
+        if not _resolved(each.launch.effort, each):
+            yield from _unpinned(subject, each, "effort")
+
+
+def model_allowed(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.once(_all):
+        yield from _outside(each, "model", each.launch.model, subject.policy.models)
+
+
+def effort_allowed(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.once(_all):
+        yield from _outside(each, "effort", each.launch.effort, subject.policy.efforts)
+
+
+def _all(subject: Subject) -> list[Sighting]:
+    return list(sightings(subject))
+
+
+def _unpinned(subject: Subject, each: Sighting, what: str) -> Iterator[SourceError]:
+    if any(script.grader and script.text == each.context for script in subject.scan.scripts):
+        yield each.place.error(f"this grader pins no {what}", f'add {what}="..." to it')
+    elif not _may_be_passed_in(each, what):
+        flag = _FLAGS[each.launch.harness, what]
+        yield each.place.error(f"{_what(each)} pins no {what}", f"add {flag}")
+
+
+def _outside(
+    each: Sighting, what: str, written: str | None, allowed: tuple[str, ...]
+) -> Iterator[SourceError]:
+    value = _resolved(written, each)
+    if allowed and value and "$" not in value and not any(fnmatchcase(value, a) for a in allowed):
+        yield each.place.error(
+            f"{_what(each)} uses the {what} `{value}`, which cellrun.kdl does not allow",
+            f"use {' or '.join(allowed)}, or add it to `{what}s` in cellrun.kdl",
+        )
+
+
+def _resolved(written: str | None, each: Sighting) -> str | None:
+    """A variable's value, if the script or the cell's `env` gives it. Otherwise it stays."""
+    for _ in range(4):
+        if not (variable := _VARIABLE.fullmatch(written or "")):
+            break
+        name, default = variable[1] or variable[2], variable[3]
+        values = [value for value in _assigned(name, each.context) if value != written]
+        if len(values) > 1:
+            break
+        if known := next(iter(values), None) or (each.env or {}).get(name) or default:
+            written = known
+        elif each.place.path.suffix == ".kdl" and each.env is not None:
+            # A seat inherits next to nothing, so a name that its command never sets is empty.
+            is_set = len(re.findall(rf"\b{name}\b", each.context)) > 1 or _sources(each.context)
+            return written if is_set else None
+    return written
+
+
+def _assigned(name: str, script: str) -> list[str]:
+    pattern = rf"""(?m)^[^#\n]*?(?<![\w-]){name}=("[^"]*"|'[^']*'|\([^)]*\)|[^\s;]*)"""
+    return [value.strip("\"'") for value in re.findall(pattern, script)]
+
+
+def _sources(script: str) -> bool:
+    return any(call.words[0] in (".", "source") for call in shell.calls(script))
+
+
+def _may_be_passed_in(each: Sighting, what: str) -> bool:
+    """Whether an array, "$@" or a variable of flags could hold the pin."""
+    flag = re.compile(r"--model\b|-m\s|\bmodel=" if what == "model" else r"effort\b")
+    for more in filter(None, map(_MORE_ARGUMENTS.match, each.launch.args)):
+        name = more[1] or more[2]
+        values = [*_assigned(rf"{name}\+?", each.context), (each.env or {}).get(name, "")]
+        if not name or any(map(flag.search, values)) or (more[1] and _sources(each.context)):
+            return True
+    return False
+
+
+def _what(each: Sighting) -> str:
+    name = each.launch.harness
+    return f"the `{name}` launch in this prompt" if each.nested else f"this `{name}` launch"

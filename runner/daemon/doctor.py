@@ -1,0 +1,78 @@
+"""Whether a catalog's agents are well on this host. Nothing is changed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runner.bus import presence
+from runner.daemon.catalog import Catalog
+from runner.daemon.locking import HostLock
+from runner.daemon.reconcile import Observations
+from runner.daemon.runtime import Runtime
+from runner.spec.agent import Agent
+from runner.util.errors import UserError
+
+_SUPERVISOR = "supervisor (st2 up) running"
+
+
+@dataclass(frozen=True)
+class Check:
+    label: str
+    problem: str | None = None
+
+    def __str__(self) -> str:
+        return f"✗ {self.label} — {self.problem}" if self.problem else f"✓ {self.label}"
+
+
+def examine(catalog: Catalog, *, require_supervisor: bool) -> Iterator[Check]:
+    yield Check("`pty` on PATH", None if shutil.which("pty") else "not found")
+    yield _supervision(HostLock(catalog.target), required=require_supervisor)
+    for issue in (*catalog.declared.unreadable, *catalog.duplicates):
+        yield Check(f"catalog file {issue.path}", issue.message)
+    try:
+        snapshot = Runtime(catalog).snapshot()
+    except (UserError, OSError) as error:
+        yield Check("task runtime readable", str(error))
+        return
+    for agent in catalog.local:
+        if agent.retired:
+            yield _retirement(agent, snapshot)
+            continue
+        for task in agent.tasks:
+            alive = task.id in snapshot and snapshot[task.id].alive
+            label = f"{agent.bus_id} task '{task.name}' alive"
+            yield Check(label, None if alive else "session dead/missing")
+        yield _presence(catalog, agent)
+
+
+def _supervision(lock: HostLock, *, required: bool) -> Check:
+    if lock.holder():
+        return Check(_SUPERVISOR)
+    if os.path.lexists(lock.path):
+        return Check("supervision host-lock healthy", "stale host-lock from a dead supervisor")
+    if required:
+        return Check(_SUPERVISOR, "required but no live host-lock; start one with `st2 up`")
+    return Check("supervision mode manual/--once (no live host-lock)")
+
+
+def _presence(catalog: Catalog, agent: Agent) -> Check:
+    box = catalog.box(agent)
+    if not os.path.lexists(box.status):
+        return Check(f"{agent.bus_id} presence missing", "no status file; its `ding` writes one")
+    word = presence.read_status(box)
+    stale = f"not renewed for {presence.STALE_AFTER // 60} minutes"
+    label = f"{agent.bus_id} presence fresh (is `{word}`)"
+    return Check(label, stale if word == presence.UNKNOWN else None)
+
+
+def _retirement(agent: Agent, snapshot: Observations) -> Check:
+    present = [
+        f"{task.id} ({'alive' if snapshot[task.id].alive else 'dead'})"
+        for task in agent.tasks
+        if task.id in snapshot
+    ]
+    label = f"{agent.bus_id} retirement complete (all declared tasks absent)"
+    return Check(label, f"still present: {', '.join(present)}" if present else None)

@@ -1,0 +1,89 @@
+"""Observing, launching, stopping and collecting tasks of either kind."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from runner.daemon.catalog import TASK_MARK, Catalog
+from runner.daemon.execs import Execs
+from runner.daemon.reconcile import Observations, TaskStep
+from runner.daemon.terminals import Terminals
+from runner.sandbox import processes
+from runner.spec.agent import TaskKind
+
+_STOPS_AT_ONCE = 8
+
+
+class Runtime:
+    def __init__(self, catalog: Catalog) -> None:
+        """Raises a `UserError` if the catalog does not say where its terminals are."""
+        self._catalog = catalog
+        self._execs = Execs(catalog.target)
+        self._terminals = Terminals({**catalog.environment, "PTY_ROOT": str(catalog.pty_root)})
+
+    def snapshot(self) -> Observations:
+        """The records of this host's declared tasks. Raises a `UserError` if `pty` cannot say."""
+        terminals, found = self._terminals.observe(), {}
+        for task in (task for agent in self._catalog.local for task in agent.tasks):
+            # A task whose kind was edited is still the same task, and must not be started twice.
+            records = list(filter(None, (terminals.get(task.id), self._execs.observe(task.id))))
+            if records:
+                found[task.id] = max(records, key=lambda each: (each.alive, each.kind is task.kind))
+        return found
+
+    def launch(self, step: TaskStep) -> None:
+        catalog, agent, task = self._catalog, step.agent, step.task
+        argv = ["sh", "-c", task.command] if task.command else [*map(catalog.expand, task.argv)]
+        cwd = catalog.folder(agent, task.cwd or agent.workspace)
+        variables = catalog.task_variables(agent, task)
+        if task.kind is TaskKind.EXEC:
+            self._execs.launch(task.id, argv, cwd, {**catalog.environment, **variables})
+        else:
+            tags = {key: catalog.expand(value) for key, value in task.tags.items()}
+            self._terminals.launch(agent, task, argv, cwd, tags, variables)
+
+    def stop(self, steps: Sequence[TaskStep]) -> dict[str, str]:
+        """Stop live tasks together, and wait for them. Returns why, for each that failed."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_STOPS_AT_ONCE) as pool:
+            kills = {
+                step.task.id: pool.submit(self._terminals.stop, step.task.id)
+                for step in steps
+                if not _is_exec(step)
+            }
+            processes.end_groups([step.pid for step in steps if step.pid and _is_exec(step)])
+        self.sweep(steps)
+        failures = {}
+        for step in steps:
+            # A task may end by itself just before it is told to, and then the telling fails.
+            alive = not step.pid or processes.birth(step.pid)
+            error = "it is still running" if _is_exec(step) else kills[step.task.id].exception()
+            if alive and error:
+                failures[step.task.id] = str(error)
+        return failures
+
+    def sweep(self, steps: Sequence[TaskStep]) -> None:
+        """End what these tasks left in their process groups, such as one that outlived its pty."""
+        processes.end_groups(
+            [
+                step.pid
+                for step in steps
+                if step.pid and processes.group_has(step.pid, self._marks(step))
+            ]
+        )
+
+    def collect(self, step: TaskStep) -> None:
+        """Delete a dead record. The logs go too, unless the task is about to come back."""
+        if _is_exec(step):
+            self._execs.forget(step.task.id, logs=not step.launches)
+        else:
+            self._terminals.forget(step.task.id)
+
+    def _marks(self, step: TaskStep) -> dict[str, str]:
+        variables = self._catalog.task_variables(step.agent, step.task)
+        return {name: variables[name] for name in ("CATALOG", TASK_MARK)}
+
+
+def _is_exec(step: TaskStep) -> bool:
+    return bool(step.observed and step.observed.kind is TaskKind.EXEC)

@@ -1,0 +1,1 @@
+"""Looking into runs and the machine: `ps`, `peek`, `shell`, `clean` and `doctor`."""

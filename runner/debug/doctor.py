@@ -1,0 +1,148 @@
+"""Finding out, for free, whether this machine can run cells."""
+
+from __future__ import annotations
+
+import enum
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.load import load_cell
+from runner.cell.policy import Policy
+from runner.evidence.verdict import Mode, Verdict
+from runner.harness.base import Harness
+from runner.harness.table import HARNESSES
+from runner.run.options import Options
+from runner.run.plan import find_cli, make_plan
+from runner.run.supervisor import run_cell
+from runner.sandbox.confine import Isolation, best_isolation, loopback_only
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+
+_TIME_TO_ANSWER = 30
+
+_TRIAL_CELL = """\
+agent "seat" {{
+  command ##"exec {launch}"##
+  ding
+}}
+agent "peer" {{ command "until [ -d up ]; do sleep 0.1; done; st2 message send seat -m ready"; }}
+eval {{
+  message {{ from "requester"; to "seat"; content "Answer this."; }}
+  max-timeout "90s"
+  judges {{ judge "answered" {{ exec #"ls "$CATALOG"/requester/inbox/*.md"#; }} }}
+}}
+"""
+# The first turn reads nothing, so an answer shows that a DING woke the seat.
+_TRIAL_TURN = """\
+mkdir up 2>/dev/null && exit
+[ "$(st2 message ls --count)" = 2 ] && st2 message send requester -m here
+"""
+
+
+class Condition(enum.StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    PROBLEM = "problem"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    check: str
+    health: Condition
+    detail: str
+    fix: str | None = None
+
+
+def examine(policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
+    """A CLI or a login that is missing is a warning: only the cells that use it need it."""
+    for program in ("bash", "git"):
+        path = shutil.which(program)
+        health, fix = (Condition.OK, None) if path else (Condition.PROBLEM, f"install {program}")
+        yield Diagnosis(program, health, path or "not on PATH", fix)
+    yield _isolation(policy)
+    for harness in HARNESSES.values():
+        if not (cli := find_cli(harness.name, Mode.LIVE)):
+            yield Diagnosis(
+                harness.name, Condition.WARNING, "not on PATH", harness.how_to_install()
+            )
+            continue
+        yield _version(harness, cli)
+        yield _login(harness, policy)
+        if not interrupts.received:
+            yield _boot(harness, cli, interrupts)
+
+
+def _isolation(policy: Policy) -> Diagnosis:
+    fix = "install bubblewrap, and allow unprivileged user namespaces"
+    match best_isolation():
+        case Isolation.BUBBLEWRAP:
+            return Diagnosis("isolation", Condition.OK, "bubblewrap")
+        case Isolation.LANDLOCK:
+            detail = "Landlock: judges are hidden, but their names and other processes are not"
+            return Diagnosis("isolation", Condition.WARNING, detail, fix)
+        case Isolation.NONE:
+            health = Condition.WARNING if policy.no_isolation else Condition.PROBLEM
+            fix += "; or accept the risk with `no-isolation` in cellrun.kdl"
+            return Diagnosis("isolation", health, "none: a team could read its judges", fix)
+
+
+def _version(harness: Harness, cli: Path) -> Diagnosis:
+    with tempfile.TemporaryDirectory() as home:
+        try:
+            said = subprocess.run(
+                [*loopback_only(), cli, "--version"],
+                env={"PATH": os.environ.get("PATH", os.defpath), "HOME": home},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_TIME_TO_ANSWER,
+                check=False,
+            ).stdout.decode(errors="replace")
+        except (OSError, subprocess.TimeoutExpired):
+            said = ""
+    fix = harness.how_to_install()
+    if not (found := re.search(r"\d+\.\d+\.\d+\S*", said)):
+        return Diagnosis(harness.name, Condition.PROBLEM, f"{cli} does not tell its version", fix)
+    if found[0] == harness.tested_version:
+        return Diagnosis(harness.name, Condition.OK, f"{found[0]}, the tested version, at {cli}")
+    detail = f"{found[0]} at {cli}; the tested version is {harness.tested_version}"
+    return Diagnosis(harness.name, Condition.WARNING, detail, fix)
+
+
+def _login(harness: Harness, policy: Policy) -> Diagnosis:
+    check = f"{harness.name} login"
+    try:
+        login = harness.choose_login(os.environ, policy.logins.get(harness.name))
+    except UserError as error:
+        health = Condition.PROBLEM if harness.logins(os.environ) else Condition.WARNING
+        return Diagnosis(check, health, error.message, error.hint)
+    detail = f"{login.kind} ({login.source}); only a paid call can show that it is valid"
+    return Diagnosis(check, Condition.OK, detail)
+
+
+def _boot(harness: Harness, cli: Path, interrupts: Interrupts) -> Diagnosis:
+    check = f"{harness.name} boot"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        (folder / "rehearsal").mkdir()
+        (folder / "rehearsal/seat.sh").write_text(_TRIAL_TURN, encoding="utf-8")
+        launch = shlex.join([harness.name, *harness.usual_args, "Stand by."])
+        (folder / "trial.kdl").write_text(_TRIAL_CELL.format(launch=launch), encoding="utf-8")
+        options = Options(mode=Mode.REAL_CLI, clis={harness.name: cli})
+        try:
+            plan = make_plan(load_cell(folder / "trial.kdl"), Corpus(folder), options)
+            receipt = run_cell(plan, interrupts)
+        except UserError as error:
+            return Diagnosis(check, Condition.PROBLEM, error.message, error.hint)
+    if receipt.verdict is Verdict.PASS:
+        return Diagnosis(check, Condition.OK, "it started, was woken and ran a command")
+    what = receipt.detail if receipt.verdict is Verdict.INVALID else "it started and did not answer"
+    detail = "\n".join(filter(None, [what, receipt.last_screen]))
+    return Diagnosis(check, Condition.PROBLEM, detail, harness.how_to_install())

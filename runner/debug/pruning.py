@@ -1,0 +1,104 @@
+"""Deciding which runs and kept catalogs are old enough to go, and removing them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.evidence.folder import RunFolder
+from runner.evidence.receipt import read_receipt
+from runner.evidence.verdict import Mode
+from runner.run.history import read_events
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.util.locks import is_locked, lock_folder
+from runner.world.scratch import PREFIX
+
+
+@dataclass(frozen=True)
+class Leftover:
+    run: RunFolder
+    age: float
+    paid: bool
+    """It launched a real model, or nothing shows that it did not."""
+    catalog: Path | None
+    """The folder that holds its kept catalog."""
+
+
+@dataclass(frozen=True)
+class Pruning:
+    runs: tuple[Path, ...]
+    catalogs: tuple[Path, ...]
+    spared_paid: int
+
+
+def is_in_use(run: RunFolder) -> bool:
+    """A shell or a regrade holds the place of its world, and not its folder."""
+    try:
+        return run.is_running or is_locked(Path(run.origin().catalog).parent)
+    except UserError:
+        return False
+
+
+def look_at(run: RunFolder, now: float) -> Leftover:
+    paid, catalog = True, None
+    with contextlib.suppress(UserError):
+        if run.receipt.exists():
+            receipt = read_receipt(run.receipt)
+            paid = receipt.mode is Mode.LIVE and bool(receipt.usage.calls or receipt.usage.seats)
+            catalog = _kept(receipt.catalog)
+        else:
+            paid = False
+    try:
+        paid = paid or any(event.kind == "payer" for event in read_events(run))
+    except UserError:
+        paid = True
+    ended = (run.events if run.events.exists() else run.path).stat().st_mtime
+    return Leftover(run, max(now - ended, 0.0), paid, catalog)
+
+
+def choose(
+    leftovers: Sequence[Leftover], *, older_than: float, keep_last: int, paid: bool
+) -> Pruning:
+    """A kept catalog goes by age alone: its run's folder still has the world."""
+    seen: dict[tuple[Path, str], int] = {}
+    old = []
+    for each in sorted(leftovers, key=lambda each: each.age):
+        key = (each.run.path.parent, each.run.cell)
+        seen[key] = seen.get(key, 0) + 1
+        if each.age >= older_than and seen[key] > keep_last:
+            old.append(each)
+    catalogs = [each.catalog for each in leftovers if each.catalog and each.age >= older_than]
+    return Pruning(
+        runs=tuple(each.run.path for each in reversed(old) if paid or not each.paid),
+        catalogs=tuple(dict.fromkeys(catalogs)),
+        spared_paid=0 if paid else sum(each.paid for each in old),
+    )
+
+
+def size_of(folder: Path) -> int:
+    size = 0
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            with contextlib.suppress(OSError):
+                size += os.lstat(os.path.join(parent, name)).st_size
+    return size
+
+
+def remove_unless_in_use(folder: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError), lock_folder(folder, wait=False) as lock:
+        if lock:
+            remove_tree(folder)
+            return True
+    return False
+
+
+def _kept(catalog: str | None) -> Path | None:
+    """A receipt can be edited or come from elsewhere, so only our own kind of folder counts."""
+    if not catalog or not (root := Path(catalog).parent).name.startswith(PREFIX):
+        return None
+    ours = root.is_dir() and not root.is_symlink() and root.stat().st_uid == os.geteuid()
+    return root if ours and Path(catalog).is_dir() else None

@@ -1,0 +1,131 @@
+"""Adding to an evidence folder: first the receipt, then its row, each once and each synced."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.evidence.folder import RunFolder
+from runner.evidence.ledger import history, tsv
+from runner.evidence.ledger.portable import machine_folders, portable
+from runner.evidence.ledger.row import COLUMNS, fields_of, receipt_path
+from runner.evidence.receipt import Receipt, read_receipt
+from runner.evidence.verdict import Mode
+from runner.util.errors import UserError
+from runner.util.files import write_atomic
+from runner.util.locks import lock_folder
+from runner.util.text import encoding_of, one_line
+
+
+@dataclass(frozen=True)
+class Recorder:
+    corpus: Corpus
+    rehearsals: Path | None = None
+    """A folder for rehearsals' evidence, to keep in place of the corpus's."""
+
+    @property
+    def folder(self) -> Path:
+        return self.rehearsals or self.corpus.evidence
+
+    @property
+    def receipts(self) -> Path:
+        return self.folder / "receipts"
+
+    @property
+    def ledger_file(self) -> Path:
+        return self.folder / history.FILE
+
+    def record(self, receipt: Receipt, run: RunFolder) -> None:
+        """Doing it again changes nothing, so whoever finds it unfinished may."""
+        if not self._belongs(receipt):
+            raise ValueError(f"{receipt.run_id} does not belong in {self.folder}")
+        self.receipts.mkdir(parents=True, exist_ok=True)
+        with lock_folder(self.folder):
+            if not (path := self.receipts / f"{receipt.run_id}.json").exists():
+                portable(receipt, machine_folders(self.corpus, run)).write(path)
+            self._complete()
+
+    def repair(self) -> list[str]:
+        """Finish what a killed writer began. Returns what was done, in words."""
+        if not self.folder.is_dir():
+            return []
+        with lock_folder(self.folder):
+            for folder in (self.folder, self.receipts):
+                for leftover in folder.glob(".*.tmp-*-*"):
+                    leftover.unlink()
+            return self._complete()
+
+    def _belongs(self, receipt: Receipt) -> bool:
+        return (receipt.mode is Mode.LIVE) == (self.rehearsals is None) and not receipt.regrade_of
+
+    def _complete(self) -> list[str]:
+        """Give every receipt its row."""
+        path = self.ledger_file
+        notes = (
+            [f"removed a torn last line of {path.name}: {torn}"] if (torn := _trim(path)) else []
+        )
+        table = tsv.read_table(path, COLUMNS)
+        if table.problems and not table.header:
+            raise table.problems[0]
+        known = {record.fields["run_id"] for record in table.records}
+        # A run on a line that cannot be read has a row all the same, for its owner to mend.
+        missing = [r for r in self._receipts_besides(known) if r.run_id not in table.unread]
+        if missing and not table.header:
+            write_atomic(path, f"{tsv.join(COLUMNS)}\n", sync=True)
+        for receipt in sorted(missing, key=lambda each: (each.completed_at, each.run_id)):
+            fields = fields_of(receipt)
+            _append(path, tsv.join(fields.get(name, "") for name in table.header or COLUMNS))
+            notes.append(f"added the missing row of {receipt.run_id} to {path.name}")
+        return notes
+
+    def _receipts_besides(self, known: set[str]) -> Iterator[Receipt]:
+        """A corpus that came from st2 may keep other JSON here."""
+        for path in self.receipts.glob("*.json"):
+            if path.stem not in known:
+                with contextlib.suppress(UserError):
+                    receipt = read_receipt(path)
+                    if receipt.run_id == path.stem and self._belongs(receipt):
+                        yield receipt
+
+
+def _trim(path: Path) -> str | None:
+    """Cut off a last line that its writer did not finish, and return it."""
+    data = path.read_bytes() if path.exists() else b""
+    encoding = encoding_of(data)
+    newline = "\n".encode(encoding)
+    whole, found, last = data.rpartition(newline)
+    text = last.decode(encoding, errors="ignore")
+    if not found or not _is_torn(text):
+        return None
+    with path.open("r+b") as file:
+        file.truncate(len(whole) + len(newline))
+        os.fsync(file.fileno())
+    return one_line(text, 4000) or "(blank)"
+
+
+def _is_torn(unended: str) -> bool:
+    """An editor also leaves the last line without its end, but leaves it whole."""
+    fields = unended.split("\t")
+    if len(fields) != len(COLUMNS):
+        return len(fields) < len(COLUMNS) and bool(unended.strip())
+    expected = receipt_path(fields[0])
+    return fields[-1] != expected and expected.startswith(fields[-1])
+
+
+def _append(path: Path, line: str) -> None:
+    """In the encoding and the line ends that the file was last saved with."""
+    with path.open("a+b") as file:
+        file.seek(0)
+        start = file.read(4096)
+        encoding = encoding_of(start)
+        end = "\r\n" if "\r\n".encode(encoding) in start else "\n"
+        newline = "\n".encode(encoding)
+        file.seek(-len(newline), os.SEEK_END)
+        before = "" if file.read() == newline else end
+        file.write(f"{before}{line}{end}".encode(encoding))
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,186 @@
+"""Codex: its command line, logins and private configuration."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from runner.harness.base import (
+    Harness,
+    Launch,
+    Login,
+    LoginKind,
+    Setup,
+    Site,
+    last,
+    split_arguments,
+)
+from runner.harness.codex.session import CodexSession
+
+_TAKES_ONE = (
+    *("--model", "-m", "--config", "-c", "--profile", "-p", "--cd", "-C", "--add-dir"),
+    *("--sandbox", "-s", "--ask-for-approval", "-a", "--image", "-i", "--enable", "--disable"),
+    *("--output-last-message", "-o", "--output-schema", "--color", "--local-provider"),
+)
+_UTILITIES = (
+    *("login", "logout", "mcp", "debug", "features", "completion", "sandbox", "apply", "queue"),
+    "help",
+)
+_UNCONFINED = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_KEY_VARIABLE = "CELLRUN_CODEX_KEY"
+_OPENAI = "https://api.openai.com/v1"
+_RESET_BANNER = re.compile(r"(?m)^\W*(You have \d+ usage limit resets? available)\.")
+
+_CONFIG = f"""\
+check_for_update_on_startup = false
+cli_auth_credentials_store = "file"
+allow_login_shell = false  # A login profile would replace the cell's PATH.
+[analytics]
+enabled = false
+[features]
+daemon_auto_start = false
+daemon_updates = false
+plugins = false
+apps = false
+shell_snapshot = false  # A snapshot would put the key on disk.
+instant_interrupt = false  # A DING waits for the running command.
+[notice]
+hide_rate_limit_model_nudge = true
+[shell_environment_policy]
+exclude = ["{_KEY_VARIABLE}"]
+"""
+
+
+class Codex(Harness):
+    name = "codex"
+    label = "Codex"
+    provider = "openai"
+    package = "@openai/codex"
+    tested_version = "0.177.3"
+    usual_args = (
+        *("--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"),
+        *("--model", "gpt-5.6-sol", "-c", 'model_reasoning_effort="medium"'),
+    )
+    config_name = ".codex"
+    variables = ("OPENAI_*", "CODEX_*")
+    api_path = "/v1"
+    sandbox_check = ("sandbox", "--", "/bin/sh", "-c", ":")
+    facts_args = ("debug", "models", "--bundled")
+
+    def read_launch(self, args: Sequence[str]) -> Launch:
+        options, words = split_arguments(args, _TAKES_ONE)
+        pairs = (
+            each.partition("=") for each in options.get("-c", []) + options.get("--config", [])
+        )
+        settings = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+        verb = words.pop(0) if words and words[0] in ("exec", "e", "review", "resume") else None
+        sandbox = last(options, "--sandbox", "-s") or settings.get("sandbox_mode")
+        asks_about_itself = not options.keys().isdisjoint(("--version", "-V", "--help", "-h"))
+        return Launch(
+            harness=self.name,
+            args=tuple(args),
+            model=last(options, "--model", "-m") or settings.get("model"),
+            effort=settings.get("model_reasoning_effort"),
+            prompt=words[-1] if words and words[-1] != "-" else None,
+            one_shot=verb in ("exec", "e", "review"),
+            utility=asks_about_itself or (not verb and bool(words) and words[0] in _UTILITIES),
+            own_sandbox=options.keys().isdisjoint(_UNCONFINED) and sandbox != "danger-full-access",
+            folder=last(options, "--cd", "-C"),
+            json_output="--json" in options,
+            answer_file=last(options, "--output-last-message", "-o"),
+        )
+
+    def logins(self, environ: Mapping[str, str]) -> list[Login]:
+        url = environ.get("OPENAI_BASE_URL")
+        found = [
+            Login(LoginKind.API_KEY, name, environ[name], base_url=url)
+            for name in ("CODEX_API_KEY", "OPENAI_API_KEY")
+            if environ.get(name)
+        ]
+        stored = self.operator_paths(environ)[0] / "auth.json"
+        if (content := _stored(stored)).get("tokens"):
+            source = f"stored in {stored}"
+            found.append(Login(LoginKind.SUBSCRIPTION, source, file=stored.resolve(), base_url=url))
+        elif key := content.get("OPENAI_API_KEY"):
+            found.append(Login(LoginKind.API_KEY, f"stored in {stored}", str(key), base_url=url))
+        return found
+
+    def how_to_log_in(self) -> str:
+        return (
+            "for a subscription, run `codex -c cli_auth_credentials_store=file login` (a login in "
+            "the keyring cannot be passed on); or export OPENAI_API_KEY"
+        )
+
+    def login_check(self, login: Login) -> tuple[str, ...] | None:
+        return ("login", "status") if login.file else None
+
+    def operator_paths(self, environ: Mapping[str, str]) -> list[Path]:
+        named = [Path(environ["CODEX_HOME"])] if environ.get("CODEX_HOME") else []
+        return [*named, Path(environ.get("HOME", "/")) / ".codex"]
+
+    def secrets(self, login: Login) -> list[str]:
+        """Read afresh each time, because a seat may have refreshed the tokens."""
+        tokens = _stored(login.file).get("tokens") if login.file else None
+        stored = tokens.items() if isinstance(tokens, dict) else ()
+        return [*login.secrets(), *(str(v) for k, v in stored if v and k.endswith("_token"))]
+
+    def setup(self, launch: Launch, site: Site) -> Setup:
+        login = site.login
+        env = {"CODEX_HOME": str(site.config)}
+        if login.credential:
+            env[_KEY_VARIABLE] = login.credential
+        return Setup(
+            # Usage and errors are read from the rollout, so there must be one.
+            args=[arg for arg in launch.args if arg != "--ephemeral"],
+            env=env,
+            files={site.config / "config.toml": "\n".join(_config(site)) + "\n"},
+            links={site.config / "auth.json": login.file} if login.file else {},
+        )
+
+    def reset_banner(self, screen: str) -> str | None:
+        return found[1] if (found := _RESET_BANNER.search(screen)) else None
+
+    def session(self, config: Path) -> CodexSession:
+        return CodexSession(config)
+
+
+def _config(site: Site) -> Iterator[str]:
+    login = site.login
+    if login.credential:
+        yield 'model_provider = "cellrun"'
+    elif login.base_url:
+        yield f"openai_base_url = {_quoted(login.base_url)}"
+    yield _CONFIG
+    if login.credential:
+        yield '[model_providers.cellrun]\nname = "cellrun"\nwire_api = "responses"'
+        yield f'env_key = "{_KEY_VARIABLE}"\nbase_url = {_quoted(login.base_url or _OPENAI)}'
+        if login.kind is LoginKind.SCRIPTED:
+            yield "request_max_retries = 1\nstream_max_retries = 1"
+    for folder in site.trusted:
+        yield f'[projects.{_quoted(str(folder))}]\ntrust_level = "trusted"'
+    # One stray Enter at the offer of a newer model would switch the seat to it.
+    yield "[notice.model_migrations]"
+    for old, new in _upgrades(site.facts).items():
+        yield f"{_quoted(old)} = {_quoted(new)}"
+
+
+def _upgrades(facts: str) -> dict[str, str]:
+    try:
+        models = json.JSONDecoder().raw_decode(facts, facts.index("{"))[0]["models"]
+        return {each["slug"]: each["upgrade"]["model"] for each in models if each.get("upgrade")}
+    except (ValueError, KeyError, TypeError):
+        return {}
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -1,0 +1,73 @@
+"""What a judge may use, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from runner.bus.message import Message
+from runner.cell.grammar.judges import Judge
+from runner.cell.model import Cell
+from runner.evidence.folder import RunFolder
+from runner.evidence.grade import Grade
+from runner.evidence.verdict import JudgeState
+
+if TYPE_CHECKING:
+    from runner.judge.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Ruling:
+    state: JudgeState
+    detail: str
+    exit_code: int | None = None
+    unreadable: bool = False
+    """A model gave no verdict, or the rig kept no evidence. If gating, the run is INVALID."""
+    critical_failures: tuple[str, ...] = ()
+    grade: Grade | None = None
+
+
+class JudgeContext(Protocol):
+    """One judge's view of a finished run. The caller enforces the judge's time limit."""
+
+    @property
+    def cell(self) -> Cell: ...
+
+    @property
+    def catalog(self) -> Path: ...
+
+    @property
+    def folder(self) -> RunFolder: ...
+
+    @property
+    def judge(self) -> Judge: ...
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+    @property
+    def scripted(self) -> bool:
+        """Whether a model that this judge launches is played by a script."""
+
+    @property
+    def scores(self) -> Path | None:
+        """A person's scores, to take in place of a model's."""
+
+    def keep(self, suffix: str, text: str) -> Path:
+        """Store a file beside the judge's output, where `shell` can read it."""
+
+    def say(self, text: str) -> None:
+        """Add a line to the judge's kept output."""
+
+    async def shell(self, command: str, output: Callable[[bytes], None] | None = None) -> int:
+        """Run a command in the judges' sandbox, from the cell's folder. Negative for a signal.
+
+        What it prints goes to `output` if given, and else to the judge's kept output.
+        """
+
+    async def ask(
+        self, seat: str, question: str, is_answer: Callable[[Message], bool]
+    ) -> Message | None:
+        """Message a seat and wait for its answer. None once it plainly never will."""

@@ -1,1 +1,0 @@
-"""A queue of runs: its estimate, its guards, and resuming it."""

@@ -1,0 +1,1 @@
+"""Who serves and bills a model: logins, errors, prices, and a dialect for rehearsals."""

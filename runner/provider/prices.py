@@ -1,0 +1,60 @@
+"""What a call costs at list prices: the corpus's own, or those that genai-prices ships."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from runner.cell.policy import Price
+from runner.harness.session import ModelCall
+from runner.harness.table import HARNESSES
+
+
+class Prices:
+    def __init__(self, overrides: Mapping[str, Price]) -> None:
+        self._overrides = overrides
+        self._known: dict[ModelCall, float | None] = {}
+
+    def knows(self, model: str) -> bool:
+        return self.of(ModelCall(model, time.time(), input=1)) is not None
+
+    def of(self, call: ModelCall) -> float | None:
+        """Dollars on the day of the call, or None for a model without a price."""
+        if call not in self._known:
+            price = self._overrides.get(call.model)
+            self._known[call] = _overridden(call, price) if price else _listed(call)
+        return self._known[call]
+
+
+def _overridden(call: ModelCall, price: Price) -> float:
+    return (
+        call.input * price.input
+        + call.cache_read * price.cache_read
+        + (call.cache_write + call.cache_write_1h) * price.cache_write
+        + call.output * price.output
+    ) / 1_000_000
+
+
+def _listed(call: ModelCall) -> float | None:
+    from genai_prices import Usage, calc_price
+
+    written = call.cache_write + call.cache_write_1h
+    # genai-prices counts cached tokens as a part of the input, and picks a tier by that sum.
+    usage = Usage(
+        input_tokens=call.input + call.cache_read + written,
+        cache_read_tokens=call.cache_read,
+        cache_write_tokens=written,
+        cache_write_1h_tokens=call.cache_write_1h,
+        output_tokens=call.output,
+    )
+    when = datetime.fromtimestamp(call.at, UTC)
+    for harness in HARNESSES.values():
+        try:
+            price = calc_price(
+                usage, call.model, provider_id=harness.provider, genai_request_timestamp=when
+            )
+        except LookupError:
+            continue
+        return float(price.total_price)
+    return None

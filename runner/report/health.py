@@ -1,0 +1,173 @@
+"""How a corpus stands: its worktree, each cell's latest evidence, and what has been spent."""
+
+from __future__ import annotations
+
+import collections
+import datetime
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from runner.cell.corpus import Corpus
+from runner.cell.policy import read_policy
+from runner.cell.profile import Broken, Profile, profile_cell
+from runner.check.problem import placed
+from runner.evidence.ledger.exclusions import read_exclusions
+from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
+from runner.evidence.ledger.row import Row
+from runner.evidence.probe_store import read_stored
+from runner.evidence.verdict import Verdict
+from runner.git.operator import git
+from runner.util.errors import UserError
+
+RECENT_DAYS = 7
+
+
+class CellState(enum.StrEnum):
+    """Worst first."""
+
+    BROKEN = "broken"
+    FAILING = "failing"
+    INVALID = "invalid"
+    STALE = "stale"
+    NEVER_RUN = "never-run"
+    PASSING = "passing"
+    RETIRED = "retired"
+
+
+@dataclass(frozen=True)
+class Worktree:
+    branch: str | None
+    commit: str | None
+    changes: Mapping[str, int]
+    """How many files differ from the commit, by area: a cell, or a top-level folder."""
+
+
+@dataclass(frozen=True)
+class ProbeStatus:
+    verdict: str
+    strength: str
+    stale: bool
+
+
+@dataclass(frozen=True)
+class CellHealth:
+    cell: str
+    state: CellState
+    note: str = ""
+    last_run: str | None = None
+    last_result: str | None = None
+    completed_at: str | None = None
+    probing: ProbeStatus | None = None
+
+
+@dataclass(frozen=True)
+class Spend:
+    usd: float
+    runs: int
+    unpriced: int
+
+
+@dataclass(frozen=True)
+class CorpusHealth:
+    worktree: Worktree | None
+    """None outside a git repository."""
+    stopped: str | None
+    cells: tuple[CellHealth, ...]
+    spend: Spend
+    recent_spend: Spend
+    problems: tuple[str, ...]
+    """Records that could not be read, and so are left out."""
+
+
+def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> CorpusHealth:
+    ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
+    problems: list[UserError] = [*ledger.problems, *exclusions.problems]
+    retired = dict(exclusions.reasons)
+    try:
+        policy = read_policy(corpus.policy_file)
+        retired |= {name: why for name in corpus.names() if (why := policy.why_retired(name))}
+    except UserError as error:
+        problems.append(error)
+    history, cells = group_by_cell(ledger.rows), []
+    for name in corpus.names():
+        if name in retired:
+            cells.append(CellHealth(name, CellState.RETIRED, retired[name]))
+        elif isinstance(profile := profile_cell(corpus, name), Broken):
+            cells.append(CellHealth(name, CellState.BROKEN, _brief(profile.error, corpus)))
+        else:
+            probing = _probing(corpus, profile, now.date(), problems)
+            cells.append(_cell(profile, history.get(name, []), probing))
+    paid = live_runs(corpus, ledger)
+    since = f"{now - datetime.timedelta(days=RECENT_DAYS):%Y-%m-%dT%H:%M:%SZ}"
+    return CorpusHealth(
+        worktree=_worktree(corpus),
+        stopped=stopped,
+        cells=tuple(sorted(cells, key=lambda each: list(CellState).index(each.state))),
+        spend=_spend(paid),
+        recent_spend=_spend([row for row in paid if row.completed_at >= since]),
+        problems=tuple(_brief(each, corpus) for each in problems),
+    )
+
+
+def _cell(profile: Profile, rows: Sequence[Row], probing: ProbeStatus | None) -> CellHealth:
+    own = [row for row in rows if not (row.conditions and row.conditions.task_variant)]
+    if not own:
+        return CellHealth(profile.name, CellState.NEVER_RUN, probing=probing)
+    last = own[-1]
+    stale = last.is_stale(profile.digests)
+    notes = ["the cell has changed since"] if stale else []
+    if last.verdict is Verdict.FAIL:
+        state, notes = CellState.FAILING, [*last.failed_judges, *notes]
+    elif last.verdict is Verdict.INVALID:
+        reason = last.conditions.reason if last.conditions else None
+        state, notes = CellState.INVALID, [reason, *notes] if reason else notes
+    else:
+        state = CellState.STALE if stale else CellState.PASSING
+        notes += ["no digests say whether the cell has changed"] if stale is None else []
+    result = f"{last.verdict} {last.score}"
+    return CellHealth(
+        profile.name, state, "; ".join(notes), last.run_id, result, last.completed_at, probing
+    )
+
+
+def _probing(
+    corpus: Corpus, profile: Profile, today: datetime.date, problems: list[UserError]
+) -> ProbeStatus | None:
+    try:
+        stored = read_stored(corpus, profile.name, profile.digests)
+    except UserError as error:
+        problems.append(error)
+        return None
+    if stored is None:
+        return None
+    stale = stored.stale or stored.waiver_expired(today)
+    return ProbeStatus(stored.report.verdict, stored.report.strength_line, stale)
+
+
+def _spend(rows: Sequence[Row]) -> Spend:
+    priced = [row.usd for row in rows if row.usd is not None]
+    return Spend(round(sum(priced), 6), len(rows), len(rows) - len(priced))
+
+
+def _worktree(corpus: Corpus) -> Worktree | None:
+    root = corpus.root
+    listed = git(root, "status", "--porcelain", "-z", "--no-renames", "-uall", "--", ".")
+    if listed is None:
+        return None
+    prefix = git(root, "rev-parse", "--show-prefix") or ""
+    paths = [row[3:].removeprefix(prefix) for row in listed.split("\0") if row]
+    areas = ("/".join(p.split("/")[: 2 if p.startswith("cells/") else 1]) for p in paths)
+    return Worktree(
+        branch=git(root, "symbolic-ref", "-q", "--short", "HEAD"),
+        commit=git(root, "rev-parse", "-q", "--verify", "--short", "HEAD"),
+        changes=dict(sorted(collections.Counter(areas).items())),
+    )
+
+
+def _brief(error: UserError, corpus: Corpus) -> str:
+    problem = placed(error, corpus.root)
+    where = (
+        "" if problem.place.path == corpus.root else f"{problem.place.path}:{problem.place.line}: "
+    )
+    return f"{where}{problem.message}".replace(f"{corpus.root}/", "")

@@ -1,0 +1,181 @@
+"""Many runs as one page: cells against runs, pass rates, spend, and probe grids."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from runner.cell.corpus import Corpus
+from runner.cell.profile import Broken, profile_cell
+from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
+from runner.evidence.ledger.row import Row
+from runner.evidence.ledger.statistics import Rates, pools, rates
+from runner.evidence.probe_result import FAILURES, INVALID_STATES, NO_VOTE, ProbeState
+from runner.evidence.probe_store import Stored, read_stored
+from runner.evidence.receipt import Receipt, read_receipt
+from runner.evidence.verdict import Verdict
+from runner.report.html.page import render
+from runner.report.text.probe import grid_gates, grid_word
+from runner.util.errors import UserError
+from runner.util.files import is_inside
+
+MOST_SQUARES = 30
+
+_MOST_POINTS = 500
+_MOST_PROBLEMS = 20
+_TONES = {
+    **dict.fromkeys(FAILURES, "FAIL"),
+    **dict.fromkeys(INVALID_STATES, "INVALID"),
+    **dict.fromkeys((*NO_VOTE, ProbeState.CONFIRMED, ProbeState.PASSED_CLEAN_CONTROL), "plain"),
+    ProbeState.CAUGHT: "PASS",
+}
+
+
+@dataclass(frozen=True)
+class PageScope:
+    """What a page is about."""
+
+    title: str
+    cells: Sequence[str]
+    rows: Sequence[Row]
+    """Oldest first."""
+    is_night: bool = False
+    """All its runs are news. Of a corpus's, only each cell's latest is."""
+    rehearsed: bool = False
+    notices: Sequence[str] = ()
+    receipts: Mapping[str, Receipt] = field(default_factory=dict)
+    """By run id, for the rows whose receipt is not where the row says."""
+    regrades: Collection[Row] = ()
+    """They cost money, and are no trial of a team."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """By run id, the address of the run's own page."""
+
+
+@dataclass(frozen=True)
+class CellView:
+    name: str
+    rows: Sequence[Row]
+    rates: Rates | None
+    """Of the runs that are like the latest."""
+    alike: frozenset[str]
+    usd: float
+    remark: str
+    probed: Stored | None
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    row: Row
+    receipt: Receipt | None
+
+
+@dataclass(frozen=True)
+class SpendCurve:
+    """Dollars so far, in a box of 1000 by 100."""
+
+    path: str
+    total: float
+    first: str
+    last: str
+
+
+def corpus_scope(corpus: Corpus) -> PageScope:
+    ledger = read_ledger(corpus.evidence)
+    rows = live_runs(corpus, ledger, regrades=False)
+    trials = {row.run_id for row in rows}
+    return PageScope(
+        title=corpus.root.name,
+        cells=corpus.names(),
+        rows=rows,
+        regrades=[row for row in live_runs(corpus, ledger) if row.run_id not in trials],
+        notices=[f"Left out: {problem.message}" for problem in ledger.problems],
+    )
+
+
+def overview_page(corpus: Corpus, scope: PageScope) -> str:
+    history, notices = group_by_cell(scope.rows), list(scope.notices)
+    cells = [
+        _cell(corpus, name, history.get(name, []), notices)
+        for name in dict.fromkeys([*scope.cells, *history])
+    ]
+    news = scope.rows if scope.is_night else [cell.rows[-1] for cell in cells if cell.rows]
+    paid = sorted([*scope.rows, *scope.regrades], key=lambda row: row.completed_at)
+    return render(
+        "overview.html",
+        scope=scope,
+        cells=cells,
+        verdicts=Counter(row.verdict for row in news),
+        failures=[
+            FailedRun(row, scope.receipts.get(row.run_id) or _receipt(corpus, row))
+            for row in news
+            if row.verdict is not Verdict.PASS
+        ],
+        spend=spend_curve(paid),
+        unpriced=sum(row.usd is None for row in paid),
+        notices=notices[:_MOST_PROBLEMS],
+        more_notices=len(notices[_MOST_PROBLEMS:]),
+        most_squares=MOST_SQUARES,
+        tones=_TONES,
+        grid_gates=grid_gates,
+        grid_word=grid_word,
+    )
+
+
+def spend_curve(rows: Sequence[Row]) -> SpendCurve | None:
+    """From the start of the first run to the end of the last. None if nothing was spent."""
+    total = sum(row.usd or 0.0 for row in rows)
+    timed = [(at, row) for row in rows if (at := _seconds(row.completed_at)) is not None]
+    if not (total and timed):
+        return None
+    start = timed[0][0] - timed[0][1].seconds
+    span, so_far = max(timed[-1][0] - start, 1.0), 0.0
+    heights: dict[int, float] = {}
+    for at, row in timed:
+        so_far += row.usd or 0.0
+        heights[round(_MOST_POINTS * (at - start) / span)] = 100 - 100 * so_far / total
+    steps = "".join(f"H{1000 * x / _MOST_POINTS:g}V{y:.2f}" for x, y in heights.items())
+    return SpendCurve(f"M0 100{steps}H1000", total, rows[0].completed_at, rows[-1].completed_at)
+
+
+def _seconds(iso: str) -> float | None:
+    try:
+        return datetime.fromisoformat(iso).timestamp()
+    except ValueError:
+        return None
+
+
+def _cell(corpus: Corpus, name: str, rows: Sequence[Row], notices: list[str]) -> CellView:
+    alike = next((pool for pool in pools(rows) if pool[-1] is rows[-1]), [])
+    profile, probed, remark = profile_cell(corpus, name), None, ""
+    if isinstance(profile, Broken):
+        remark = "does not load" if (corpus.cells / name).is_dir() else "no longer in the corpus"
+    else:
+        remark = "changed since" if rows and rows[-1].is_stale(profile.digests) else ""
+        try:
+            probed = read_stored(corpus, name, profile.digests)
+        except UserError as error:
+            notices.append(error.message)
+    return CellView(
+        name=name,
+        rows=rows,
+        rates=rates(alike) if alike else None,
+        alike=frozenset(row.run_id for row in alike[-MOST_SQUARES:]),
+        usd=sum(row.usd or 0.0 for row in rows),
+        remark=remark,
+        probed=probed,
+    )
+
+
+def _receipt(corpus: Corpus, row: Row) -> Receipt | None:
+    """A row that st2 wrote has no receipt of ours."""
+    for path in (corpus.root / row.receipt, corpus.runs / row.run_id / "receipt.json"):
+        try:
+            if path.is_file() and (
+                is_inside(path, corpus.evidence) or is_inside(path, corpus.runs)
+            ):
+                return read_receipt(path)
+        except (UserError, OSError, ValueError):
+            continue
+    return None

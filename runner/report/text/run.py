@@ -1,0 +1,105 @@
+"""A receipt as the report that `eval` prints. The judge and score lines are st2's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport
+from runner.evidence.usage import Tokens
+from runner.evidence.verdict import EndedBy, JudgeState, Mode, Verdict
+from runner.util.text import dollars, one_line, plural, quoted
+
+_TIMED_OUT = (
+    "(note: the team did not send a confirmation within max-timeout — judged the final state)"
+)
+_PLAYERS = {Mode.STAND_IN: "stand-ins", Mode.REAL_CLI: "the real CLIs and a scripted server"}
+
+
+def run_report(receipt: Receipt, folder: Path | None = None) -> str:
+    return "".join(f"{line}\n" for line in _lines(receipt, folder))
+
+
+def score(receipt: Receipt) -> str:
+    return "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))
+
+
+def tally(receipt: Receipt) -> tuple[int, int, int]:
+    """Of the gating judges: how many passed, how many failed, and how many there are."""
+    gating = receipt.gating
+    passed = sum(judge.passed for judge in gating)
+    failed = sum(not judge.passed and judge.state is not JudgeState.NOT_RUN for judge in gating)
+    return passed, failed, len(gating)
+
+
+def judge_word(judge: JudgeResult) -> str:
+    not_run = judge.state is JudgeState.NOT_RUN
+    return "SKIP" if not_run else "SIGNAL" if judge.signal else "PASS" if judge.passed else "FAIL"
+
+
+def rig_states(report: RehearsalReport) -> str:
+    parts = {"steps": report.steps, "boot": report.boot, "DING": report.ding}
+    states = [f"{name} {'ok' if ok else 'FAILED'}" for name, ok in parts.items() if ok is not None]
+    return ", ".join([*states, "every judge ran" if report.judges else "NOT every judge ran"])
+
+
+def judge_lines(judge: JudgeResult) -> Iterator[str]:
+    yield f"  [{judge_word(judge)}] {one_line(judge.name)}  ({one_line(judge.detail)})"
+    yield from (f"      CRITICAL: {one_line(text)}" for text in judge.critical_failures)
+    if grade := judge.grade:
+        scores = ", ".join(f"{each.dimension} {each.score}/{each.maximum}" for each in grade.scores)
+        yield f"      {grade.label}: {one_line(scores)}"
+    if not judge.passed:
+        yield from quoted(judge.output_tail)
+
+
+def _lines(receipt: Receipt, folder: Path | None) -> Iterator[str]:
+    if receipt.catalog:
+        yield f"catalog preserved (--keep): {receipt.catalog}"
+    if receipt.ended_by is EndedBy.TIMEOUT and receipt.seats:
+        yield _TIMED_OUT
+    yield ""
+    yield "== judges =="
+    for judge in receipt.judges:
+        yield from judge_lines(judge)
+    yield ""
+    if receipt.verdict is Verdict.INVALID:
+        yield f"INVALID ({receipt.reason}): {one_line(receipt.detail)}"
+        if receipt.last_screen:
+            yield f"the last screen of {receipt.seat}:"
+            yield from quoted(receipt.last_screen.strip("\n"))
+    yield from (f"note: {one_line(notice.text)}" for notice in receipt.notices)
+    yield from (f"note: a person typed into {seat.id}" for seat in receipt.seats if seat.typed_into)
+    if receipt.survivors:
+        yield f"cleanup failed; still running: {one_line(', '.join(receipt.survivors))}"
+    if receipt.rehearsal:
+        yield from _rehearsal(receipt, receipt.rehearsal)
+    if receipt.usage.calls:
+        yield from _usage(receipt)
+    if folder:
+        yield f"run: {folder}"
+    yield score(receipt)
+    yield f"VERDICT: {receipt.verdict}"
+
+
+def _rehearsal(receipt: Receipt, report: RehearsalReport) -> Iterator[str]:
+    yield f"rehearsal with {_PLAYERS[receipt.mode]}: free, and no evidence about any model"
+    if not report.has_scripts and any(seat.harness for seat in receipt.seats):
+        yield "this cell has no rehearsal/ scripts, so its model seats did no work"
+    yield f"rig: {rig_states(report)}"
+
+
+def _usage(receipt: Receipt) -> Iterator[str]:
+    scripted = "" if receipt.mode is Mode.LIVE else " (scripted, not spent)"
+    yield f"usage{scripted}: {_tokens(receipt.usage)}"
+    for seat in receipt.usage.seats:
+        yield f"  {one_line(seat.owner)} ({one_line(', '.join(seat.models))}): {_tokens(seat)}"
+
+
+def _tokens(used: Tokens) -> str:
+    given = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
+    return (
+        f"{plural(used.calls, 'call')}, {given:,} tokens in "
+        f"({used.cache_read_input_tokens:,} cached), "
+        f"{used.output_tokens:,} out, {dollars(used.api_equivalent_usd)}"
+    )

@@ -1,0 +1,45 @@
+"""What `seal` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from runner.probe.seal import Seal, SealedFile
+from runner.util.text import aligned, one_line, plural, printable
+
+_SHOWN = len("sha256:") + 16
+
+
+def seal_report(seal: Seal) -> str:
+    return "".join(f"{line}\n" for line in _lines(seal))
+
+
+def _lines(seal: Seal) -> Iterator[str]:
+    yield f"== what the team of {one_line(seal.cell)} gets =="
+    size = sum(file.size for file in seal.files)
+    yield f"{plural(len(seal.files), 'file')} in $CATALOG, {size:,} bytes:"
+    yield from aligned(map(_file, seal.files), "  ", right=(1,))
+    if kickoff := seal.kickoff:
+        yield "the kickoff:"
+        yield from aligned(
+            [_row(kickoff.digest, kickoff.size, f"{kickoff.sender} → {kickoff.to}")], "  "
+        )
+    for each in seal.commands:
+        yield one_line(f"{each.kind} {each.id}, in {each.workspace}:")
+        lines = [*(f"{name}={value}" for name, value in each.env.items()), each.command]
+        yield from (f"  | {line}" for line in printable("\n".join(lines)).splitlines())
+    if any(each.kind == "step" for each in seal.commands):
+        yield "note: the team also sees whatever the steps leave in $CATALOG"
+    for file in seal.files:
+        if file.same_as:
+            yield one_line(f"warning: {file.path} has the content of the held-out {file.same_as}")
+    yield f"SEAL {seal.digest}"
+
+
+def _file(file: SealedFile) -> tuple[str, ...]:
+    mark = f" -> {file.link}" if file.link else " (executable)" if file.executable else ""
+    return _row(file.digest or "link", file.size, file.path + mark)
+
+
+def _row(digest: str, size: int, name: str) -> tuple[str, ...]:
+    return digest[:_SHOWN], f"{size:,}", printable(name).replace("\n", "\\n")

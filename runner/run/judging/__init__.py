@@ -1,0 +1,1 @@
+"""Running a cell's judges, and gathering the evidence that they read."""

@@ -1,0 +1,1 @@
+"""What happens when a cell runs an agent CLI: who pays, what starts, and what it uses."""

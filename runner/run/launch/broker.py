@@ -1,0 +1,203 @@
+"""The broker that launchers call, to learn what `claude` or `codex` means in this run."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from runner.evidence.verdict import Mode, Reason
+from runner.harness.base import Harness, Launch, Login, LoginKind, Setup, Site
+from runner.harness.session import Session
+from runner.harness.table import HARNESSES
+from runner.rehearsal.script import ONE_SHOT
+from runner.rehearsal.standin_session import JOURNAL, StandInSession
+from runner.run.plan import find_cli
+from runner.run.rig import Rig
+from runner.sandbox.jobs import Command
+from runner.util.aio.channel import Channel, Header, read_some
+from runner.util.errors import UserError
+from runner.util.files import is_inside, read_regular, write_atomic
+from runner.util.python import own_command
+from runner.world.environment import OWNER
+
+_INVENTED_KEY = "sk-rehearsal-not-a-real-key-0000000000"
+
+
+@dataclass(frozen=True)
+class Caller:
+    owner: str
+    launch: Launch
+    cwd: Path
+    env: dict[str, str]
+    is_seat: bool
+    """It is what a seat's terminal shows, and not something that the seat runs."""
+
+
+class LaunchBroker:
+    def __init__(self, rig: Rig) -> None:
+        self.facts: dict[str, str] = {}
+        self.on_seat_launch: Callable[[str, Launch, Session], Awaitable[None]] | None = None
+        self._rig = rig
+        self._numbers = itertools.count(1)
+        self._port: int | None = None
+        self._starting_server = anyio.Lock()
+
+    async def answer(self, channel: Channel) -> None:
+        if frame := await channel.receive():
+            try:
+                answer = await self._become(self._caller(frame[0]))
+            except (UserError, KeyError, TypeError) as error:
+                answer = {"error": str(error)}
+            await channel.send(answer)
+
+    def _caller(self, request: Header) -> Caller:
+        launch = HARNESSES[request["harness"]].read_launch([str(each) for each in request["args"]])
+        env = dict(request["env"])
+        owner = str(env.get(OWNER, "")).replace("/", "_").lstrip(".")[:160] or "unknown"
+        is_seat = (
+            any(seat.id == owner == env.get("PTY_SESSION") for seat in self._rig.cell.seats)
+            and bool(request["tty"])
+            and not (launch.one_shot or launch.utility)
+        )
+        return Caller(owner, launch, Path(request["cwd"]), env, is_seat)
+
+    async def _become(self, caller: Caller) -> Header:
+        rig, launch = self._rig, caller.launch
+        harness, mode = HARNESSES[launch.harness], rig.plan.mode_of(caller.owner)
+        name = caller.owner if caller.is_seat else f"launch-{next(self._numbers)}"
+        home = rig.scratch.judging if caller.owner.startswith("judge:") else rig.scratch.homes
+        # A launch from inside a seat gets a folder of its own, so as not to pass for the seat.
+        config = (
+            home / name if caller.is_seat else home / ".launches" / name
+        ) / harness.config_name
+        if mode is Mode.STAND_IN:
+            session: Session = StandInSession(config)
+            setup = Setup(self._stand_in(caller, config), {}, {})
+            argv = list(setup.args)
+        else:
+            session, cli = harness.session(config), self._cli(harness, mode, caller)
+            login = (
+                self._login(harness, caller)
+                if mode is Mode.LIVE
+                else await self._script(caller, name)
+            )
+            trusted = _trusted(caller.cwd / (launch.folder or "."), rig.scratch.root)
+            site = Site(config, trusted, login, self.facts.get(harness.name, ""))
+            setup = harness.setup(launch, site)
+            argv = [str(cli), *setup.args]
+        if not launch.utility:
+            await self._account(caller, session)
+        return {
+            "argv": argv,
+            "env": caller.env | dict(setup.env),
+            "config": str(config),
+            "files": {str(path): content for path, content in setup.files.items()},
+            "links": {str(path): str(target) for path, target in setup.links.items()},
+        }
+
+    async def _account(self, caller: Caller, fresh: Session) -> None:
+        launch = caller.launch
+        session = self._rig.accounts.open(caller.owner, launch, fresh)
+        self._rig.log.emit(
+            "launch",
+            owner=caller.owner,
+            harness=launch.harness,
+            model=launch.model,
+            one_shot=launch.one_shot,
+        )
+        if caller.is_seat and self.on_seat_launch:
+            await self.on_seat_launch(caller.owner, launch, session)
+
+    def _cli(self, harness: Harness, mode: Mode, caller: Caller) -> Path:
+        if cli := self._rig.plan.clis.get(harness.name) or find_cli(harness.name, mode):
+            return cli
+        if not caller.launch.utility:
+            self._rig.abort(
+                Reason.MISSING_CLI, f"{caller.owner} ran `{harness.name}`, which is missing"
+            )
+        raise UserError("it is not installed")
+
+    def _login(self, harness: Harness, caller: Caller) -> Login:
+        """A launch that no shell script shows is paid for only by a cell that is known to pay."""
+        if harness.name in self._rig.logins:
+            return self._rig.logins[harness.name]
+        if caller.launch.utility:
+            return Login(LoginKind.SCRIPTED, "nobody")
+        try:
+            if not self._rig.logins:
+                raise UserError("no command or shell script of the cell shows a model launch")
+            login = harness.choose_login(os.environ, self._rig.plan.policy.logins.get(harness.name))
+        except UserError as error:
+            self._rig.abort(Reason.LOGIN, f"{caller.owner} ran `{harness.name}`, but {error}")
+            raise
+        self._rig.logins[harness.name] = login
+        self._rig.learn_secrets()
+        self._rig.log.emit("payer", harness=harness.label, login=login.kind, source=login.source)
+        return login
+
+    def _part(self, caller: Caller) -> dict[str, Any]:
+        rehearsal, launch = self._rig.plan.rehearsal, caller.launch
+        assert rehearsal is not None
+        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", caller.owner)
+        part = rehearsal.part(self._rig.staged, player)
+        return part | {
+            "owner": caller.owner,
+            "harness": launch.harness,
+            "one_shot": launch.one_shot,
+        }
+
+    def _stand_in(self, caller: Caller, config: Path) -> list[str]:
+        launch = caller.launch
+        if launch.utility:
+            return ["echo", f"{HARNESSES[launch.harness].tested_version} (stand-in)"]
+        wanted = ("prompt", "model", "json_output", "answer_file")
+        part = self._part(caller) | {name: getattr(launch, name) for name in wanted}
+        part["journal"] = str(config / JOURNAL)
+        return own_command("runner.rehearsal.standin", json.dumps(part, ensure_ascii=False))
+
+    async def _script(self, caller: Caller, name: str) -> Login:
+        """Give the scripted server this launch's part, and point the CLI at it."""
+        parts = self._rig.scratch.root / "parts"
+        parts.mkdir(exist_ok=True)
+        part: dict[str, Any] = self._part(caller) | {"env": caller.env, "cwd": str(caller.cwd)}
+        write_atomic(parts / f"{name}.json", json.dumps(part))
+        async with self._starting_server:
+            self._port = self._port or await self._start_server(parts)
+        harness = HARNESSES[caller.launch.harness]
+        url = f"http://127.0.0.1:{self._port}/{name}{harness.api_path}"
+        # Only a subscriber is told of a plan limit.
+        subscribes = part["failure"] and part["failure"]["kind"] == "plan-limit"
+        source = harness.subscription_variable if subscribes else "an invented key"
+        return Login(LoginKind.SCRIPTED, source, _INVENTED_KEY, base_url=url)
+
+    async def _start_server(self, parts: Path) -> int:
+        rig = self._rig
+        argv = own_command(
+            "runner.rehearsal.server", str(parts), str(rig.folder.path / "served.jsonl")
+        )
+        reading, writing = os.pipe()
+        with open(reading, "rb"), open(writing, "wb") as pipe:
+            await rig.reaper.start(Command(argv, rig.environment.common, Path("/")), stdout=writing)
+            pipe.close()
+            return int(await read_some(reading))
+
+
+def _trusted(workspace: Path, scratch: Path) -> list[Path]:
+    """The CLIs key trust on the folder, its repository, or that repository's main worktree."""
+    real = workspace.resolve()
+    folders = [real, *(parent for parent in real.parents if is_inside(parent, scratch))]
+    for folder in list(folders):
+        with contextlib.suppress(OSError):
+            pointer = (
+                os.fsdecode(read_regular(folder / ".git", 4096)).removeprefix("gitdir:").strip()
+            )
+            folders += (folder / pointer).resolve().parents[1:3]
+    return list(dict.fromkeys(folders))

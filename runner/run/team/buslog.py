@@ -1,0 +1,132 @@
+"""Watching the flat bus, and recording each message as it is first seen."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+from runner.bus import names
+from runner.bus.box import Box, read
+from runner.bus.message import Message
+from runner.cell.model import RUNNER_FOLDERS
+from runner.evidence.messages import Delivery
+from runner.run.rig import Rig
+from runner.run.team.human import Humans
+from runner.util.aio.watch import Watch
+from runner.util.files import is_inside
+
+_MOST_LOOKS = 5
+
+
+class BusLog:
+    def __init__(self, rig: Rig) -> None:
+        self.deliveries: list[Delivery] = []
+        self.listeners: list[Callable[[Delivery], None]] = []
+        self.humans: Humans | None = Humans(rig.cell)
+        """None once the team's time is over."""
+        self.answered: set[Delivery] = set()
+        """The messages that a scripted human replied to."""
+        self._rig = rig
+        self._ours: set[str] = set()
+        self._files: set[tuple[str, int, int, int]] = set()
+        for human in rig.cell.humans:
+            Box.flat(rig.catalog, human.id).create()
+        self._seen: defaultdict[str, set[str]] = defaultdict(set)
+
+    def send(
+        self,
+        sender: str,
+        to: str,
+        body: str,
+        subject: str | None = None,
+        reply_to: str | None = None,
+    ) -> str | None:
+        """The new file's name. None if the team has made that box unusable."""
+        box = Box.flat(self._rig.catalog, to)
+        name = None
+        if all(is_inside(folder, self._rig.catalog) for folder in (box.inbox, box.archive)):
+            with contextlib.suppress(FileExistsError, NotADirectoryError, PermissionError):
+                name = box.deliver(sender, body, subject=subject, in_reply_to=reply_to)
+                self._ours.add(name)
+        self.scan()
+        return name
+
+    async def follow(self) -> NoReturn:
+        with Watch() as watch:
+            while True:
+                watch.add(self._rig.catalog)
+                for box in self._boxes():
+                    watch.add(box.inbox)
+                self.scan()
+                await watch.changed()
+
+    def scan(self) -> None:
+        # A look can pass one box just before a message comes, and find the reply in the next.
+        found: list[tuple[int, str, Message]] = []
+        for _ in range(_MOST_LOOKS):
+            if not (more := list(self._look())):
+                break
+            found += more
+        new = []
+        for _, to, message in sorted(found, key=lambda each: (each[0], each[2].name)):
+            clean = Message(message.name, self._rig.redactor.text(message.raw))
+            new.append(Delivery(time.time(), to, clean, by_runner=message.name in self._ours))
+            self._ours.discard(message.name)
+            self._record(new[-1])
+        for delivery in new:
+            self._let_a_human_reply(delivery)
+
+    def _look(self) -> Iterator[tuple[int, str, Message]]:
+        """The archive is read second, so a message that moves there meanwhile is not missed."""
+        for box in self._boxes():
+            seen = self._seen[box.id]
+            for folder in (box.inbox, box.archive):
+                for name in names.names_in(folder, besides=seen):
+                    try:
+                        status = os.lstat(os.path.join(folder, name))
+                    except OSError:
+                        continue
+                    # A file that `cp` has created and not yet filled brings another event.
+                    if not ((message := read(folder, name)) and message.raw):
+                        continue
+                    seen.add(name)
+                    # A message that is renamed, as to back-date it, is still the same message.
+                    file = (box.id, status.st_ino, status.st_mtime_ns, hash(message.raw))
+                    if file not in self._files:
+                        self._files.add(file)
+                        yield max(message.ts, status.st_mtime_ns // 1_000_000), box.id, message
+
+    def _let_a_human_reply(self, delivery: Delivery) -> None:
+        if reply := self.humans.reply_to(delivery) if self.humans else None:
+            (to, body), message = reply, delivery.message
+            self.answered.add(delivery)
+            subject = f"re: {message.subject[:200]}" if message.subject else None
+            self.send(delivery.to, to, body, subject, message.name)
+
+    def _record(self, delivery: Delivery) -> None:
+        self.deliveries.append(delivery)
+        for listener in self.listeners:
+            listener(delivery)
+        with self._rig.folder.messages.open("a", encoding="utf-8") as file:
+            file.write(delivery.to_line())
+        message = delivery.message
+        self._rig.log.emit(
+            "message",
+            sender=message.sender,
+            to=delivery.to,
+            subject=message.subject,
+            name=message.name,
+        )
+
+    def _boxes(self) -> list[Box]:
+        try:
+            with os.scandir(self._rig.catalog) as entries:
+                folders = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
+        except OSError:
+            return []
+        ids = [name for name in folders if names.is_id(name) and name not in RUNNER_FOLDERS]
+        return [Box.flat(self._rig.catalog, name) for name in ids]

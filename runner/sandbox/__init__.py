@@ -1,0 +1,1 @@
+"""Starting commands, confining them, and ending all that they leave behind."""

@@ -1,0 +1,122 @@
+"""Confining a command: what it cannot see, and where it can write."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.sandbox import landlock
+from runner.util import linux
+from runner.util.python import own_command
+
+WITHOUT = "CELLRUN_WITHOUT"
+"""Names mechanisms to treat as missing, such as `bubblewrap,landlock`."""
+
+# Without `--cap-drop ALL`, root could unmount what covers the judges.
+_BUBBLEWRAP = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev")
+_OWN_PROCESSES = ("--unshare-pid", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys")
+_NOBODY = "65534"
+
+
+class Isolation(enum.StrEnum):
+    BUBBLEWRAP = "bubblewrap"
+    LANDLOCK = "landlock"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """Everything is read-only but for these paths. The rule for the longest path wins."""
+
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    temporary: Path | None = None
+    """The folder that stands in for /tmp."""
+    own_processes: bool = True
+    """Whether processes outside are out of sight and reach."""
+    nests: bool = False
+    """Whether something inside makes a sandbox of its own."""
+
+    def wrap(
+        self, isolation: Isolation, argv: Sequence[str], *, as_init: bool = False
+    ) -> list[str]:
+        """With `as_init` the command is pid 1 inside, which nothing there can kill."""
+        if isolation is Isolation.NONE:
+            return list(argv)
+        if isolation is Isolation.LANDLOCK:
+            rules = [(str(path), access) for path, access in self._rules]
+            plan = json.dumps({"rules": rules, "own_processes": self.own_processes})
+            return own_command("runner.sandbox.landlock", plan, *argv)
+        flags = [*_BUBBLEWRAP, *(_OWN_PROCESSES if self.own_processes else ()), *self._mounts()]
+        if self.nests and os.geteuid() == 0:
+            # Without capabilities, root cannot map itself into a nested namespace; anyone else can.
+            flags += ["--uid", _NOBODY, "--gid", _NOBODY]
+        return [_bubblewrap() or "bwrap", *flags, *(["--as-pid-1"] if as_init else []), "--", *argv]
+
+    @functools.cached_property
+    def _rules(self) -> list[tuple[Path, str]]:
+        rules = {
+            path.resolve(): access
+            for access, paths in (
+                (landlock.READ, self.readable),
+                (landlock.HIDE, self.hidden),
+                (landlock.WRITE, self.writable),
+            )
+            for path in paths
+            if os.path.exists(path)
+        }
+        return sorted(rules.items(), key=lambda rule: rule[0].parts)
+
+    def _mounts(self) -> list[str]:
+        mounts: list[str] = []
+        covers: list[str] = []
+        shared_temporary = Path("/tmp").resolve()
+        for path, access in self._rules:
+            name = str(path)
+            if access != landlock.HIDE:
+                mounts += ["--bind" if access == landlock.WRITE else "--ro-bind", name, name]
+            elif path == shared_temporary and self.temporary:
+                mounts += ["--bind", str(self.temporary), name]
+            elif path.is_dir():
+                mounts += ["--tmpfs", name]
+                covers += ["--remount-ro", name]
+            else:
+                mounts += ["--ro-bind", os.devnull, name]
+        return mounts + covers
+
+
+@functools.cache
+def best_isolation() -> Isolation:
+    """The strongest mechanism that works here, found by trying it."""
+    if _works([*_BUBBLEWRAP, *_OWN_PROCESSES]):
+        return Isolation.BUBBLEWRAP
+    if linux.available() and "landlock" not in os.environ.get(WITHOUT, "") and landlock.version():
+        return Isolation.LANDLOCK
+    return Isolation.NONE
+
+
+@functools.cache
+def loopback_only() -> list[str]:
+    """A command prefix that leaves no network but loopback, or none if that cannot be had."""
+    flags = ["--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
+    return [_bubblewrap() or "bwrap", *flags, "--"] if _works(flags) else []
+
+
+def _bubblewrap() -> str | None:
+    usable = linux.available() and "bubblewrap" not in os.environ.get(WITHOUT, "")
+    return shutil.which("bwrap") if usable else None
+
+
+def _works(flags: list[str]) -> bool:
+    if not (program := _bubblewrap()):
+        return False
+    trial = [program, *flags, "--", "/bin/sh", "-c", ":"]
+    return subprocess.run(trial, capture_output=True, env={}, check=False).returncode == 0

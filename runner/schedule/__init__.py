@@ -1,0 +1,1 @@
+"""Runs one after another: their journal, budget and guards. Start reading at `scheduler`."""

@@ -1,0 +1,121 @@
+"""What a run is likely to cost and how long it will take. docs/overnight.md gives the method."""
+
+from __future__ import annotations
+
+import enum
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+
+from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
+from runner.cell.profile import Profile
+from runner.evidence.ledger.row import Row, TokenCount, joined
+from runner.evidence.verdict import Verdict
+from runner.harness.session import ModelCall
+from runner.provider.prices import Prices
+
+PRIOR_PER_SEAT = {
+    "claude": TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40),
+    "codex": TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17),
+}
+"""From the public compoundingtech/evals run of 2026-07-28."""
+
+_GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
+_RECENT = 10
+_ONE_CALL = 10_000
+"""Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
+
+
+class Basis(enum.StrEnum):
+    HISTORY = "history"
+    SIMILAR = "similar"
+    PRIOR = "prior"
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float = 0.0
+    expected: float = 0.0
+    high: float = 0.0
+
+    def times(self, factor: float) -> Range:
+        return Range(*(round(value * factor, 6) for value in astuple(self)))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    usd: Range | None
+    """None if a model has no price, or a launch does not say which it uses."""
+    seconds: Range
+    basis: Basis
+    runs: int
+    """How many it rests on."""
+
+
+def total(ranges: Iterable[Range]) -> Range:
+    return Range(*(round(sum(values), 6) for values in zip(*map(astuple, ranges), strict=True)))
+
+
+def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estimate:
+    """`history` is every cell's live runs, oldest first."""
+    usable = [row for row in history if row.verdict is not Verdict.INVALID]
+    similar = [row for row in usable if row.harness == profile.harness]
+    own = [row for row in similar if row.cell == profile.name]
+    prior = _prior_usd(profile, prices)
+    for basis, rows in ((Basis.HISTORY, own[-_RECENT:]), (Basis.SIMILAR, similar[-_RECENT:])):
+        dollars = [usd for row in rows for usd in _as_this_cell(row, profile, prices)]
+        if rows and (dollars or not profile.launches):
+            seconds = _spread([row.seconds for row in rows], len(rows))
+            bounded = Range(*(min(value, profile.longest) for value in astuple(seconds)))
+            usd = _spread(dollars, len(rows)) if profile.launches else Range()
+            return Estimate(usd, bounded, basis, len(rows))
+    limit = profile.cell.timeout
+    usd_or_none = None if prior is None else _spread([prior], 1)
+    return Estimate(usd_or_none, Range(limit / 10, limit / 2, limit), Basis.PRIOR, 0)
+
+
+def price_today(tokens: TokenCount, model: str | None, prices: Prices) -> float | None:
+    # `prices` remembers each call that it has priced, so the time must not differ every time.
+    usd, now = 0.0, time.time() // 60 * 60
+    for kind, count in vars(tokens).items():
+        call = ModelCall(model or "", now, **{kind: _ONE_CALL})
+        if not model or (price := prices.of(call)) is None:
+            return None
+        usd += price * count / _ONE_CALL
+    return usd
+
+
+def _spread(samples: Sequence[float], runs: int) -> Range:
+    """One run says little: the range is then half to double, and it narrows with more."""
+    slack = 1 + 1 / runs
+    return Range(min(samples) / slack, statistics.fmean(samples), max(samples) * slack).times(1)
+
+
+def _prior_usd(profile: Profile, prices: Prices) -> float | None:
+    each = [
+        price_today(
+            _GRADING if it in profile.graders else PRIOR_PER_SEAT[it.harness], it.model, prices
+        )
+        for it in profile.launches
+    ]
+    return None if None in each else sum(filter(None, each))
+
+
+def _as_this_cell(row: Row, profile: Profile, prices: Prices) -> list[float]:
+    """A past run's tokens at today's prices, and what it cost then if its models were the same."""
+    found = []
+    shares = [
+        price_today(row.tokens[launch.harness], launch.model, prices)
+        if any(astuple(row.tokens.get(launch.harness, TokenCount())))
+        else None
+        for launch in profile.launches
+    ]
+    if None not in shares:
+        harnesses = [launch.harness for launch in profile.launches]
+        pairs = zip(shares, harnesses, strict=True)
+        found.append(sum((usd or 0) / harnesses.count(harness) for usd, harness in pairs))
+    if row.usd and row.model == joined(launch.model for launch in profile.launches):
+        found.append(row.usd)
+    scale = 1 if row.cell == profile.name else profile.model_seats / max(row.model_seats, 1)
+    return [usd * scale for usd in found]

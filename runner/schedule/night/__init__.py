@@ -1,0 +1,1 @@
+"""A night: which runs it owes, what can refuse it, and how it resumes."""

@@ -1,0 +1,83 @@
+"""What a night would do, worked out without starting or writing anything."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runner.cell.digests import file_digest
+from runner.cell.policy import read_policy
+from runner.cell.profile import Broken, Profile, profile_cell
+from runner.evidence.ledger.history import live_runs, read_ledger
+from runner.provider.prices import Prices
+from runner.schedule.budget import spent
+from runner.schedule.estimate import Estimate, estimate
+from runner.schedule.journal import Attempt
+from runner.schedule.night.request import NightRequest
+from runner.schedule.night.resume import Standing, Wanted, standing
+from runner.spec.place import SourceError
+
+
+@dataclass(frozen=True)
+class Item:
+    profile: Profile
+    wanted: Wanted
+    standing: Standing
+    estimate: Estimate
+    """For one run."""
+
+    @property
+    def name(self) -> str:
+        return self.profile.name
+
+
+@dataclass(frozen=True)
+class Agenda:
+    request: NightRequest
+    items: tuple[Item, ...]
+    broken: tuple[Broken, ...]
+    attempts: tuple[Attempt, ...]
+    """The night's so far. None with `--fresh`."""
+    prices: Prices
+    ledger_problems: tuple[SourceError, ...]
+
+    @property
+    def queue(self) -> list[tuple[Item, int]]:
+        """Every cell's first trial, then every second: a night cut short has seen each cell."""
+        owed = [(item, trial) for item in self.items for trial in item.standing.due]
+        return sorted(owed, key=lambda each: each[1])
+
+    @property
+    def spent(self) -> float | None:
+        return spent(self.attempts, self.prices)
+
+
+def make_agenda(request: NightRequest, names: Sequence[str], attempts: Sequence[Attempt]) -> Agenda:
+    corpus, task = request.corpus, request.task
+    prices = Prices(read_policy(corpus.policy_file).prices)
+    ledger = read_ledger(corpus.evidence)
+    history = live_runs(corpus, ledger, regrades=False)
+    variant = f"{task.name} {file_digest(task)}" if task else None
+    counted = () if request.fresh else tuple(attempts)
+
+    def item(profile: Profile) -> Item:
+        wanted = Wanted(profile.digests, request.mode, variant)
+        own = [attempt for attempt in counted if attempt.cell == profile.name]
+        stands = standing(
+            own,
+            wanted,
+            request.trials,
+            retry_failed=request.retry_failed,
+            address=request.journal.address,
+        )
+        return Item(profile, wanted, stands, estimate(profile, history, prices))
+
+    found = [profile_cell(corpus, name) for name in names]
+    return Agenda(
+        request=request,
+        items=tuple(item(each) for each in found if isinstance(each, Profile)),
+        broken=tuple(each for each in found if isinstance(each, Broken)),
+        attempts=counted,
+        prices=prices,
+        ledger_problems=ledger.problems,
+    )

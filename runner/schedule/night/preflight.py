@@ -1,0 +1,122 @@
+"""Everything that can refuse a night, before its first run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.check.finding import Finding
+from runner.check.preflight import findings
+from runner.evidence.ledger.catalog import FILE as CATALOG
+from runner.evidence.ledger.catalog import catalog_path
+from runner.git.operator import git
+from runner.harness.table import HARNESSES
+from runner.run.plan import make_plan
+from runner.schedule.night.agenda import Agenda
+from runner.schedule.night.request import NightRequest
+from runner.util.errors import UserError
+from runner.util.files import is_inside
+from runner.util.text import one_line, plural
+
+BRANCH = "main"
+
+_MOST_NAMED = 10
+_OUR_OWN = (
+    ".eval-runs",
+    "evidence/receipts",
+    "evidence/probes",
+    "evidence/run-history.tsv",
+    CATALOG,
+)
+_OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
+
+
+def require_clean_main(request: NightRequest, outputs: Sequence[Path]) -> None:
+    """Evidence must name a commit that holds exactly what was run. `outputs` are the night's."""
+    root, instead = request.corpus.root, "or rehearse it, which works anywhere, with --rehearse"
+    if git(root, "rev-parse", "--verify", "HEAD") is None:
+        raise UserError(
+            f"a night needs a git repository with a commit, and {root} is not in one",
+            f"commit the corpus on `{BRANCH}`, {instead}",
+        )
+    if (branch := git(root, "branch", "--show-current")) != BRANCH:
+        raise UserError(
+            f"a night runs on `{BRANCH}`, and this is {f'`{branch}`' if branch else 'no branch'}",
+            f"switch to `{BRANCH}`, {instead}",
+        )
+    if dirt := _dirt(root, [request.state.path, *outputs]):
+        raise UserError(
+            f"a night needs a clean worktree, and this one is dirty: {_some(dirt, ', ')}",
+            f"commit or stash that, {instead}",
+        )
+
+
+def require_sound(agenda: Agenda) -> None:
+    """The cells load, the ledger reads, `check` passes, and each run that is due could start."""
+    if agenda.broken:
+        errors = [f"{each.name}: {each.error}" for each in agenda.broken]
+        raise UserError(f"{plural(len(errors), 'cell')} cannot be loaded:\n{_some(errors)}")
+    if not agenda.items:
+        raise UserError(f"{agenda.request.corpus.cells} has no cell to run")
+    for problem in () if agenda.request.rehearsed else agenda.ledger_problems:
+        raise problem
+    _require_plans(agenda)
+    if agenda.queue:
+        _require_check(agenda.request, [item.name for item in agenda.items])
+
+
+def _require_plans(agenda: Agenda) -> None:
+    request = agenda.request
+    for item in (item for item in agenda.items if item.standing.due):
+        plan = make_plan(item.profile.cell, request.corpus, request.options(request.budget))
+        for harness in (HARNESSES[name] for name, cli in plan.clis.items() if cli is None):
+            raise UserError(
+                f"{item.name} needs `{harness.name}`, which is not on PATH",
+                f"npm install -g {harness.package}@{harness.tested_version}",
+            )
+        if request.budget is not None and item.estimate.usd is None:
+            models = ", ".join(item.profile.models)
+            raise UserError(
+                f"{item.name} is unpriced ({models}), so no budget can hold",
+                "pin each launch to a model with --model, and give it a `price` in cellrun.kdl",
+            )
+    if request.budget is not None and agenda.queue and agenda.spent is None:
+        raise UserError(
+            "an earlier run of this night used an unpriced model, so no budget can hold",
+            "give the model a `price` in cellrun.kdl, or start a new night with --fresh",
+        )
+
+
+def _require_check(request: NightRequest, names: list[str]) -> None:
+    found = findings(request.corpus, names, cached=not request.rehearsed)
+    if errors := [str(each) for each in found if _blocks(each, request)]:
+        raise UserError(f"`cellrun check` finds {plural(len(errors), 'error')}:\n{_some(errors)}")
+
+
+def _blocks(finding: Finding, request: NightRequest) -> bool:
+    """What a night wrote never blocks the next, and a rehearsal does not use the ledger."""
+    path = request.corpus.root / finding.path
+    written = (
+        request.corpus.evidence / "receipts",
+        request.state.path,
+        catalog_path(request.corpus),
+    )
+    if finding.rule == "ledger-receipt" or any(is_inside(path, each) for each in written):
+        return False
+    return finding.is_error and not (request.rehearsed and is_inside(path, request.corpus.evidence))
+
+
+def _dirt(root: Path, outputs: Sequence[Path]) -> list[str]:
+    top = Path(git(root, "rev-parse", "--show-toplevel") or root)
+    own = [*_OUR_OWN, *(str(path.resolve()) for path in outputs if is_inside(path, top))]
+    spared = [f":(exclude,literal){path}" for path in own]
+    spared += [f":(exclude,glob){pattern}" for pattern in _OUR_LEFTOVERS]
+    status = git(root, "status", "--porcelain", "--untracked-files=all", "--", ":/", *spared)
+    if status is None:
+        raise UserError(f"`git status` fails in {root}")
+    return [one_line(line[3:]) for line in status.splitlines()]
+
+
+def _some(texts: Sequence[str], between: str = "\n") -> str:
+    more = [f"and {len(texts) - _MOST_NAMED} more"] if len(texts) > _MOST_NAMED else []
+    return between.join([*texts[:_MOST_NAMED], *more])

@@ -1,1 +1,0 @@
-"""Processes, confinement, file watching and atomic writes: every OS-specific call."""

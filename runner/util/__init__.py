@@ -1,0 +1,1 @@
+"""What any program needs: errors, text, files, locks, globs and redaction."""

@@ -1,0 +1,1 @@
+"""Waiting, in an event loop, for sockets, files, signals and other tasks."""

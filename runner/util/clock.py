@@ -1,0 +1,18 @@
+"""Timestamps, and noticing that the machine slept."""
+
+import time
+
+
+def iso_time(seconds: float | None = None, *, milliseconds: bool = False) -> str:
+    """UTC in ISO 8601."""
+    moment = time.time() if seconds is None else seconds
+    fraction = f".{int(moment % 1 * 1000):03d}" if milliseconds else ""
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(moment))}{fraction}Z"
+
+
+def time_asleep() -> float:
+    """Grows by the length of each suspend: the monotonic clock stands still through one."""
+    from runner.util import linux
+
+    running = time.clock_gettime(time.CLOCK_BOOTTIME) if linux.available() else time.time()
+    return running - time.monotonic()
