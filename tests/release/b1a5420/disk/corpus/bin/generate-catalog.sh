@@ -1,0 +1,3 @@
+#!/bin/sh
+# Written by `cellrun init`. Set CELLRUN if cellrun is not on PATH.
+exec "${CELLRUN:-cellrun}" catalog --corpus "$(dirname "$0")/.." "$@"

@@ -1,0 +1,2 @@
+#!/bin/sh
+grep -x "$2" "$CATALOG/$1"

@@ -1,0 +1,1 @@
+grep -x hello "$CATALOG/work/greeting.txt"

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec @PYTHON@ -I -S @CHECKOUT@/runner/entry.py runner.tools.hook_scripts codex-pre-compact.sh "$@"
