@@ -35,7 +35,7 @@ class Release:
             return list(csv.DictReader(file, delimiter="\t"))
 
     def paid_calls(self):
-        """The prompt of each call that the provider has had in this test."""
+        """The prompt of each call that a step has made in this test. A judge's cannot be noted."""
         return (self.provider / "calls").read_text().split()
 
     def holds(self, label, done):

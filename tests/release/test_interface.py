@@ -9,6 +9,7 @@ import tomllib
 import pytest
 
 from tests.release import interface
+from tests.release.cells import CALL_USD
 from tests.support import ROOT, finish, wait_for
 
 
@@ -54,11 +55,10 @@ def test_trials_of_a_model_free_cell_write_all_that_they_did(lab, upgraded):
 
 
 def test_a_run_that_crashes_is_listed_and_ends_at_ctrl_c(lab, upgraded):
-    def logged(kind, count=1):
-        return sum(kind in event for event in interface.written(lab, "event")) >= count
-
+    earlier = set(lab.root.glob(".eval-runs/*/events.jsonl"))
     process = lab.start("eval", "crew", "--rehearse", "--json")
-    wait_for(lambda: logged("crash") and logged("respawn", 2), "a seat and a task to start again")
+    (log,) = wait_for(lambda: set(lab.root.glob(".eval-runs/*/events.jsonl")) - earlier, "a run")
+    wait_for(lambda: log.read_text().count('"respawn"') == 2, "a seat and a task to start again")
     (run,) = upgraded.holds("ps, running", lab.cellrun("ps", "--json")).json["runs"]
     assert (run["cell"], run["pid"]) == ("crew", process.pid)
     process.send_signal(signal.SIGINT)
@@ -102,6 +102,7 @@ def test_a_failed_run_exits_1_and_logs_its_notices(lab, release):
     release.holds_files("failure", "event")
 
 
+@pytest.mark.sweep
 def test_a_detached_night_says_where_it_is(lab, release):
     solo(lab, "quick")
     done = lab.cellrun("overnight", "--run", "--rehearse", "--all", "--detach", "--json")
@@ -109,12 +110,15 @@ def test_a_detached_night_says_where_it_is(lab, release):
     wait_for(lambda: not lab.processes(), "the night to end")
 
 
+@pytest.mark.sweep
 def test_probing_every_cell_gives_the_gravest_verdict(lab, release):
     solo(lab, "lax")
+    lab.cell("broken", "eval {")
     lab.write("cells/lax/probes/bad/probe.kdl", 'class "defect"\ncaught-by "holds"\n')
     lab.write("cells/lax/probes/bad/after.sh", "touch spoilt\n")
     done = release.holds("probe --all", lab.cellrun("probe", "--all", "--json"))
-    assert (done.code, done.json["verdict"]) == (1, "FAIL")
+    verdicts = {each["cell"]: each["verdict"] for each in done.json["cells"]}
+    assert (done.code, verdicts) == (3, {"broken": "INVALID", "lax": "FAIL"})
 
 
 def test_the_seal_has_the_world_digest(lab, upgraded):
@@ -127,6 +131,7 @@ def test_every_rule_that_a_policy_can_name_is_still_there(lab, release):
     assert {each["rule"] for each in done.json["rules"]} >= set(release.facts["rules"])
 
 
+@pytest.mark.sweep
 def test_the_matrix_lists_seats_and_agents(lab, upgraded):
     lab.write(".claude/agents/a.md", "---\nname: a\ndescription: Reads.\ntools: Read\n---\nRead.\n")
     matrix = upgraded.holds("status --matrix", lab.cellrun("status", "--matrix", "--json")).json
@@ -134,10 +139,15 @@ def test_the_matrix_lists_seats_and_agents(lab, upgraded):
     assert len(matrix["agents"]) == 1
 
 
-def test_live_judges_are_priced_without_a_call(lab, upgraded):
-    done = lab.cellrun("probe", "graded", "--live-judges", "--dry-run", "--json")
-    assert upgraded.holds("probe --dry-run", done).json["estimate_usd"] > 0
-    assert upgraded.paid_calls() == []
+@pytest.mark.sweep
+def test_live_judges_are_priced_and_then_vote(lab, upgraded):
+    probe = ("probe", "graded", "--live-judges", "--trials", "1", "--json")
+    priced = upgraded.holds("probe --dry-run", lab.cellrun(*probe, "--dry-run"))
+    assert priced.json["estimate_usd"] > 0
+    done = upgraded.holds("probe --live-judges", lab.cellrun(*probe))
+    assert done.json["digests"] == upgraded.digests["graded"]
+    assert done.json["spent_usd"] == pytest.approx(2 * CALL_USD)
+    upgraded.holds_files("live probe", "probe")
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,10 @@ def test_a_result_that_a_killed_night_had_not_recorded_is_adopted(lab, upgraded)
 
 
 def test_a_preview_knows_what_is_done_and_what_it_cost(lab, upgraded):
-    preview = upgraded.holds("overnight", lab.cellrun("overnight", "--all", "--json")).json
+    lab.cell("broken", "eval {")
+    done = upgraded.holds("overnight", lab.cellrun("overnight", "--all", "--budget", "5", "--json"))
+    preview = done.json
+    assert (done.code, len(preview["broken"])) == (2, 1)
     cells = {each["cell"]: each for each in preview["cells"]}
     assert {name for name, each in cells.items() if each["skip"]} == {"tally", "right", "wrong"}
     assert cells["wrong"]["estimate_basis"] == "history"
@@ -79,6 +82,7 @@ def test_a_rehearsed_night_resumes_and_is_stopped_by_the_same_limit(lab, upgrade
     upgraded.holds_files("limit", "stop", "receipt", "event", "attempt")
 
 
+@pytest.mark.sweep
 def test_a_report_shows_the_latest_night(lab, upgraded):
     assert lab.cellrun("report", "--night").code == 0
     assert "scripted plan-limit" in (lab.root / ".eval-runs/overnight/report.html").read_text()

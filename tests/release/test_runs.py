@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.release import sample
 from tests.support import wait_for
 
@@ -20,6 +22,7 @@ def test_a_report_shows_a_teams_run(lab, upgraded):
     assert page.code == 0, page.err
     for shown in (
         "PASS duo",
+        "Greet, please.",
         "The greeting is mended.",
         "Answers the requester",
         "+hello",
@@ -36,6 +39,7 @@ def test_a_report_shows_what_a_killed_run_had_done(lab, upgraded):
     assert "worker crash: hand" in page
 
 
+@pytest.mark.sweep
 def test_the_corpus_report_shows_the_ledger_and_the_probes(lab, upgraded):
     page = lab.cellrun("report", "-o", "-").out
     for shown in (upgraded.runs["wrong"], upgraded.runs["right"], "off-by-one", "misspelt"):
@@ -126,6 +130,7 @@ def test_status_finds_every_result_and_probing_current(lab, upgraded):
     assert upgraded.runs["stopper"] in status["stopped"]
 
 
+@pytest.mark.sweep
 def test_an_edit_still_makes_a_stored_result_stale(lab, upgraded):
     (lab.root / "cells/tally/fixture/add.sh").chmod(0o644)
     lab.write("cells/duo/probes/misspelt/duo.dev.sh", "true\n")
@@ -140,8 +145,10 @@ def test_probing_again_stores_what_the_release_stored(lab, upgraded):
     stored = lab.root / "evidence/probes/tally.json"
     then = json.loads(stored.read_text())
     stored.unlink()
-    done = upgraded.holds("probe --auto", lab.cellrun("probe", "tally", "--auto", "--json"))
-    assert done.json["digests"] == upgraded.digests["tally"]
+    done = lab.cellrun("probe", "tally", "--auto", "--strict", "--json")
+    assert upgraded.holds("probe --auto", done).json["digests"] == upgraded.digests["tally"]
+    # No judge looks at the file that the second step leaves, which is a concern.
+    assert done.code == 1
     now = json.loads(stored.read_text())
     for kept in ("digests", "verdict", "strength", "never_failed"):
         assert now[kept] == then[kept]
