@@ -18,6 +18,7 @@ if __name__ == "__main__":
             complete = b"include-system-site-packages = false" in settings.read()
     except OSError:
         complete = False
+    complete = complete and os.path.isdir(f"{libraries}/jiter")
     if not complete or sys.argv[1] in ("runner.cli", "runner.run.worker"):
         __import__("site").main()
     sys.exit(__import__(sys.argv[1], fromlist=["main"]).main(sys.argv[2:]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from runner.authoring.playbook import Playbook, TeamRecord, write_playbook
 from runner.cell.digests import digests
 from runner.cell.model import Cell
 from runner.cell.scan import scan_cell
+from runner.evidence.events import Booting, RunFinished, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
 from runner.evidence.receipt import Receipt, read_receipt
@@ -95,9 +95,8 @@ def _played(run: RunFolder, receipt: Receipt, cell: Cell) -> TeamRecord:
 
 
 def _window(run: RunFolder) -> Window:
-    with run.events.open(encoding="utf-8") as file:
-        times = {row["event"]: row["at"] for row in map(json.loads, file)}
-    return Window(times["boot"], times["finished"])
+    times = {type(event): event.at for event in read_events(run)}
+    return Window(times[Booting], times[RunFinished])
 
 
 def _write(book: Playbook, folder: Path) -> None:

@@ -14,12 +14,21 @@ from pathlib import Path
 
 from runner.authoring.folder import set_aside
 from runner.git.repository import Repository
+from runner.harness.table import HARNESSES
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
 from runner.util.text import plural, read_text
 
 FROZEN = "_git"
-SEAT_FILES = ("CLAUDE.md", "PERSONA.md", "AGENTS.md", ".claude/", ".codex/")
+SEAT_FILES = (
+    *(
+        name
+        for h in HARNESSES.values()
+        for name in (h.contract.loaders[0], h.contract.persona)
+        if name
+    ),
+    *(f"{harness.config_name}/" for harness in HARNESSES.values()),
+)
 """What a workspace holds for its seat, and is no part of the repository."""
 
 _KEPT_REFS = ("refs/heads/", "refs/tags/")

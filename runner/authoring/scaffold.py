@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import enum
 import functools
+import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +15,15 @@ from runner.authoring.folder import new_folder, write_files
 from runner.authoring.freezing import FROZEN, minimal_copy
 from runner.bus.names import is_id
 from runner.cell.corpus import Corpus
+from runner.evidence.ledger.catalog import (
+    catalog_path,
+    render_catalog,
+    stored_catalog,
+    write_catalog,
+)
 from runner.git.repository import Repository
+from runner.harness.base import Harness
+from runner.harness.table import HARNESSES
 from runner.util.errors import UserError
 
 MOST_SEATS = 20
@@ -34,30 +41,31 @@ _SEED = {
 }
 
 
-class Cast(enum.StrEnum):
-    """Who plays the seats."""
-
-    CLAUDE = "claude"
-    CODEX = "codex"
-    MIXED = "mixed"
-    NONE = "none"
-
-    def harness(self, place: int) -> str | None:
-        if self is Cast.MIXED:
-            return (Cast.CLAUDE, Cast.CODEX)[place % 2].value
-        return None if self is Cast.NONE else self.value
+_PLAYERS: dict[str, list[Harness | None]] = {
+    **{name: [harness] for name, harness in HARNESSES.items()},
+    "mixed": [*list(HARNESSES.values())[:2]],
+    "none": [None],
+}
+LINEUPS = list(_PLAYERS)
+"""Who can play the seats. The first is the default."""
 
 
 @dataclass(frozen=True)
 class _Seat:
     name: str
-    harness: str | None
+    harness: Harness | None
     reports_to: str
     supervises: bool = False
 
     @property
     def id(self) -> str:
         return f"team.{self.name}"
+
+    @property
+    def launch(self) -> str:
+        assert self.harness is not None
+        args = self.harness.lead_args if self.supervises else self.harness.usual_args
+        return shlex.join([self.harness.name, *args])
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ _TEAMLESS_PROBES = (
 )
 
 
-def write_cell(corpus: Corpus, name: str, cast: Cast, seat_count: int | None) -> Path:
+def write_cell(corpus: Corpus, name: str, lineup: str, seat_count: int | None) -> Path:
     """With no `seat_count`, a cell that has no harness has no team either."""
     if not is_id(name) or name.startswith("_"):
         raise UserError(
@@ -94,26 +102,36 @@ def write_cell(corpus: Corpus, name: str, cast: Cast, seat_count: int | None) ->
     target = corpus.cells / name
     if target.is_symlink() or target.exists():
         raise UserError(f"{target} already exists", "choose another name")
-    seats = _seats(cast, seat_count)
+    seats = _seats(lineup, seat_count)
+    try:
+        # If CATALOG.md is current, a new cell must not be what makes `check` fail.
+        is_current = catalog_path(corpus).exists() and stored_catalog(corpus) == render_catalog(
+            corpus
+        )
+    except UserError:
+        is_current = False
     with new_folder(target) as folder:
         write_files(folder, _team_files(name, seats) if seats else _teamless_files(name))
         for seat in seats:
             if not seat.supervises:
                 _seed_repository(folder / "fixture" / seat.name)
+    if is_current:
+        write_catalog(corpus)
     return target
 
 
-def _seats(cast: Cast, count: int | None) -> list[_Seat]:
+def _seats(lineup: str, count: int | None) -> list[_Seat]:
+    players = _PLAYERS[lineup]
     if count is None:
-        count = 0 if cast is Cast.NONE else USUAL_SEATS
-    least = {Cast.NONE: 0, Cast.MIXED: 2}.get(cast, 1)
+        count = 0 if lineup == "none" else USUAL_SEATS
+    least = sum(map(bool, players))
     if not least <= count <= MOST_SEATS:
-        raise UserError(f"--harness {cast} takes {least} to {MOST_SEATS} seats, not {count}")
+        raise UserError(f"--harness {lineup} takes {least} to {MOST_SEATS} seats, not {count}")
     if count < 2:
-        return [_Seat("dev", cast.harness(0), "requester")] * count
-    lead = _Seat("sup", cast.harness(0), "requester", supervises=True)
+        return [_Seat("dev", players[0], "requester")] * count
+    lead = _Seat("sup", players[0], "requester", supervises=True)
     owners = [
-        _Seat(f"dev{place}" if count > 2 else "dev", cast.harness(place), lead.id)
+        _Seat(f"dev{place}" if count > 2 else "dev", players[place % len(players)], lead.id)
         for place in range(1, count)
     ]
     return [lead, *owners]
@@ -132,27 +150,17 @@ def _team_files(name: str, seats: list[_Seat]) -> dict[str, str]:
     for seat in seats:
         script = f"rehearsal/{seat.id}.sh" if seat.harness else f"fixture/scripts/{seat.name}.sh"
         files[script] = render("seat/turn.sh.j2", seat=seat, play="")
-        workspace = _seat_files(seat, render("seat/persona.md.j2", seat=seat))
+        persona = render("seat/persona.md.j2", seat=seat)
+        # A script needs no persona, but its workspace needs a file for git to keep the folder.
+        workspace = (
+            seat.harness.workspace_files(persona) if seat.harness else {"PERSONA.md": persona}
+        )
         files |= {f"fixture/{seat.name}/{path}": text for path, text in workspace.items()}
     for probe in _TEAM_PROBES:
         script = render("seat/turn.sh.j2", seat=owners[-1], play=probe.name)
         files[f"probes/{probe.name}/{owners[-1].id}.sh"] = script
         files[f"probes/{probe.name}/probe.kdl"] = _render("probe.kdl.j2", probe=probe)
     return files
-
-
-def _seat_files(seat: _Seat, persona: str) -> Mapping[str, str]:
-    if seat.harness == Cast.CLAUDE:
-        hooks = _render("seat/claude-hooks.json")
-        return {
-            "CLAUDE.md": "@PERSONA.md\n",
-            "PERSONA.md": persona,
-            ".claude/settings.local.json": hooks,
-        }
-    if seat.harness == Cast.CODEX:
-        return {"AGENTS.md": persona, ".codex/hooks.json": _render("seat/codex-hooks.json")}
-    # A script needs no persona, but its workspace needs a file for git to keep the folder.
-    return {"PERSONA.md": persona}
 
 
 def _teamless_files(name: str) -> dict[str, str]:

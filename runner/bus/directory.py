@@ -144,3 +144,7 @@ def write_roster(path: str, root: str, boxes: list[Box]) -> None:
 
 def local_host() -> str:
     return os.uname().nodename.partition(".")[0] or "localhost"
+
+
+def state_home() -> str:
+    return os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")

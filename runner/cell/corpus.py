@@ -31,6 +31,11 @@ class Corpus:
             "go to the corpus, or name it with --corpus DIR",
         )
 
+    @classmethod
+    def here(cls, named: Path | None) -> Corpus:
+        """Like `require`, but a lone cell keeps its runs in the working directory."""
+        return cls.require(named) if named else cls.around(Path.cwd()) or cls(Path.cwd())
+
     @property
     def cells(self) -> Path:
         return self.root / "cells"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.load import LARGEST_TASK, judge_scripts
-from runner.cell.model import Cell
+from runner.cell.model import REHEARSAL_FOLDERS, Cell
 from runner.spec.kdl import LARGEST_FILE, parse_kdl
 from runner.util.files import is_inside
 from runner.util.text import read_text
@@ -17,8 +17,6 @@ from runner.util.text import read_text
 ALGORITHM = "sha256"
 LITTER = ("__pycache__", ".DS_Store", ".eval-runs")
 """What tools leave in a cell's folder. It is neither copied nor counted."""
-
-_PROBE_FOLDERS = ("rehearsal", "probes")
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,10 @@ class Digests:
     probes: str
     """The probes and the rehearsal."""
 
+    def judge_alike(self, other: Digests) -> bool:
+        """Whether a result for the one holds for the other."""
+        return (self.world, self.judges) == (other.world, other.judges)
+
 
 def digests(cell: Cell) -> Digests:
     without_judges, judges = _split_declaration(cell)
@@ -40,7 +42,7 @@ def digests(cell: Cell) -> Digests:
         path
         for path in sorted(cell.folder.iterdir())
         if os.path.normpath(path) not in claimed
-        and path.name not in (*_PROBE_FOLDERS, *LITTER, "cellrun.kdl", ".git")
+        and path.name not in (*REHEARSAL_FOLDERS, *LITTER, "cellrun.kdl", ".git")
         and not path.name.upper().startswith("README")
     ]
     shared = {
@@ -50,7 +52,7 @@ def digests(cell: Cell) -> Digests:
     return Digests(
         world=_digest(cell, [without_judges, task_text], fixtures, follow=False),
         judges=_digest(cell, [judges], [*rest, *sorted(shared)], follow=True),
-        probes=_digest(cell, [], [cell.folder / name for name in _PROBE_FOLDERS], follow=True),
+        probes=_digest(cell, [], [cell.folder / name for name in REHEARSAL_FOLDERS], follow=True),
     )
 
 

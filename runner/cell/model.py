@@ -10,11 +10,15 @@ from pathlib import Path
 from runner.cell.grammar.human import Human
 from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
 from runner.cell.grammar.rubric import Rubric
+from runner.cell.owner import Owner, OwnerKind
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
 
 DEFAULT_REQUESTER = "requester"
+ONE_SHOT = "one-shot"
+"""What a rehearsal calls a launch that answers one prompt, in place of a seat's id."""
+REHEARSAL_FOLDERS = ("rehearsal", "probes")
 RUNNER_FOLDERS = ("pty", "logs", "state", ".runs")
 """What the runner itself writes at the top of a catalog."""
 
@@ -65,6 +69,15 @@ class Step:
     command_place: Place
 
     @property
+    def owner(self) -> Owner:
+        return Owner.step(self.label)
+
+    @property
+    def check_name(self) -> str:
+        """A step without `allow-nonzero` gates like a judge, under this name."""
+        return f"{self.owner} exit {self.required_exit or 0}"
+
+    @property
     def exit_variable(self) -> str:
         return f"RUN_{re.sub('[^A-Za-z0-9]', '_', self.label)}_EXIT"
 
@@ -100,6 +113,11 @@ class Cell:
         return self.path.parent
 
     @property
+    def longest(self) -> float:
+        """Seconds, if the team and every judge use all their time."""
+        return self.timeout + sum(judge.timeout for judge in self.judges)
+
+    @property
     def requester(self) -> str:
         return self.kickoff.sender if self.kickoff else DEFAULT_REQUESTER
 
@@ -118,6 +136,14 @@ class Cell:
     def asked_seats(self) -> set[str]:
         """Those that must outlive the team, to answer a judge."""
         return {judge.check.seat for judge in self.judges if isinstance(judge.check, Ask)}
+
+    def is_judging(self, owner: Owner) -> bool:
+        """Whether it is a judge, or a seat that a judge asks."""
+        return owner.kind is OwnerKind.JUDGE or owner in map(Owner, self.asked_seats)
+
+    def is_rehearsal_file(self, path: Path) -> bool:
+        """Whether a file is used only where a stand-in plays every model."""
+        return any(path.is_relative_to(self.folder / name) for name in REHEARSAL_FOLDERS)
 
     def shell_judges(self) -> Iterator[tuple[Judge, Shell]]:
         return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Shell))

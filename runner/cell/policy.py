@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy, needed, option, read_agent_policy
+from runner.harness.table import HARNESSES
+from runner.provider.prices import Price
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -23,16 +25,6 @@ _NODES = (
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
-
-
-@dataclass(frozen=True)
-class Price:
-    """Dollars per million tokens."""
-
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
 
 
 @dataclass(frozen=True)
@@ -161,7 +153,7 @@ def _logins(node: Node | None) -> dict[str, str]:
     if node is None:
         return {}
     logins = {key: node.string(value) for key, value in node.props.items()}
-    node.allow().shape(0, "claude", "codex")
+    node.allow().shape(0, *HARNESSES)
     for kind in logins.values():
         if kind not in LOGIN_KINDS:
             raise node.error(f"`{kind}` is not a kind of login", suggestion(kind, LOGIN_KINDS))

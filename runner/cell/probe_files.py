@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.cell.digests import LITTER
-from runner.cell.model import Cell
+from runner.cell.model import ONE_SHOT, Cell
 from runner.cell.probes import (
     CONTROL,
     DISCIPLINES,
@@ -26,9 +26,7 @@ from runner.cell.probes import (
     ProbeSeverity,
     Waiver,
 )
-from runner.cell.scan import model_judges, scan_cell
-from runner.rehearsal.script import ONE_SHOT
-from runner.run.steps import unrun_step
+from runner.cell.scan import scan_cell
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place, SourceError
@@ -103,10 +101,12 @@ def _noting(found: list[SourceError], path: Path) -> Iterator[None]:
 
 
 def _gates(cell: Cell) -> tuple[Gate, ...]:
-    modelled = model_judges(cell, scan_cell(cell))
-    steps = [Gate(s.id, s.name, is_step=True) for s in map(unrun_step, cell.steps) if not s.signal]
-    judges = [Gate(j.id, j.name, needs_model=j.id in modelled) for j in cell.judges if not j.signal]
-    return (*steps, *judges)
+    launching = {found.script.owner for found in scan_cell(cell).launches}
+    steps = [
+        Gate(str(s.owner), s.check_name, True) for s in cell.steps if s.required_exit is not None
+    ]
+    judges = (judge for judge in cell.judges if not judge.signal)
+    return (*steps, *(Gate(j.id, j.name, needs_model=j.launcher in launching) for j in judges))
 
 
 def _probe_folders(folder: Path) -> list[Path]:

@@ -10,8 +10,8 @@ from runner.cell.digests import Digests, digests
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
 from runner.cell.scan import scan_cell
-from runner.evidence.ledger.row import harness_label
 from runner.harness.base import Launch
+from runner.harness.table import harness_label
 from runner.util.errors import UserError
 
 UNPINNED = "unpinned"
@@ -51,11 +51,6 @@ class Profile:
     @property
     def cost_band(self) -> str:
         return _BANDS[min(self.model_seats, len(_BANDS) - 1)]
-
-    @property
-    def longest(self) -> float:
-        """Seconds, if the team and every judge use all their time."""
-        return self.cell.timeout + sum(judge.timeout for judge in self.cell.judges)
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,37 @@
-"""What a cell will run, found by reading its commands and following them into its scripts."""
+"""What a cell will run, found by reading its commands and following them into its files.
+
+Prices, plans and the lint all take their launches from here.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.grammar.judges import Ask
-from runner.cell.model import Cell
+from runner.cell.launches import launches_in_program, launches_in_shell, launches_told, may_launch
+from runner.cell.load import kickoff_text
+from runner.cell.model import REHEARSAL_FOLDERS, Cell
+from runner.cell.owner import Owner
 from runner.harness.base import Launch
-from runner.harness.grading import grader_command
-from runner.harness.table import launches_in
+from runner.harness.table import HARNESSES
 from runner.spec import shell
+from runner.spec.kdl import parse_kdl
+from runner.spec.node import Node
 from runner.util.errors import UserError
-from runner.util.text import read_text
+from runner.util.text import line_at, read_text
 
 _LARGEST_SCRIPT = 4 << 20
 _SHELL_SHEBANG = re.compile(r"#![^\n]*\b(?:ba|da|z)?sh\b")
+_NOT_READ = ("_git", ".git", "node_modules", ".eval-runs")
+_SHELL = (".sh", ".bash")
+_NOT_SHELL = (".kdl", ".py", ".js", ".mjs", ".cjs", ".ts")
 
 
 class Role(enum.StrEnum):
@@ -28,16 +40,29 @@ class Role(enum.StrEnum):
     STEP = "step"
     JUDGE = "judge"
     FIXTURE = "fixture"
-    """A script in a fixture that no command names, which someone may still run."""
+    """A file that no command names, which someone may still run."""
+
+
+class Route(enum.Enum):
+    """How a launch comes about."""
+
+    DIRECT = enum.auto()
+    """A shell script runs it, so a run does not start without its CLI and its login."""
+    INDIRECT = enum.auto()
+    """A command hands it to another program, or runs a program that makes it."""
+    UNCALLED = enum.auto()
+    """It is in a declaration or a program that no command names."""
+    TOLD = enum.auto()
+    """A prompt tells a model to make it."""
 
 
 @dataclass(frozen=True)
 class Script:
     role: Role
-    owner: str
+    owner: Owner | None
     text: str
     path: Path
-    first_line: int
+    first_line: int = 1
     grader: bool = False
     """The runner wrote it, for a rubric."""
 
@@ -47,71 +72,105 @@ class FoundLaunch:
     script: Script
     line: int
     launch: Launch
+    route: Route
 
 
 @dataclass(frozen=True)
 class LaunchScan:
     scripts: tuple[Script, ...]
-    launches: tuple[FoundLaunch, ...]
+    """The shell commands and scripts."""
+    found: tuple[FoundLaunch, ...]
+
+    @property
+    def launches(self) -> tuple[FoundLaunch, ...]:
+        """Those that can be paid for. A cell whose commands launch no model gets no login."""
+        pays = any(each.route in (Route.DIRECT, Route.INDIRECT) for each in self.found)
+        return self.found if pays else ()
 
     def of(self, role: Role) -> LaunchScan:
         return LaunchScan(
             tuple(script for script in self.scripts if script.role is role),
-            tuple(found for found in self.launches if found.script.role is role),
+            tuple(each for each in self.found if each.script.role is role),
         )
 
     def without_graders(self) -> LaunchScan:
         return LaunchScan(
             tuple(script for script in self.scripts if not script.grader),
-            tuple(found for found in self.launches if not found.script.grader),
+            tuple(each for each in self.found if not each.script.grader),
         )
+
+    def of_seat(self, seat: str) -> FoundLaunch | None:
+        """The launch of the interactive CLI that a seat becomes. None for a script seat."""
+        wanted = (Role.SEAT, Owner(seat), Route.DIRECT)
+        own = (e for e in self.found if (e.script.role, e.script.owner, e.route) == wanted)
+        return next((each for each in own if not each.launch.one_shot), None)
 
     def seat_launch(self, seat: str) -> Launch | None:
-        """The interactive CLI that a seat becomes. None for a script seat."""
-        own = (
-            each
-            for each in self.launches
-            if (each.script.role, each.script.owner) == (Role.SEAT, seat)
-        )
-        return next((each.launch for each in own if not each.launch.one_shot), None)
-
-
-def step_owner(label: str) -> str:
-    return f"step:{label}"
-
-
-def judge_owner(identifier: str) -> str:
-    return f"judge:{identifier}"
-
-
-def model_judges(cell: Cell, scan: LaunchScan) -> set[str]:
-    """The ids of the judges whose verdict comes from a model, and so is scripted in a rehearsal."""
-    launching = {found.script.owner for found in scan.launches}
-    return {
-        judge.id
-        for judge in cell.judges
-        if (judge.check.seat if isinstance(judge.check, Ask) else judge_owner(judge.id))
-        in launching
-    }
+        return found.launch if (found := self.of_seat(seat)) else None
 
 
 def scan_cell(cell: Cell) -> LaunchScan:
-    scripts = [
+    files = [
         each for command, folders in _commands(cell) for each in _follow(command, folders, cell)
     ]
-    scripts += _graders(cell)
-    named = {script.path for script in scripts}
-    unnamed = [(Role.FIXTURE, copy.source) for copy in cell.copies]
-    for role, folder in (*unnamed, (Role.JUDGE, cell.folder / "judges")):
-        for path in _shell_files(folder):
-            if path not in named and (text := _shell_text(path)):
-                scripts.append(Script(role, "", text, path, 1))
-    launches = tuple(
-        FoundLaunch(script, script.first_line + line - 1, launch)
-        for script in scripts
-        for line, launch in launches_in(script.text)
-    )
-    return LaunchScan(tuple(scripts), launches)
+    for judge, rubric in cell.rubric_judges():
+        grader = rubric.grader
+        text = HARNESSES[grader.harness].grader_command(grader.model, grader.effort)
+        files.append(
+            Script(Role.JUDGE, judge.owner, text, cell.path, grader.place.line, grader=True)
+        )
+    files += _unnamed(cell, {cell.path, *(each.path for each in files)})
+    found = [each for file in files for each in _launches(file, cell)]
+    found += [
+        told for each in found for told in _told(each.launch.prompt or "", each.script, each.line)
+    ]
+    found += _in_prompts(cell)
+    return LaunchScan(tuple(each for each in files if _is_shell(each, cell)), tuple(found))
+
+
+def _launches(file: Script, cell: Cell) -> Iterator[FoundLaunch]:
+    indirect = Route.INDIRECT if file.owner else Route.UNCALLED
+    if _is_shell(file, cell):
+        for line, launch, direct in launches_in_shell(file.text):
+            route = Route.DIRECT if direct else indirect
+            yield FoundLaunch(file, file.first_line + line - 1, launch, route)
+    elif file.path.suffix != ".kdl":
+        yield from (FoundLaunch(file, *each, indirect) for each in launches_in_program(file.text))
+    else:
+        with contextlib.suppress(UserError):  # `check` reports a KDL file that does not parse.
+            for script in _declared(parse_kdl(file.text, file.path)):
+                for line, launch, _ in launches_in_shell(script.text):
+                    yield FoundLaunch(script, script.first_line + line - 1, launch, Route.UNCALLED)
+
+
+def _is_shell(file: Script, cell: Cell) -> bool:
+    return file.path == cell.path or file.path.suffix not in _NOT_SHELL
+
+
+def _declared(node: Node) -> Iterator[Script]:
+    words = [word for word in node.args if isinstance(word, str)]
+    if words and (node.name in ("command", "argv") or (node.name == "exec" and not node.children)):
+        text = shlex.join(words) if node.name == "argv" else words[0]
+        yield Script(Role.FIXTURE, None, text, node.place.path, node.place.line)
+    for child in node.children:
+        yield from _declared(child)
+
+
+def _told(prompt: str, script: Script, line: int) -> Iterator[FoundLaunch]:
+    return (FoundLaunch(script, line, launch, Route.TOLD) for _, launch in launches_told(prompt))
+
+
+def _in_prompts(cell: Cell) -> Iterator[FoundLaunch]:
+    for judge in cell.judges:
+        if isinstance(ask := judge.check, Ask):
+            script = Script(Role.SEAT, judge.launcher, "", cell.path, ask.place.line)
+            yield from _told(ask.prompt, script, ask.place.line)
+    if (kickoff := cell.kickoff) and (not kickoff.file or kickoff.file.is_file()):
+        script = Script(Role.SEAT, Owner(kickoff.recipient), "", kickoff.file or cell.path)
+        with contextlib.suppress(UserError):
+            for offset, launch in launches_told(text := kickoff_text(kickoff)):
+                line = line_at(text, offset) if kickoff.file else kickoff.place.line
+                yield FoundLaunch(script, line, launch, Route.TOLD)
 
 
 def _commands(cell: Cell) -> Iterator[tuple[Script, list[Path]]]:
@@ -121,40 +180,17 @@ def _commands(cell: Cell) -> Iterator[tuple[Script, list[Path]]]:
         return [copy.source / name for copy in reversed(cell.copies)]
 
     for seat in cell.seats:
-        script = Script(Role.SEAT, seat.id, seat.command, cell.path, seat.command_place.line)
+        script = Script(Role.SEAT, Owner(seat.id), seat.command, cell.path, seat.command_place.line)
         yield script, workspaces(seat.workspace)
         for task in seat.tasks:
-            script = Script(Role.TASK, task.id, task.command, cell.path, task.place.line)
+            script = Script(Role.TASK, Owner(task.id), task.command, cell.path, task.place.line)
             yield script, workspaces(seat.workspace)
     for step in cell.steps:
-        owner, line = step_owner(step.label), step.command_place.line
+        owner, line = step.owner, step.command_place.line
         yield Script(Role.STEP, owner, step.command, cell.path, line), workspaces(step.workspace)
     for judge, check in cell.shell_judges():
-        owner = judge_owner(judge.id)
-        yield Script(Role.JUDGE, owner, check.command, cell.path, check.place.line), [cell.folder]
-
-
-def _graders(cell: Cell) -> Iterator[Script]:
-    for judge, rubric in cell.rubric_judges():
-        grader, owner = rubric.grader, judge_owner(judge.id)
-        text = grader_command(grader.harness, grader.model, grader.effort)
-        yield Script(Role.JUDGE, owner, text, cell.path, grader.place.line, grader=True)
-
-
-def _follow(command: Script, folders: list[Path], cell: Cell) -> list[Script]:
-    found = {command.path: command}
-    pending = [command]
-    while pending:
-        script = pending.pop()
-        for call in shell.calls(script.text):
-            candidates = _candidates(call.script, script, folders, cell) if call.script else []
-            path = next(
-                (Path(os.path.normpath(each)) for each in candidates if os.path.isfile(each)), None
-            )
-            if path and path not in found and (text := _shell_text(path)):
-                found[path] = Script(command.role, command.owner, text, path, 1)
-                pending.append(found[path])
-    return list(found.values())
+        script = Script(Role.JUDGE, judge.owner, check.command, cell.path, check.place.line)
+        yield script, [cell.folder]
 
 
 def _candidates(written: str, caller: Script, folders: list[Path], cell: Cell) -> list[Path]:
@@ -166,18 +202,44 @@ def _candidates(written: str, caller: Script, folders: list[Path], cell: Cell) -
     return [] if written.startswith("/") else [folder / written for folder in folders]
 
 
-def _shell_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - {"_git", ".git", "node_modules"})
-        for name in sorted(names):
-            path = Path(os.path.normpath(os.path.join(parent, name)))
-            if path.suffix in (".sh", ".bash") or (not path.suffix and os.access(path, os.X_OK)):
-                yield path
+def _follow(command: Script, folders: list[Path], cell: Cell) -> list[Script]:
+    found = {command.path: command}
+    pending = [command]
+    while pending:
+        script = pending.pop()
+        for call in shell.calls(script.text):
+            candidates = _candidates(call.script, script, folders, cell) if call.script else []
+            path = next(map(os.path.normpath, filter(os.path.isfile, candidates)), None)
+            if path and (file := Path(path)) not in found and (text := _text(file)):
+                found[file] = Script(command.role, command.owner, text, file)
+                pending += [found[file]] if _is_shell(found[file], cell) else []
+    return list(found.values())
 
 
-def _shell_text(path: Path) -> str | None:
+def _unnamed(cell: Cell, named: set[Path]) -> Iterator[Script]:
+    """Shell scripts count in the fixtures and in judges/, and other files anywhere in the cell."""
+    tops = {Path(os.path.normpath(copy.source)): Role.FIXTURE for copy in cell.copies}
+    tops.setdefault(cell.folder / "judges", Role.JUDGE)
+    skipped = {*tops, *(cell.folder / name for name in REHEARSAL_FOLDERS)}
+    for top in dict.fromkeys((*tops, cell.folder)):
+        for parent, folders, names in os.walk(top):
+            folders[:] = [
+                n for n in sorted(folders) if n not in _NOT_READ and Path(parent, n) not in skipped
+            ]
+            for name in sorted(names):
+                suffix, path = os.path.splitext(name)[1], os.path.join(parent, name)
+                is_shell = suffix in _SHELL or (not suffix and os.access(path, os.X_OK))
+                wanted = suffix in _NOT_SHELL or (is_shell and top in tops)
+                if wanted and Path(path) not in named and (text := _text(Path(path))):
+                    yield Script(tops.get(top, Role.FIXTURE), None, text, Path(path))
+
+
+def _text(path: Path) -> str | None:
+    """That of a shell script, or of another file that may hold a launch."""
     try:
         text = read_text(path, _LARGEST_SCRIPT) if path.is_file() else ""
     except UserError:
         return None
-    return text if path.suffix in (".sh", ".bash") or _SHELL_SHEBANG.match(text) else None
+    if path.suffix in _NOT_SHELL:
+        return text if may_launch(text) else None
+    return text if path.suffix in _SHELL or _SHELL_SHEBANG.match(text) else None

@@ -3,50 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.check.markdown import Markdown, Reference, Via
 from runner.check.tree import LARGEST_TEXT
+from runner.harness.base import Contract
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import read_text
-
-
-@dataclass(frozen=True)
-class Contract:
-    loaders: tuple[str, ...]
-    """The files that the harness reads unasked, the usual one first."""
-    persona: str | None
-    """The file that a loader must import, if the harness follows imports."""
-    hook_file: str
-    hooks: Mapping[str, str]
-    """The script in $ST_HOOKS for each event."""
-
-
-CONTRACTS = {
-    "claude": Contract(
-        loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
-        persona="PERSONA.md",
-        hook_file=".claude/settings.local.json",
-        hooks={
-            "SessionStart": "claude-session-start.sh",
-            "PreCompact": "claude-pre-compact.sh",
-            "StopFailure": "claude-stop-failure.sh",
-        },
-    ),
-    "codex": Contract(
-        loaders=("AGENTS.md", "AGENTS.override.md"),
-        persona=None,
-        hook_file=".codex/hooks.json",
-        hooks={
-            "SessionStart": "codex-session-start.sh",
-            "PreCompact": "codex-pre-compact.sh",
-            "Stop": "codex-stop.sh",
-        },
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -83,10 +49,9 @@ def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing
 
 
 def _searched(catalog: Path, folder: Path, contract: Contract) -> Iterator[Path]:
-    """Claude reads every folder above its own. Codex stops at the top of its repository."""
     above = [at for at in (folder, *folder.parents) if at.is_relative_to(catalog)]
     top = next((at for at in above if (at / ".git").exists()), folder)
-    return (at for at in above if contract.persona or at.is_relative_to(top))
+    return (at for at in above if contract.reads_above_repository or at.is_relative_to(top))
 
 
 def _dangles(reference: Reference, bases: tuple[Path, ...]) -> bool:

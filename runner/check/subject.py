@@ -12,12 +12,13 @@ from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.load import file_problems, judge_scripts
 from runner.cell.model import Cell, Seat
 from runner.cell.policy import Policy
-from runner.cell.scan import Role, Script, scan_cell
-from runner.check.briefing import CONTRACTS, Briefing, WorldFile, read_briefing
+from runner.cell.scan import FoundLaunch, Script, scan_cell
+from runner.check.briefing import Briefing, WorldFile, read_briefing
 from runner.check.problem import Shared, placed
 from runner.check.tree import Tree
 from runner.check.world import World, materialize
 from runner.harness.base import Launch
+from runner.harness.table import HARNESSES
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 
@@ -47,7 +48,8 @@ class Subject(Shared):
         for rule in cell.rules():
             if isinstance(rule, Reports) and rule.schema:
                 tree.note(rule.schema)
-        scripts = {tree.note(script.path) for script in self.scan.scripts}
+        read = (*self.scan.scripts, *(each.script for each in self.scan.found))
+        scripts = {tree.note(script.path) for script in read}
         for path in scripts:
             tree.note(path.parent)
         found = {*tree.below(cell.folder), *self.fixture_files, *task, *scripts}
@@ -57,16 +59,13 @@ class Subject(Shared):
     @functools.cached_property
     def model_seats(self) -> list[ModelSeat]:
         """Those that become an interactive CLI. A one-shot launch has no contract to keep."""
-        launches = {
-            found.script.owner: found
-            for found in reversed(self.scan.launches)
-            if found.script.role is Role.SEAT and not found.launch.one_shot
-        }
-        return [
-            ModelSeat(seat, at.launch, self.place(at.script, at.line - at.script.first_line + 1))
-            for seat in self.cell.seats
-            if (at := launches.get(seat.id))
-        ]
+        found = ((seat, self.scan.of_seat(seat.id)) for seat in self.cell.seats)
+        return [ModelSeat(seat, at.launch, self.launch_place(at)) for seat, at in found if at]
+
+    def launch_place(self, found: FoundLaunch) -> Place:
+        if not found.script.text:
+            return Place(found.script.path, found.line)
+        return self.place(found.script, found.line - found.script.first_line + 1)
 
     @functools.cached_property
     def bus_seats(self) -> list[ModelSeat]:
@@ -127,7 +126,9 @@ class Subject(Shared):
 
     def _brief(self, catalog: Path) -> dict[str, Briefing]:
         return {
-            each.seat.id: read_briefing(catalog, _workspace(each), CONTRACTS[each.launch.harness])
+            each.seat.id: read_briefing(
+                catalog, _workspace(each), HARNESSES[each.launch.harness].contract
+            )
             for each in self.model_seats
         }
 

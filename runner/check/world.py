@@ -15,23 +15,22 @@ import anyio
 from runner.cell.corpus import Corpus
 from runner.cell.digests import LITTER, file_digest
 from runner.cell.model import RUNNER_FOLDERS, Cell
-from runner.cell.scan import step_owner
 from runner.check.briefing import Briefing
 from runner.check.history import repository_state
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import JudgeState, Mode
 from runner.git.repository import is_git_folder
-from runner.run.lifecycle import Run, execute
-from runner.run.options import Options
+from runner.run.context import RunContext
+from runner.run.lifecycle import execute
 from runner.run.plan import Plan, make_plan
-from runner.run.steps import run_steps
-from runner.run.team.team import open_team
+from runner.run.request import Order, RunRequest, Workplace
 from runner.spec.place import Place, SourceError
 from runner.util.aio.interrupts import Interrupts
 from runner.util.files import remove_tree
 from runner.util.text import decode, one_line
 from runner.world.build import build_world
 from runner.world.scratch import fresh_root
+from runner.world.snapshot import Snapshot
 
 _GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-01T00:00:00Z")
 _BUS_NAME = r"\d{13}-[0-9a-z]{6}\.md"
@@ -62,7 +61,10 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
         if not cell.steps:
             build_world(cell, folder)
             return World(brief(folder))
-        plan = make_plan(cell, corpus, Options(mode=Mode.STAND_IN, runs=folder))
+        request = RunRequest(cell=cell.name, mode=Mode.STAND_IN)
+        plan = make_plan(
+            Order(request, Snapshot.in_place(cell, corpus), Workplace(corpus.root, folder))
+        )
         root = fresh_root()
         with Interrupts() as interrupts:
             first = _build(plan, root, interrupts, brief, not_before=0)
@@ -83,16 +85,16 @@ def _build(
     """None if it was interrupted."""
     built: list[_Build] = []
 
-    async def flow(run: Run) -> None:
-        rig = run.rig
-        rig.environment.common |= _GIT_DATES
-        build_world(rig.cell, rig.catalog)
-        async with open_team(rig, run.broker) as team:
-            with rig.unless_aborted():
+    async def flow(run: RunContext) -> None:
+        catalog = run.scratch.catalog
+        run.environment.common |= _GIT_DATES
+        build_world(plan.cell, catalog)
+        async with run.team() as team:
+            with run.faults.unless_aborted():
                 await anyio.sleep(max(0, not_before - time.time()))
-                await run_steps(rig, team.host.spawner, anyio.current_time() + rig.cell.timeout)
+                await run.steps(team).run(run.outcome, anyio.current_time() + plan.cell.timeout)
                 finished = time.time()
-                built.append(_Build(brief(rig.catalog), dict(_state(rig.catalog)), finished))
+                built.append(_Build(brief(catalog), dict(_state(catalog)), finished))
 
     receipt = execute(flow, plan, interrupts, scratch_root=root)
     if not built and not interrupts.received:
@@ -104,7 +106,7 @@ def _failure(cell: Cell, receipt: Receipt, root: Path) -> SourceError:
     results = {result.id: result for result in receipt.judges}
     place, said = Place(cell.path), ""
     for step in cell.steps:
-        result = results.get(step_owner(step.label))
+        result = results.get(str(step.owner))
         if result and result.state is not JudgeState.NOT_RUN:
             place, said = step.command_place, one_line(result.output_tail)[-200:]
     message = f"{receipt.detail}: {said}" if said else receipt.detail

@@ -16,6 +16,7 @@ from runner.check.target import CheckTarget
 from runner.cli import flags
 from runner.cli.output import show
 from runner.evidence.verdict import ExitCode, Verdict
+from runner.util import codec
 from runner.util.text import aligned
 
 
@@ -71,5 +72,5 @@ def _rules(*, as_json: bool) -> str:
 
     if as_json:
         rows = [{"rule": r.id, "severity": r.severity, "demand": r.demand} for r in RULES.values()]
-        return json.dumps({"schema": SCHEMA, "rules": rows}, indent=2)
+        return codec.to_json({"schema": SCHEMA, "rules": rows})
     return "\n".join(aligned((r.id, r.severity, r.demand) for r in RULES.values()))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import textwrap
 from pathlib import Path
 
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cell.policy import Policy, read_policy
+from runner.cell.policy import read_policy
 from runner.cli import flags
 from runner.cli.output import show
 from runner.debug.doctor import Condition, Diagnosis, examine
@@ -29,8 +28,7 @@ def command(*, as_json: bool, corpus_folder: Path | None) -> int:
 
     It is free. It exits 1 if it finds a problem, and 0 if there are only warnings.
     """
-    corpus = Corpus.require(corpus_folder) if corpus_folder else Corpus.around(Path.cwd())
-    policy = read_policy(corpus.policy_file) if corpus else Policy()
+    policy = read_policy(Corpus.here(corpus_folder).policy_file)
     found: list[Diagnosis] = []
     with Interrupts() as interrupts:
         for diagnosis in examine(policy, interrupts):
@@ -42,7 +40,7 @@ def command(*, as_json: bool, corpus_folder: Path | None) -> int:
     problems = sum(each.health is Condition.PROBLEM for each in found)
     warnings = sum(each.health is Condition.WARNING for each in found)
     if as_json:
-        show(json.dumps({"checks": codec.encode(found), "problems": problems}, indent=2))
+        show(codec.to_json({"checks": codec.encode(found), "problems": problems}))
     else:
         show(f"\n{plural(problems, 'problem')}, {plural(warnings, 'warning')}")
     return ExitCode.FAIL if problems else ExitCode.PASS

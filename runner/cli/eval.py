@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,9 +19,8 @@ from runner.evidence.ledger.statistics import rates
 from runner.evidence.receipt import Receipt
 from runner.report.text.rates import rate_lines
 from runner.report.text.run import run_report
-from runner.run.options import Options
-from runner.run.plan import make_plan
-from runner.schedule.trials import Trials, run_trials
+from runner.run.request import RunRequest
+from runner.schedule.evals import Trials, run_trials
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
 from runner.util.text import one_line
@@ -62,26 +60,28 @@ def command(
 
     Without --rehearse, a cell with Claude or Codex seats spends real money.
     """
-    options = Options(
-        mode=flags.mode(rehearse=rehearse, real_cli=real_cli),
+    mode = flags.mode(rehearse=rehearse, real_cli=real_cli)
+    path, corpus = find_cell(name, corpus_folder)
+    cell = load_cell(path)
+    request = RunRequest(
+        cell=cell.name,
+        mode=mode,
         keep=keep or "ST2_EVAL_KEEP" in os.environ,
         no_isolation=no_isolation,
         budget=budget,
+        host=checked_id(host) if host else None,
         task=task,
     )
-    path, corpus = find_cell(name, corpus_folder)
-    cell = load_cell(path)
-    plan = make_plan(replace(cell, host=checked_id(host)) if host else cell, corpus, options)
 
     def report(receipt: Receipt) -> None:
         if not as_json:
-            show(run_report(receipt, plan.runs / receipt.run_id))
+            show(run_report(receipt, corpus.runs.absolute() / receipt.run_id))
         elif trials is None:
             show(receipt.to_json())
 
     with Interrupts() as interrupts:
         with watching(verbosity) as observer:
-            done = run_trials(plan, trials or 1, interrupts, observer, report)
+            done = run_trials(cell, corpus, request, trials or 1, interrupts, observer, report)
         if trials:
             show(_trials_json(done, trials) if as_json else _trials_text(done, trials))
         if junit:

@@ -73,6 +73,11 @@ junit = click.option(
     metavar="FILE",
     help="Also write the results as JUnit XML.",
 )
+log_format = click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    help="Print the log, with times and context, in place of the usual progress.",
+)
 
 
 def mode(*, rehearse: bool, real_cli: bool) -> Mode:

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import click
 
-from runner.authoring.scaffold import MOST_SEATS, USUAL_SEATS, Cast, write_cell
+from runner.authoring.scaffold import LINEUPS, MOST_SEATS, USUAL_SEATS, write_cell
 from runner.cell.corpus import Corpus, find_cell
 from runner.cli import flags
 from runner.cli.output import say, show
-from runner.util.errors import UserError
 from runner.util.text import one_line, plural, printable
 
 _MOST_GAPS_SHOWN = 10
@@ -22,8 +21,8 @@ _MOST_GAPS_SHOWN = 10
 @click.argument("name", required=False)
 @click.option(
     "--harness",
-    type=click.Choice([cast.value for cast in Cast]),
-    help="Who plays the seats (default: claude). `none` writes a cell that needs no model.",
+    type=click.Choice(LINEUPS),
+    help=f"Who plays the seats (default: {LINEUPS[0]}). With `none`, the cell needs no model.",
 )
 @click.option(
     "--seats",
@@ -62,32 +61,16 @@ def command(
     elif name is None:
         raise click.UsageError("Give the new cell a NAME.")
     else:
-        _scaffold(name, Cast(harness or Cast.CLAUDE), seats, corpus_folder)
+        _scaffold(name, harness or LINEUPS[0], seats, corpus_folder)
 
 
-def _scaffold(name: str, cast: Cast, seats: int | None, corpus_folder: Path | None) -> None:
+def _scaffold(name: str, lineup: str, seats: int | None, corpus_folder: Path | None) -> None:
     start = (corpus_folder or Path.cwd()).resolve()
     corpus = (None if corpus_folder else Corpus.around(start)) or Corpus(start)
-    catalog_was_current = _catalog_is_current(corpus)
-    folder = write_cell(corpus, name, cast, seats)
-    if catalog_was_current:
-        from runner.evidence.ledger.catalog import write_catalog
-
-        write_catalog(corpus)
+    folder = write_cell(corpus, name, lineup, seats)
     parts = ", ".join(path.name + "/" * path.is_dir() for path in sorted(folder.iterdir()))
     show(printable(f"wrote {os.path.relpath(folder)}: {parts}"))
     _suggest(folder, "check", "eval --rehearse", "probe")
-
-
-def _catalog_is_current(corpus: Corpus) -> bool:
-    """If so, a new cell must not be what makes `check` fail."""
-    from runner.evidence.ledger.catalog import render_catalog, stored_catalog
-
-    try:
-        stored = stored_catalog(corpus)
-        return stored is not None and stored == render_catalog(corpus)
-    except UserError:
-        return False
 
 
 def _draft(written: str, name: str | None, corpus_folder: Path | None, *, force: bool) -> None:
@@ -95,12 +78,7 @@ def _draft(written: str, name: str | None, corpus_folder: Path | None, *, force:
     from runner.cell.load import load_cell
     from runner.evidence.folder import find_run
 
-    if name:
-        corpus = find_cell(name, corpus_folder)[1]
-    elif corpus_folder:
-        corpus = Corpus.require(corpus_folder)
-    else:
-        corpus = Corpus.around(Path.cwd()) or Corpus(Path.cwd())
+    corpus = find_cell(name, corpus_folder)[1] if name else Corpus.here(corpus_folder)
     run = find_run(corpus.runs, written)
     own = corpus.cell_file(run.cell) if run.cell in corpus.names() else run.origin().cell_file
     cell = load_cell(find_cell(name or str(own), corpus_folder)[0])

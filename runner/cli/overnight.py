@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,22 @@ from runner.cell.corpus import Corpus
 from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
+from runner.evidence.events import Event, Observer
 from runner.evidence.verdict import ExitCode
 from runner.report.junit import write_junit
+from runner.report.night_log import night_log
 from runner.report.text.columns import WIDTH
+from runner.report.text.night import summary_json, summary_text, write_summary
 from runner.report.text.preview import preview_json, preview_text
 from runner.schedule.night.agenda import make_agenda
 from runner.schedule.night.detach import detach
-from runner.schedule.night.night import Night, clear_the_way, recover
-from runner.schedule.night.preflight import require_clean_main, require_sound
+from runner.schedule.night.flow import prepare_night, run_night
 from runner.schedule.night.request import NightRequest, selected_cells
-from runner.schedule.state import StateFolder
-from runner.schedule.stop import explain, read_stop
+from runner.schedule.night.state import StateFolder
+from runner.schedule.stop import Stop, explain
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
-from runner.util.errors import UserError
+from runner.util.log import LogFormat
 from runner.util.text import printable
 
 
@@ -70,6 +74,7 @@ from runner.util.text import printable
 @flags.junit
 @flags.as_json
 @verbosity
+@flags.log_format
 @flags.corpus
 def command(
     *,
@@ -83,6 +88,7 @@ def command(
     junit: Path | None,
     as_json: bool,
     verbosity: Verbosity,
+    log_format: str | None,
     corpus_folder: Path | None,
     **asked: Any,
 ) -> int:
@@ -103,36 +109,51 @@ def command(
     names = selected_cells(request)
     if not run:
         return _preview(request, names, as_json=as_json)
-    if not request.has_selection:
-        raise UserError("--run needs a selection", "name cells with --cell NAME, or give --all")
-    if not request.rehearsed:
-        require_clean_main(request, outputs=[junit] if junit else [])
-
-    with request.state.locked():
-        attempts = recover(request, say)
-        if (stop := read_stop(request.state.path)) and not request.acknowledge:
-            say(explain(stop))
+    with prepare_night(request, names, [junit] if junit else [], say) as agenda:
+        if isinstance(agenda, Stop):
+            say(explain(agenda))
             if as_json:
-                show(_json({"stopped": explain(stop), "stop": stop, "runs": []}))
+                show(codec.to_json({"stopped": explain(agenda), "stop": agenda, "runs": []}))
             return ExitCode.STOPPED
-        agenda = make_agenda(request, names, attempts)
-        require_sound(agenda)
-        clear_the_way(request, say)
         if detached and (pid := detach(request.state)):
             _announce(pid, request.state, as_json=as_json)
             return ExitCode.PASS
         with Interrupts() as interrupts:
-            with watching(verbosity) as observer:
-                summary = Night(agenda, interrupts, observer).run()
-            show(summary.to_json() if as_json else summary.to_text())
+            with _observing(request.state, verbosity, log_format, detached=detached) as observer:
+                summary = run_night(agenda, interrupts, observer, write_summary)
+            # A detached night prints into its log, which must stay one JSON object to a line.
+            if not (detached and log_format == LogFormat.JSON):
+                show(summary_json(summary) if as_json else summary_text(summary))
             if junit:
-                write_junit(junit, summary.outcomes())
+                write_junit(junit, [entry.receipt or entry for entry in summary.entries])
         return summary.exit_code
 
 
+@contextlib.contextmanager
+def _observing(
+    state: StateFolder, verbosity: Verbosity, log_format: str | None, *, detached: bool
+) -> Iterator[Observer]:
+    """The log is always written. Standard error shows it if a format was asked for."""
+    style, echo = (
+        LogFormat(log_format or LogFormat.TEXT),
+        say if log_format and not detached else None,
+    )
+    with night_log(state.log, style, verbose=verbosity is Verbosity.VERBOSE, echo=echo) as log:
+        if log_format or detached:
+            yield log
+            return
+        with watching(verbosity) as progress:
+
+            def both(event: Event) -> None:
+                log(event)
+                progress(event)
+
+            yield both
+
+
 def _preview(request: NightRequest, names: list[str], *, as_json: bool) -> int:
-    agenda = make_agenda(request, names, request.journal.read())
-    show(_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
+    agenda = make_agenda(request, names)
+    show(codec.to_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
     return ExitCode.REFUSED if agenda.broken else ExitCode.PASS
 
 
@@ -149,11 +170,7 @@ def _as_a_run() -> str:
 
 def _announce(pid: int, state: StateFolder, *, as_json: bool) -> None:
     if as_json:
-        show(_json({"pid": pid, "log": str(state.log), "summary": str(state.summary)}))
+        show(codec.to_json({"pid": pid, "log": str(state.log), "summary": str(state.summary)}))
     else:
         show(f"The night is running as pid {pid}; `kill {pid}` ends it cleanly.")
         show(f"log: {state.log}\nsummary: {state.summary}")
-
-
-def _json(document: dict[str, Any]) -> str:
-    return codec.to_json(document)

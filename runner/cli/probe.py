@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-import datetime
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
 
 from runner.cell.corpus import Corpus, find_cell
-from runner.cell.load import load_cell
-from runner.cell.policy import read_policy
 from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence.events import Event, Observer
 from runner.evidence.probe_result import SCHEMA, ProbeReport
-from runner.evidence.probe_store import store
 from runner.probe import ladder
-from runner.probe.price import Charge, charges, total
-from runner.probe.probing import Probing
-from runner.probe.runs import Runs, Settings
+from runner.probe.orders import Settings
+from runner.probe.price import Charge
+from runner.probe.session import ProbeSession
 from runner.probe.states import TRIALS
-from runner.provider.prices import Prices
+from runner.provider.prices import sum_usd
 from runner.report.text.probe import corpus_summary, price_report, probe_report
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
-from runner.util.errors import UserError
-from runner.util.text import printable
 
 MOST_MUTANTS = 20
 
@@ -111,29 +104,26 @@ def command(
         (None, Corpus.require(corpus_folder)) if name is None else find_cell(name, corpus_folder)
     )
 
-    def tell(report: ProbeReport) -> None:
+    session = ProbeSession(corpus, file, settings)
+    if dry_run:
+        show(_priced(session.bill()) if as_json else price_report(session.bill()))
+        return 0
+    if live_judges:
+        say(price_report(session.bill()))
+
+    def on_report(report: ProbeReport) -> None:
         if not as_json:
             show(probe_report(report, strict=strict) + "\n" * every)
 
     with Interrupts() as interrupts:
         with watching(verbosity) as observer:
-            runs = Runs(corpus, settings, interrupts, observer)
-            queue = [_prepare(file, runs)] if file else _prepare_all(runs)
-            if dry_run:
-                bill = _bill(queue, runs)
-                show(_priced(bill) if as_json else price_report(bill))
-                return 0
-            if live_judges:
-                say(price_report(_bill(queue, runs)))
-            reports = _probe_each(queue, runs, observer, tell if every else None)
+            reports = session.run(interrupts, observer, on_report)
         if as_json:
-            show(json.dumps(_all(reports) if every else codec.encode(reports[0]), indent=2))
+            show(codec.to_json(_all(reports) if every else reports[0]))
         elif every:
             show(corpus_summary(reports, strict=strict))
-        else:
-            tell(reports[0])
-    if runs.stopped:
-        return runs.stopped.exit_code
+    if session.stopped:
+        return session.stopped.exit_code
     return max(report.exit_code(strict=strict) for report in reports)
 
 
@@ -143,68 +133,8 @@ def _require(needed: str, given: bool, dependents: Mapping[str, object]) -> None
             raise click.UsageError(f"{flag} needs {needed}.")
 
 
-def _prepare(file: Path, runs: Runs) -> Probing:
-    return Probing(load_cell(file), runs, datetime.datetime.now(datetime.UTC).date())
-
-
-def _prepare_all(runs: Runs) -> list[Probing | ProbeReport]:
-    """A cell that cannot be probed is reported, and does not stop the others."""
-    if not (names := runs.corpus.names()):
-        raise UserError(f"{runs.corpus.cells} has no cells", "write one with `cellrun new NAME`")
-    queue: list[Probing | ProbeReport] = []
-    for name in names:
-        try:
-            queue.append(_prepare(runs.corpus.cell_file(name), runs))
-        except UserError as error:
-            queue.append(ladder.refusal(name, error))
-    return queue
-
-
-def _probe_each(
-    queue: Sequence[Probing | ProbeReport],
-    runs: Runs,
-    observer: Observer,
-    tell: Callable[[ProbeReport], None] | None,
-) -> list[ProbeReport]:
-    """`tell` hears each report of a corpus as it is made."""
-    reports = []
-    for each in queue:
-        try:
-            reports.append(each if isinstance(each, ProbeReport) else _probe(each, runs, observer))
-        except UserError as error:
-            if tell is None or isinstance(each, ProbeReport):
-                raise
-            reports.append(ladder.refusal(each.cell.name, error))
-        if tell:
-            tell(reports[-1])
-        if runs.stopped:
-            break
-    return reports
-
-
-def _probe(probing: Probing, runs: Runs, observer: Observer) -> ProbeReport:
-    def progress(name: str, state: str) -> None:
-        observer(Event("note", 0, {"text": f"{probing.cell.name}: {name}: {state}"}))
-
-    with runs.working():
-        report = probing.run(progress)
-    if report.complete and probing.cell.folder.parent == runs.corpus.cells:
-        try:
-            # Without its mutants, so that what is stored does not depend on a flag.
-            store(runs.corpus, probing.report())
-        except OSError as error:
-            say(printable(f"warning: the result could not be stored: {error}"))
-    return report
-
-
-def _bill(queue: Sequence[Probing | ProbeReport], runs: Runs) -> list[Charge]:
-    prices = Prices(read_policy(runs.corpus.policy_file).prices)
-    probings = (each for each in queue if isinstance(each, Probing))
-    return [charge for each in probings for charge in charges(each, runs.settings.trials, prices)]
-
-
 def _priced(bill: list[Charge]) -> str:
-    estimate = total(charge.usd for charge in bill)
+    estimate = sum_usd(charge.usd for charge in bill)
     data = {"schema": SCHEMA, "judges": codec.encode(bill), "estimate_usd": estimate}
     return json.dumps(data, indent=2)
 
@@ -213,5 +143,5 @@ def _all(reports: Sequence[ProbeReport]) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": ladder.highest(report.verdict for report in reports),
-        "cells": [codec.encode(report) for report in reports],
+        "cells": reports,
     }

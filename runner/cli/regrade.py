@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cell.grammar.judges import Ask, Judge
-from runner.cell.load import load_cell
-from runner.cell.model import Cell
+from runner.cell.digests import digests
 from runner.cli import completion, flags
 from runner.cli.output import show
 from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.folder import RunFolder
-from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode
 from runner.judge.scores import blank_record, read_scores
 from runner.report.text.regrade import regrade_report
-from runner.run.options import Options
-from runner.run.plan import make_plan
-from runner.run.regrade import judged_receipt, regrade
-from runner.sandbox.confine import Isolation
-from runner.schedule.journal import find_any_run
+from runner.run.regrade import judged_receipt
+from runner.run.request import Regrade
+from runner.run.stored import cell_today, judge_named, regrade_order
+from runner.run.worker import perform
+from runner.schedule.night.state import find_any_run
 from runner.util.aio.interrupts import Interrupts
-from runner.util.errors import UserError, suggestion
 
 
 @click.command("regrade")
@@ -62,8 +57,8 @@ def command(
     """
     if blank_scores and (scores or as_json):
         raise click.UsageError("--blank-scores cannot be combined with --scores or --json.")
-    here = Corpus.require(corpus_folder) if corpus_folder else Corpus.around(Path.cwd())
-    source = find_any_run(here or Corpus(Path.cwd()), run)
+    here = Corpus.here(corpus_folder)
+    source = find_any_run(here, run)
     earlier = judged_receipt(source)
     cell, corpus = cell_today(source, earlier, here)
     if blank_scores:
@@ -71,53 +66,19 @@ def command(
         return ExitCode.PASS
     if scores:
         read_scores(scores, cell)
-    chosen = _judge_named(cell, judge) if judge is not None else None
-    only = [chosen.id] if chosen else None
-    options = Options(
-        mode=earlier.mode,
-        no_isolation=no_isolation or earlier.isolation is Isolation.NONE,
-        budget=budget,
-        runs=source.path.parent,
-        judges_only=True,
-        scores=scores.absolute() if scores else None,
-    )
-    plan = make_plan(cell, corpus, options)
+    chosen = judge_named(cell, judge) if judge is not None else None
+    asked = Regrade((chosen.id,) if chosen else None, scores)
     with Interrupts() as interrupts:
-        with watching(verbosity) as observer:
-            receipt = regrade(plan, source, interrupts, observer, only=only)
-        folder = RunFolder(plan.runs / receipt.run_id)
-        edited = plan.digests.world != earlier.digests.world
+        preparing = regrade_order(
+            source, cell, corpus, asked, budget=budget, no_isolation=no_isolation
+        )
+        with watching(verbosity) as observer, preparing as order:
+            receipt = perform(order, interrupts, observer)
+        folder = RunFolder(order.workplace.runs / receipt.run_id)
+        edited = digests(cell).world != earlier.digests.world
         show(
             receipt.to_json()
             if as_json
             else regrade_report(earlier, receipt, folder, chosen, world_edited=edited)
         )
     return receipt.exit_code
-
-
-def cell_today(source: RunFolder, earlier: Receipt, here: Corpus | None) -> tuple[Cell, Corpus]:
-    """A corpus that was moved or copied with its runs uses its own cell, not the old one."""
-    path = Path(source.origin().cell_file)
-    name = path.parent.name
-    was_in_a_corpus = path.parent.parent.name == "cells"
-    moved = was_in_a_corpus and not source.path.is_relative_to(path.parents[2])
-    if here and moved and source.path.is_relative_to(here.root) and name in here.names():
-        path = here.cell_file(name)
-    if not path.is_file():
-        raise UserError(f"the cell of {source.run_id} is gone: there is no {path}")
-    cell = replace(load_cell(path), name=earlier.cell)
-    return cell, Corpus.around(path.parent) or Corpus(path.parent)
-
-
-def _judge_named(cell: Cell, written: str) -> Judge:
-    """By its name, its id, or a part of its name that no other judge's has."""
-    exact = [judge for judge in cell.judges if written in (judge.name, judge.id)]
-    found = exact or [judge for judge in cell.judges if written.lower() in judge.name.lower()]
-    if len(found) != 1:
-        ids = [judge.id for judge in found or cell.judges]
-        problem = f"{len(found)} judges that match" if found else "no judge"
-        hint = f"choose one of: {', '.join(ids)}" if found else suggestion(written, ids)
-        raise UserError(f"{cell.name} has {problem} `{written}`", hint)
-    if isinstance(found[0].check, Ask):
-        raise UserError(f"the judge `{found[0].name}` needs a live seat, so it cannot be run again")
-    return found[0]

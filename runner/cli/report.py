@@ -11,15 +11,14 @@ from urllib.parse import quote
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cli import completion, flags, stepping
+from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.report.html.night import night_scope
 from runner.report.html.overview import corpus_scope, overview_page
 from runner.report.html.run_page import run_page
-from runner.schedule.journal import find_any_run
-from runner.schedule.state import StateFolder
+from runner.schedule.night.state import StateFolder, find_any_run
 from runner.util.errors import UserError
-from runner.util.files import write_atomic
+from runner.util.files import keep_out_of_git, write_atomic
 from runner.util.text import one_line
 
 PAGE = "report.html"
@@ -60,7 +59,7 @@ def command(
     if written is not None and (night or state_dir):
         raise click.UsageError("Give either RUN or --night.")
     if written is not None:
-        run = find_any_run(stepping.corpus_here(corpus_folder), written)
+        run = find_any_run(Corpus.here(corpus_folder), written)
         folder, page = run.path, run_page(run)
     elif night or state_dir:
         corpus = Corpus.require(corpus_folder)
@@ -74,8 +73,8 @@ def command(
         return
     target = output or folder / PAGE
     _write(target, page)
-    if not output and not (ignore := folder / ".gitignore").exists() and written is None:
-        ignore.write_text("*\n", encoding="utf-8")
+    if not output and written is None:
+        keep_out_of_git(folder)
     show(str(target))
     if browse and not webbrowser.open(target.absolute().as_uri()):
         say("note: there is no browser to open it in")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from runner.cli import completion, flags, stepping
+from runner.cell.corpus import Corpus
+from runner.cli import completion, flags
 from runner.cli.output import say
-from runner.cli.regrade import cell_today
 from runner.debug.shell import open_shell, world_for_shell
 from runner.evidence.receipt import read_receipt
-from runner.schedule.journal import find_any_run
+from runner.run.stored import cell_today
+from runner.schedule.night.state import find_any_run
 from runner.util.text import one_line
 
 
@@ -27,7 +28,7 @@ def command(*, written: str, script: str | None, kept: bool, corpus_folder: Path
     RUN is a run id, the start of one, a cell's name or `last`. Nothing is kept, and nothing is
     paid for: `claude` and `codex` are stand-ins.
     """
-    here = stepping.corpus_here(corpus_folder)
+    here = Corpus.here(corpus_folder)
     run = find_any_run(here, written)
     world = world_for_shell(run, kept=kept)
     cell, corpus = cell_today(run, read_receipt(run.receipt), here)

@@ -15,7 +15,7 @@ from runner.cli.output import show
 from runner.report.health import read_health
 from runner.report.matrix import read_matrix
 from runner.report.text.status import health_page, matrix_page
-from runner.schedule.state import StateFolder
+from runner.schedule.night.state import StateFolder
 from runner.schedule.stop import read_stop
 from runner.util import codec
 

@@ -13,14 +13,8 @@ from runner.debug.running import running_runs, terminals_of
 from runner.evidence.folder import RunFolder
 
 
-def corpus_here(corpus_folder: Path | None) -> Corpus:
-    """A lone cell keeps its runs in its own folder."""
-    here = Path.cwd()
-    return Corpus.require(corpus_folder) if corpus_folder else Corpus.around(here) or Corpus(here)
-
-
 def running(corpus_folder: Path | None) -> list[RunFolder]:
-    return running_runs(corpus_here(corpus_folder))
+    return running_runs(Corpus.here(corpus_folder))
 
 
 def _seats(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:

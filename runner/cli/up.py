@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from runner.bus.directory import local_host
+from runner.bus.directory import local_host, state_home
 from runner.bus.names import checked_id
 from runner.cli import flags
 from runner.cli.output import say
@@ -15,7 +15,6 @@ from runner.daemon import hosting
 from runner.daemon.catalog import CatalogTarget
 from runner.daemon.locking import HostLock
 from runner.tools import supervision
-from runner.tools.selection import state_home
 from runner.util.text import plural, printable
 
 host_flag = click.option("--host", metavar="NAME", help="Act for this host, not this machine's.")
@@ -46,6 +45,7 @@ def target_for(name: str, host: str | None, corpus_folder: Path | None) -> Catal
     help="How long a task is left dead.",
 )
 @host_flag
+@flags.log_format
 @flags.corpus
 def command(
     *,
@@ -54,6 +54,7 @@ def command(
     interval: float,
     grace: float,
     host: str | None,
+    log_format: str | None,
     corpus_folder: Path | None,
 ) -> int:
     """Keep a catalog's agents running, or a cell's team without its eval.
@@ -69,4 +70,8 @@ def command(
     hosting.supply_tools(target)
     say(printable(f"catalog: {target.root}"))
     say(printable(f"The agents run until `cellrun down {shlex.quote(name)}`."))
-    return supervision.pass_once(target) if once else supervision.loop(target, interval, grace)
+    return (
+        supervision.pass_once(target)
+        if once
+        else supervision.loop(target, interval, grace, log_format)
+    )

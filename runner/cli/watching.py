@@ -16,11 +16,13 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
-from runner.evidence.events import Event, Observer
+from runner.evidence.events import Event, Observer, Payer, Remark, RunFinished
 from runner.report.text.progress import progress_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_URGENT = (RunFinished, Remark)
+"""The caller prints right after these."""
 _MOST_WAITING = 50_000
 _PATIENCE = 2.0
 """How long the run waits, at its end, for a terminal that takes nothing."""
@@ -58,10 +60,7 @@ def verbosity(command: F) -> F:
 
 @contextlib.contextmanager
 def watching(verbosity: Verbosity | None = None) -> Iterator[Observer]:
-    """An observer for any number of runs, one after another.
-
-    Besides a run's events it takes `night`, before each run of a queue, and `note`, a line of text.
-    """
+    """An observer for any number of runs, one after another."""
     if sys.stderr is None:
         yield lambda _: None
         return
@@ -129,12 +128,12 @@ class _Relay:
 
     def observe(self, event: Event) -> None:
         # Who pays is said however quiet the run.
-        if self._verbosity is Verbosity.QUIET and event.kind != "payer":
+        if self._verbosity is Verbosity.QUIET and not isinstance(event, Payer):
             return
         with self._changed:
             self._waiting.append((event, time.monotonic()))
             self._changed.notify_all()
-        if event.kind in ("finished", "note"):
+        if isinstance(event, _URGENT):
             self._catch_up(lambda: not (self._waiting or self._drawing))
 
     def close(self) -> None:
@@ -177,8 +176,8 @@ class _Relay:
                     self._changed.wait_for(self._is_urgent, _BETWEEN_DRAWS)
 
     def _is_urgent(self) -> bool:
-        last = self._waiting[-1][0].kind if self._waiting else None
-        return self._closing or last in ("finished", "note")
+        last = self._waiting[-1][0] if self._waiting else None
+        return self._closing or isinstance(last, _URGENT)
 
     def _view(self, *, live: bool) -> _View:
         verbose = self._verbosity is Verbosity.VERBOSE

@@ -27,7 +27,7 @@ _RETRY_SNAPSHOT = 2.0
 
 
 def supervise(
-    target: CatalogTarget, tell: Callable[[PassReport], None], *, interval: float, grace: float
+    target: CatalogTarget, log: Callable[[PassReport], None], *, interval: float, grace: float
 ) -> None:
     """Returns on SIGINT, SIGTERM or SIGHUP. Raises a `UserError` if the host has a supervisor."""
     target.root.mkdir(parents=True, exist_ok=True)
@@ -37,7 +37,7 @@ def supervise(
             with turn(target.root):
                 catalog = target.read()
                 report = run_pass(catalog, pacing, interrupted=lambda: interrupts.received)
-            tell(report)
+            log(report)
             if report.pids is None:
                 pause = min(interval, _RETRY_SNAPSHOT)
             else:

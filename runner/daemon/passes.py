@@ -6,7 +6,7 @@ import contextlib
 import enum
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from runner.bus.box import Box
@@ -46,9 +46,9 @@ class PassReport:
     attempted: bool = False
     """Whether it tried to launch a task."""
 
-    def lines(self) -> list[str]:
-        members = ((group, self.groups.get(group)) for group in Section)
-        return [f"  {group} ({len(ids)}): {', '.join(ids)}" for group, ids in members if ids]
+    @property
+    def tasks(self) -> dict[str, list[str]]:
+        return {section.value: ids for section in Section if (ids := self.groups.get(section))}
 
     def is_news_after(self, last: PassReport) -> bool:
         acted = any(self.groups[each] for each in (Section.LAUNCHED, Section.TORN_DOWN, Section.GC))
@@ -59,6 +59,10 @@ class PassReport:
         self.groups[Section.ADOPTED] = [agent.identity for agent in plan.adopted]
         self.groups[Section.OTHER_HOST] = [agent.identity for agent in plan.other_host]
         self.groups[Section.UNRUNNABLE] = [agent.identity for agent in plan.unrunnable]
+
+
+def task_lines(tasks: Mapping[str, list[str]]) -> list[str]:
+    return [f"  {section} ({len(ids)}): {', '.join(ids)}" for section, ids in tasks.items()]
 
 
 def find_agent(catalog: Catalog, name: str) -> Agent:

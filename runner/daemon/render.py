@@ -20,6 +20,7 @@ from runner.daemon.directives import (
 )
 from runner.git.operator import git
 from runner.git.repository import Repository
+from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.agent import Agent
 from runner.util.errors import UserError
@@ -87,7 +88,9 @@ def with_line(data: bytes, line: bytes) -> bytes:
 
 def _apply(catalog: Catalog, rendering: Rendering, result: Rendered) -> None:
     agent = rendering.agent
-    if (rendering.needs_hooks or _runs_codex(agent)) and (error := catalog.target.hooks.problem()):
+    if (rendering.needs_hooks or _trusts_hooks(agent)) and (
+        error := catalog.target.hooks.problem()
+    ):
         raise UserError(f"it needs a verified hook set: {error.message}", error.hint)
     if rendering.errors:
         raise UserError("; ".join(rendering.errors))
@@ -186,9 +189,9 @@ def _exclude(workspace: Path, operation: Operation) -> bool:
     return True
 
 
-def _runs_codex(agent: Agent) -> bool:
-    if not (task := agent.main_task):
-        return False
-    if task.command and "codex" in task.command:
-        return any(call.program == "codex" for call in shell.calls(task.command))
-    return bool(task.argv) and PurePath(task.argv[0]).name == "codex"
+def _trusts_hooks(agent: Agent) -> bool:
+    """Whether it runs a CLI that is told to trust its hooks, which must then be verified."""
+    task, names = agent.main_task, [n for n, each in HARNESSES.items() if each.contract.trust_flag]
+    if task and task.command and any(name in task.command for name in names):
+        return any(call.program in names for call in shell.calls(task.command))
+    return bool(task and task.argv and PurePath(task.argv[0]).name in names)

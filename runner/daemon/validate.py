@@ -9,6 +9,7 @@ from pathlib import Path
 
 from runner.daemon.catalog import Catalog
 from runner.daemon.directives import conflicts, prepare
+from runner.harness.table import HARNESSES
 from runner.spec.agent import Agent, Code, Issue, IssueSeverity
 from runner.spec.expand import expand
 from runner.util.errors import UserError, nearest
@@ -65,8 +66,10 @@ def _dangling_supervisor(agent: Agent, names: set[str]) -> Iterator[Issue]:
 def _dangling_imports(catalog: Catalog, agent: Agent) -> Iterator[Issue]:
     if agent.host != catalog.host or not agent.workspace or "$" in agent.workspace:
         return
-    rules = catalog.folder(agent, agent.workspace) / ".claude/rules"
-    for rule in sorted(filter(Path.is_file, rules.glob("*.md") if os.path.isdir(rules) else ())):
+    workspace = catalog.folder(agent, agent.workspace)
+    names = filter(None, (harness.contract.rules_folder for harness in HARNESSES.values()))
+    folders = filter(os.path.isdir, (workspace / name for name in names))
+    for rule in sorted(path for each in folders for path in each.glob("*.md") if path.is_file()):
         try:
             imports = _IMPORT.findall(read_text(rule, _LARGEST_RULE_FILE))
         except UserError:

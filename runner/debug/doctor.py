@@ -19,12 +19,13 @@ from runner.cell.policy import Policy
 from runner.evidence.verdict import Mode, Verdict
 from runner.harness.base import Harness
 from runner.harness.table import HARNESSES
-from runner.run.options import Options
-from runner.run.plan import find_cli, make_plan
-from runner.run.supervisor import run_cell
+from runner.run.plan import find_cli
+from runner.run.request import Order, RunRequest, Workplace
+from runner.run.worker import perform
 from runner.sandbox.confine import Isolation, best_isolation, loopback_only
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
+from runner.world.snapshot import Snapshot
 
 _TIME_TO_ANSWER = 30
 
@@ -135,10 +136,11 @@ def _boot(harness: Harness, cli: Path, interrupts: Interrupts) -> Diagnosis:
         (folder / "rehearsal/seat.sh").write_text(_TRIAL_TURN, encoding="utf-8")
         launch = shlex.join([harness.name, *harness.usual_args, "Stand by."])
         (folder / "trial.kdl").write_text(_TRIAL_CELL.format(launch=launch), encoding="utf-8")
-        options = Options(mode=Mode.REAL_CLI, clis={harness.name: cli})
+        request, corpus = RunRequest(cell="trial", mode=Mode.REAL_CLI), Corpus(folder)
+        workplace = Workplace(folder, corpus.runs, clis={harness.name: cli})
         try:
-            plan = make_plan(load_cell(folder / "trial.kdl"), Corpus(folder), options)
-            receipt = run_cell(plan, interrupts)
+            snapshot = Snapshot.in_place(load_cell(folder / "trial.kdl"), corpus)
+            receipt = perform(Order(request, snapshot, workplace), interrupts)
         except UserError as error:
             return Diagnosis(check, Condition.PROBLEM, error.message, error.hint)
     if receipt.verdict is Verdict.PASS:

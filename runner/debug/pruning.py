@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
+from runner.debug.running import runs_below
+from runner.evidence.events import Payer, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import read_receipt
 from runner.evidence.verdict import Mode
-from runner.run.history import read_events
+from runner.schedule.evals import pending_runs
+from runner.schedule.night.state import StateFolder
 from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.locks import is_locked, lock_folder
-from runner.world.scratch import PREFIX
+from runner.world.scratch import PREFIX, sweep
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,35 @@ class Pruning:
     spared_paid: int
 
 
+def prune(
+    corpus: Corpus, *, older_than: float, keep_last: int, paid: bool, dry_run: bool
+) -> tuple[Pruning, dict[Path, int]]:
+    """What was chosen, and the size of each folder that went, or would go."""
+    # A killed `eval` or night has yet to put these in the ledger.
+    journals = (StateFolder.of(corpus).journal(corpus, rehearsed=each) for each in (False, True))
+    owed = pending_runs(corpus) | {
+        a.run_id for each in journals for a in each.read() if not a.settled
+    }
+    runs = (run for run in runs_below(corpus.runs) if not (run.run_id in owed or is_in_use(run)))
+    now = time.time()
+    pruning = choose(
+        [look_at(run, now) for run in runs], older_than=older_than, keep_last=keep_last, paid=paid
+    )
+    sizes = {}
+    # Catalogs go first: only its run's receipt says where one is.
+    for folder in (*pruning.catalogs, *pruning.runs):
+        size = size_of(folder)
+        if not is_locked(folder) if dry_run else remove_unless_in_use(folder):
+            sizes[folder] = size
+    if not dry_run:
+        sweep()
+    return pruning, sizes
+
+
 def is_in_use(run: RunFolder) -> bool:
     """A shell or a regrade holds the place of its world, and not its folder."""
     try:
-        return run.is_running or is_locked(Path(run.origin().catalog).parent)
+        return run.is_running or is_locked(run.scratch_root)
     except UserError:
         return False
 
@@ -53,7 +83,7 @@ def look_at(run: RunFolder, now: float) -> Leftover:
         else:
             paid = False
     try:
-        paid = paid or any(event.kind == "payer" for event in read_events(run))
+        paid = paid or any(isinstance(event, Payer) for event in read_events(run))
     except UserError:
         paid = True
     ended = (run.events if run.events.exists() else run.path).stat().st_mtime

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.evidence.events import read_events
 from runner.evidence.folder import RunFolder, run_folders
+from runner.report.board import Board
 from runner.terminal.registry import Registry, TerminalRecord
 from runner.util.errors import UserError, suggestion
 from runner.world.scratch import PREFIX, temporary_root
@@ -72,3 +75,68 @@ def find_seat(runs: Sequence[RunFolder], seat: str, which: str | None) -> LiveTe
         choices = ", ".join(f"{place.record.id} --run {place.run.run_id}" for place in found)
         raise UserError(f"`{seat}` names {len(found)} seats", f"choose one: {choices}")
     return found[0]
+
+
+@dataclass(frozen=True)
+class SeatStatus:
+    id: str
+    state: str
+    state_seconds: float
+    model: str | None
+    messages_sent: int
+    api_equivalent_usd: float | None
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run_id: str
+    cell: str
+    mode: str
+    phase: str
+    pid: int
+    folder: str
+    catalog: str
+    elapsed_seconds: float
+    timeout_seconds: float
+    api_equivalent_usd: float | None
+    seats: tuple[SeatStatus, ...]
+
+
+def status_of(run: RunFolder) -> RunStatus | None:
+    """None for a run that has not logged its start, or has just gone."""
+    board, elapsed = Board(), None
+    try:
+        origin = run.origin()
+        for event in read_events(run):
+            board.on_event(event)
+            elapsed = event.elapsed + time.time() - event.at
+    except (UserError, FileNotFoundError):
+        if run.is_running:
+            raise
+        return None
+    if elapsed is None:
+        return None
+    seats = tuple(
+        SeatStatus(
+            id=name,
+            state=seat.state,
+            state_seconds=round(elapsed - seat.since, 1),
+            model=seat.model,
+            messages_sent=seat.sent,
+            api_equivalent_usd=board.usd_by_owner.get(name, 0.0),
+        )
+        for name, seat in board.seats.items()
+    )
+    return RunStatus(
+        run_id=run.run_id,
+        cell=board.cell,
+        mode=board.mode,
+        phase=board.phase,
+        pid=origin.pid,
+        folder=str(run.path),
+        catalog=origin.catalog,
+        elapsed_seconds=round(elapsed, 1),
+        timeout_seconds=board.timeout,
+        api_equivalent_usd=board.usd,
+        seats=seats,
+    )

@@ -15,17 +15,17 @@ import anyio
 
 from runner.cell.corpus import Corpus
 from runner.cell.model import Cell
-from runner.cell.scan import judge_owner
+from runner.cell.owner import Owner
+from runner.evidence.events import ShellOpened
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import read_receipt
 from runner.evidence.verdict import Mode
-from runner.run.judging.judges import judge_command, judges_home
-from runner.run.lifecycle import Run, execute
-from runner.run.options import Options
+from runner.run.context import RunContext
+from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
 from runner.run.regrade import restore
-from runner.run.rig import Rig
-from runner.sandbox.jobs import Command
+from runner.run.request import Order, Regrade, RunRequest, Workplace
+from runner.sandbox.jobs import Command, Spawner
 from runner.util.aio.channel import read_some, write_all
 from runner.util.aio.interrupts import Interrupts
 from runner.util.durations import LONGEST
@@ -33,6 +33,7 @@ from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.locks import is_locked
 from runner.world.scratch import Scratch
+from runner.world.snapshot import Snapshot
 from runner.world.store import copy_world
 
 
@@ -46,7 +47,7 @@ def world_for_shell(run: RunFolder, *, kept: bool) -> Path:
     """The stored world, or the kept catalog if it is asked for or is all there is."""
     if run.is_running:
         raise UserError(f"{run.run_id} is still running", "`cellrun attach SEAT` shows a seat")
-    if is_locked(Path(run.origin().catalog).parent):
+    if is_locked(run.scratch_root):
         raise UserError(f"the world of {run.run_id} is in use", "end the other shell or regrade")
     if not kept and run.world.is_dir() and run.receipt.is_file():
         return run.world
@@ -61,34 +62,34 @@ def open_shell(
     cell: Cell, corpus: Corpus, source: RunFolder, world: Path, script: str | None
 ) -> int:
     """The exit code of `script`, or of an interactive bash. Every model is a stand-in."""
-    # The rig needs a run folder. In a scratch folder it is swept up even after `kill -9`.
+    # A run needs a run folder. In a scratch folder it is swept up even after `kill -9`.
     holder, codes = Scratch.create(), []
     try:
         if world != source.world:
             copy_world(world, holder.catalog)
-        options = Options(mode=Mode.STAND_IN, judges_only=True, runs=holder.temporary)
-        plan = make_plan(replace(cell, timeout=LONGEST), corpus, options)
+        # There is no snapshot, so that a judge can be edited and tried again from the shell.
+        request = RunRequest(cell=cell.name, mode=Mode.STAND_IN, timeout=LONGEST, regrade=Regrade())
+        workplace = Workplace(corpus.root, holder.temporary)
+        plan = make_plan(Order(request, Snapshot.in_place(cell, corpus), workplace))
 
-        async def flow(run: Run) -> None:
-            restore(run.rig, source, read_receipt(source.receipt))
+        async def flow(run: RunContext) -> None:
+            restore(run, source, read_receipt(source.receipt))
             if world != source.world:
-                remove_tree(run.rig.catalog)
-                copy_world(holder.catalog, run.rig.catalog)
-            run.rig.log.emit("visit")
+                remove_tree(run.scratch.catalog)
+                copy_world(holder.catalog, run.scratch.catalog)
+            run.log.emit(ShellOpened())
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(cancel_on_interrupt, tasks.cancel_scope)
-                codes.append(await _shell(run.rig, script))
+                codes.append(await _shell(run, script))
                 tasks.cancel_scope.cancel()
 
         async def cancel_on_interrupt(scope: anyio.CancelScope) -> None:
             # `unless_aborted` would also end the shell when the machine has slept.
-            while interrupts.received is None:
-                await anyio.sleep(0.1)
+            await interrupts.wait()
             scope.cancel()
 
         with Interrupts() as interrupts:
-            root = Path(source.origin().catalog).parent
-            receipt = execute(flow, plan, interrupts, scratch_root=root)
+            receipt = execute(flow, plan, interrupts, scratch_root=source.scratch_root)
     finally:
         holder.release()
     if interrupts.received:
@@ -98,19 +99,19 @@ def open_shell(
     return codes[0] if codes[0] >= 0 else 128 - codes[0]
 
 
-async def _shell(rig: Rig, script: str | None) -> int:
+async def _shell(run: RunContext, script: str | None) -> int:
     bash = ["bash", "--norc", *([] if script is None else ["-c", script])]
-    prompt = shlex.quote(f"({rig.cell.name}) \\W \\$ ")
+    prompt = shlex.quote(f"({run.plan.cell.name}) \\W \\$ ")
     text = f'cd "$CATALOG" && PS1={prompt} exec {shlex.join(bash)}'
-    command = judge_command(rig, text, judge_owner("shell"), judges_home(rig))
+    command = run.judge_shell.command(text, Owner.judge("shell"), run.judge_shell.home)
     shown = {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
     command = replace(command, env={**command.env, **shown})
     if os.isatty(0) and os.isatty(1):
-        return await _in_a_terminal(rig, command)
-    return await (await rig.reaper.start(command, stdin=0, stdout=1, stderr=2)).wait()
+        return await _in_a_terminal(run.reaper, command)
+    return await (await run.reaper.start(command, stdin=0, stdout=1, stderr=2)).wait()
 
 
-async def _in_a_terminal(rig: Rig, command: Command) -> int:
+async def _in_a_terminal(spawner: Spawner, command: Command) -> int:
     """A terminal of its own gives it job control, and keeps the team's code from typing in ours."""
     master, slave = os.openpty()
     before = termios.tcgetattr(0)
@@ -140,7 +141,7 @@ async def _in_a_terminal(rig: Rig, command: Command) -> int:
         termios.tcsetwinsize(master, termios.tcgetwinsize(0))
         tty.setraw(0, termios.TCSANOW)
         try:
-            job = await rig.reaper.start(replace(command, argv=[*take, *command.argv]), stdin=slave)
+            job = await spawner.start(replace(command, argv=[*take, *command.argv]), stdin=slave)
         finally:
             os.close(slave)
         async with anyio.create_task_group() as output:

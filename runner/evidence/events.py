@@ -1,46 +1,258 @@
-"""The event log: what happened and when, for the run's folder and for whoever is watching."""
+"""What happens in a run. Each event is a line of `events.jsonl`, with its fields as keys."""
 
 from __future__ import annotations
 
-import contextlib
 import json
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, dataclass_transform
 
-from runner.util.redaction import Redactor
+from runner.evidence.folder import RunFolder
+from runner.evidence.verdict import EndedBy, JudgeState, Mode, Reason, Verdict
+from runner.sandbox.confine import Isolation
+from runner.util import codec
+from runner.util.errors import UserError, refuse_newer
+from runner.util.text import decode
+
+SCHEMA = 1
+"""A line without one is from release 0.1.0, and has the same keys."""
+
+_KINDS: dict[str, list[type[Event]]] = {}
 
 
-@dataclass(frozen=True)
-class Event:
-    kind: str
-    elapsed: float
-    fields: Mapping[str, Any]
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class _Record:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
+class Event(_Record):
+    kind: ClassVar[str]
+    at: float = field(default=0.0, kw_only=True)
+    """Unix seconds."""
+    elapsed: float = field(default=0.0, kw_only=True)
+    """Seconds since the run began."""
+
+    def __init_subclass__(cls, kind: str) -> None:
+        super().__init_subclass__()
+        cls.kind = kind
+        _KINDS.setdefault(kind, []).append(cls)
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {key: value for key, value in codec.encode(self).items() if key not in _FRAME}
+
+    def to_row(self) -> dict[str, Any]:
+        frame = (self.kind, self.at, self.elapsed, SCHEMA)
+        return self.details | dict(zip(_FRAME, frame, strict=True))
+
+
+_FRAME = ("event", "at", "elapsed", "schema")
 Observer = Callable[[Event], None]
 
 
-class EventLog:
-    def __init__(self, path: Path, redactor: Redactor, observer: Observer | None) -> None:
-        self._file = path.open("a", buffering=1, encoding="utf-8")
-        self._redactor = redactor
-        self._observer = observer
-        self._started = time.monotonic()
+class RunStarted(Event, kind="started"):
+    run_id: str
+    cell: str
+    mode: Mode
+    isolation: Isolation
+    timeout: float
+    pid: int | None = None
 
-    def emit(self, kind: str, /, **fields: object) -> None:
-        """A full disk or a closed pipe loses the event, and never the run."""
-        clean = {k: self._redactor.text(v) if isinstance(v, str) else v for k, v in fields.items()}
-        event = Event(kind, round(time.monotonic() - self._started, 3), clean)
-        row = {**clean, "event": kind, "at": time.time(), "elapsed": event.elapsed}
-        with contextlib.suppress(OSError):
-            self._file.write(json.dumps(row, default=str) + "\n")
-        if self._observer:
-            with contextlib.suppress(OSError):
-                self._observer(event)
 
-    def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._file.close()
+class Payer(Event, kind="payer"):
+    """Whose login pays for a harness."""
+
+    harness: str
+    login: str
+    source: str
+
+
+class WorkspaceCreated(Event, kind="workspace-created"):
+    owner: str
+    path: str
+
+
+class StepRetried(Event, kind="step-retry"):
+    label: str
+    exit: int
+
+
+class StepEnded(Event, kind="step"):
+    label: str
+    exit: int
+    allow_nonzero: bool
+
+
+class Booting(Event, kind="boot"):
+    seats: tuple[str, ...]
+
+
+class Launched(Event, kind="launch"):
+    owner: str
+    harness: str
+    model: str | None
+    one_shot: bool
+
+
+class SeatChanged(Event, kind="seat"):
+    seat: str
+    state: str
+
+
+class KickedOff(Event, kind="kickoff"):
+    to: str
+    sender: str
+
+
+class Waiting(Event, kind="wait"):
+    timeout: float
+
+
+class MessageSent(Event, kind="message"):
+    sender: str | None
+    to: str
+    subject: str | None
+    name: str
+
+
+class Dinged(Event, kind="ding"):
+    seat: str
+    heard: bool
+    notice: str
+
+
+class SeatExited(Event, kind="exit"):
+    seat: str
+    code: int
+
+
+class TaskExited(Event, kind="exit"):
+    task: str
+    code: int
+
+
+class CrashReported(Event, kind="crash"):
+    seat: str
+    to: str
+
+
+class Respawned(Event, kind="respawn"):
+    id: str
+
+
+class Spent(Event, kind="spend"):
+    """Dollars so far, in all and by owner."""
+
+    usd: float | None
+    seats: Mapping[str, float | None]
+
+
+class ProviderFailed(Event, kind="provider-error"):
+    owner: str
+    reason: Reason
+    text: str
+    provider: str
+    resets_at: str | None
+
+
+class Noticed(Event, kind="notice"):
+    about: str
+    text: str
+    owner: str | None
+
+
+class Aborted(Event, kind="aborted"):
+    reason: Reason
+    detail: str
+    seat: str | None
+
+
+class TeamEnded(Event, kind="ended"):
+    by: EndedBy
+    steps: int
+    timeout: float
+
+
+class JudgeStarted(Event, kind="judging"):
+    id: str
+    name: str
+
+
+class JudgeEnded(Event, kind="judge"):
+    id: str
+    name: str
+    state: JudgeState
+    detail: str
+
+
+class ScriptEnded(Event, kind="script"):
+    """A script that a probe runs in a stored world."""
+
+    name: str
+    exit: int | None
+
+
+class ShellOpened(Event, kind="visit"):
+    pass
+
+
+class RunnerCrashed(Event, kind="traceback"):
+    text: str
+
+
+class RunFinished(Event, kind="finished"):
+    verdict: Verdict
+    reason: Reason | None
+
+
+class NextInQueue(Event, kind="night"):
+    """Like `Remark`, it comes from the scheduler, and is in no run's log."""
+
+    index: int
+    total: int
+    cell: str
+    seconds_left: float | None
+    spent_usd: float | None
+
+
+class Remark(Event, kind="note"):
+    text: str
+
+
+class UnknownEvent(Event, kind=""):
+    """One that a later release, or another program, wrote."""
+
+    row: Mapping[str, Any]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in self.row.items() if key not in ("at", "elapsed", "schema")
+        }
+
+
+def event_of(row: dict[str, Any]) -> Event:
+    """Raises ValueError, KeyError or TypeError for a row that is no event."""
+    if not math.isfinite(row["elapsed"]):
+        raise ValueError(row["elapsed"])
+    if not (kinds := _KINDS.get(row["event"])):
+        return codec.decode(UnknownEvent, row | {"row": row})
+    return codec.decode(kinds[-1] if "task" in row else kinds[0], row)
+
+
+def read_events(run: RunFolder) -> Iterator[Event]:
+    """A last line that is still being written, or that a killed run tore, is left out."""
+    lines = decode(run.events.read_bytes()).split("\n") if run.events.exists() else []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+            refuse_newer(row.get("schema"), SCHEMA, run.events)
+            yield event_of(row)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            if number < len(lines):
+                hint = "each line is a JSON object with `event`, and seconds in `elapsed`"
+                raise UserError(f"{run.events}:{number}: not an event", hint) from error

@@ -69,8 +69,18 @@ class RunFolder:
         return self.path / "world"
 
     @property
+    def start(self) -> Path:
+        """The catalog as the team found it, if the request asked for that."""
+        return self.path / "start"
+
+    @property
     def is_running(self) -> bool:
         return is_locked(self.path)
+
+    @property
+    def scratch_root(self) -> Path:
+        """The folder that held its catalog. A stored world works only at its old path."""
+        return Path(self.origin().catalog).parent
 
     def origin(self) -> Origin:
         return codec.read(Origin, self.path / "origin.json", "a run's origin", Origin.schema)

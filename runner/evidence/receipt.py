@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from runner.cell.digests import Digests
+from runner.cell.owner import Owner, OwnerKind
 from runner.evidence.grade import Grade
 from runner.evidence.usage import Usage
 from runner.evidence.verdict import (
@@ -45,6 +46,12 @@ class JudgeResult:
     """What a `carried` judge found in the earlier run."""
     critical_failures: tuple[str, ...] = ()
     grade: Grade | None = None
+
+    @property
+    def step(self) -> str | None:
+        """The label of the step that this is the result of, if it is no judge's."""
+        owner = Owner.parse(self.id)
+        return owner.name if owner.kind is OwnerKind.STEP else None
 
     @property
     def passed(self) -> bool:

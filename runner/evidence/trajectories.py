@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from runner.evidence.folder import RunFolder
-from runner.harness.claude.transcript import ClaudeTranscript
-from runner.harness.codex.transcript import CodexTranscript
 from runner.harness.scripted_transcript import TRACE, StandInTranscript, traced_steps
+from runner.harness.table import HARNESSES
 from runner.harness.transcript import Source, ToolUse, Transcript, TranscriptStep
 from runner.util.clock import iso_time
 from runner.util.files import write_atomic
 
 ATIF_VERSION = "ATIF-v1.6"
 
-_READERS: tuple[type[Transcript], ...] = (ClaudeTranscript, CodexTranscript, StandInTranscript)
+_READERS: tuple[type[Transcript], ...] = (
+    *(harness.transcript for harness in HARNESSES.values()),
+    StandInTranscript,
+)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from runner.harness.session import ModelCall
-from runner.provider.prices import Prices
+from runner.provider.base import ModelCall
+from runner.provider.prices import Prices, sum_usd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,6 @@ def add_up(spenders: Iterable[Spender], prices: Prices) -> Usage:
 
 
 def _tokens(calls: Sequence[ModelCall], prices: Prices) -> Tokens:
-    dollars = [prices.of(call) for call in calls]
     return Tokens(
         calls=len(calls),
         input_tokens=sum(call.input for call in calls),
@@ -72,5 +71,5 @@ def _tokens(calls: Sequence[ModelCall], prices: Prices) -> Tokens:
         cache_read_input_tokens=sum(call.cache_read for call in calls),
         output_tokens=sum(call.output for call in calls),
         reasoning_output_tokens=sum(call.reasoning for call in calls),
-        api_equivalent_usd=None if None in dollars else round(sum(filter(None, dollars)), 8),
+        api_equivalent_usd=sum_usd(map(prices.of, calls)),
     )

@@ -1,1 +1,1 @@
-"""All knowledge of Claude Code and of Codex. A new harness is a module and a line in `table`."""
+"""The agent CLIs. A new one is a folder, with a `Harness` in it, and an entry in `table`."""

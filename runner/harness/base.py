@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import abc
-import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from runner.harness.session import Session
+from runner.harness.transcript import Transcript
+from runner.provider.base import Login, Provider, TokenCount
 from runner.util.errors import UserError
 
 
@@ -31,28 +32,6 @@ class Launch:
     """Where it works, if not where it was started."""
     json_output: bool = False
     answer_file: str | None = None
-
-
-class LoginKind(enum.StrEnum):
-    API_KEY = "api-key"
-    SUBSCRIPTION = "subscription"
-    SCRIPTED = "scripted"
-
-
-@dataclass(frozen=True)
-class Login:
-    """Who pays. Only a launcher ever sees the credential."""
-
-    kind: LoginKind
-    source: str
-    """Where it was found, fit to print."""
-    credential: str | None = field(default=None, repr=False)
-    file: Path | None = None
-    """A login file to link. A copy would log its owner out at the first refresh."""
-    base_url: str | None = None
-
-    def secrets(self) -> list[str]:
-        return [self.credential] if self.credential else []
 
 
 @dataclass(frozen=True)
@@ -77,23 +56,60 @@ class Site:
     """What the CLI printed for `facts_args`."""
 
 
+@dataclass(frozen=True)
+class Contract:
+    """What a workspace must hold for a seat to know its persona and the bus."""
+
+    loaders: tuple[str, ...]
+    """The files that the CLI reads unasked, the usual one first."""
+    hook_file: str
+    hooks: Mapping[str, str]
+    """The script in $ST_HOOKS for each event. The harness's `hooks` module is what they run."""
+    persona: str | None = None
+    """The file that a loader must import, if the CLI follows imports."""
+    reads_above_repository: bool = False
+    rules_folder: str | None = None
+    """A folder of further instructions, which may import files."""
+    waking_hooks: tuple[str, ...] = ()
+    """The events whose hook must be marked as able to wake the model."""
+    trust_flag: str | None = None
+    """Without this flag, the CLI asks before it runs any hook."""
+
+
+ANSWER = "answer.txt"
+
+
 class Harness(abc.ABC):
     name: ClassVar[str]
     """The command."""
     label: ClassVar[str]
-    provider: ClassVar[str]
+    provider: ClassVar[Provider]
     package: ClassVar[str]
     tested_version: ClassVar[str]
     usual_args: ClassVar[tuple[str, ...]]
     """How a cell usually launches it, but for the prompt."""
+    lead_args: ClassVar[tuple[str, ...]]
+    """The same, for a seat that supervises others."""
+    pin_flags: ClassVar[tuple[str, str]]
+    """How to pin the model and the effort, as a hint shows it."""
+    aliases: ClassVar[str] = r"default|best|.*-latest"
+    """A pattern for the model names that mean another model with each release."""
+    prior: ClassVar[TokenCount]
+    """A seat's mean use in the public compoundingtech/evals run of 2026-07-28."""
+    contract: ClassVar[Contract]
+    transcript: ClassVar[type[Transcript]]
+    home_files: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """The name and text of each file that every private home holds, for scripts that edit it."""
+    shown_to_judges: ClassVar[tuple[str, ...]] = ()
+    """Folders of a seat's home whose entries appear in the judges' home too."""
     config_name: ClassVar[str]
     """The CLI's folder in a home."""
     variables: ClassVar[tuple[str, ...]]
     """Patterns for the operator's variables that must not reach a cell."""
     subscription_variable: ClassVar[str] = ""
     """Where the CLI takes a subscription's token from, if it does."""
-    api_path: ClassVar[str] = ""
-    """What the CLI expects a base URL to end in."""
+    unconfined_flag: ClassVar[str] = ""
+    """What turns the CLI's own sandbox off."""
     sandbox_check: ClassVar[tuple[str, ...]] = ()
     """A free command that exits 0 if the CLI's own sandbox works."""
     facts_args: ClassVar[tuple[str, ...]] = ()
@@ -122,6 +138,32 @@ class Harness(abc.ABC):
 
     @abc.abstractmethod
     def session(self, config: Path) -> Session: ...
+
+    @abc.abstractmethod
+    def grader_command(self, model: str, effort: str | None) -> str:
+        """One line of shell that reads a prompt, uses no tool, and leaves its reply in `ANSWER`."""
+
+    @abc.abstractmethod
+    def json_answer(self, answer: str) -> str:
+        """What a one-shot launch prints when it is asked for JSON."""
+
+    @abc.abstractmethod
+    def describe_tools(self, launch: Launch) -> str: ...
+
+    def served_name(self, model: str) -> str:
+        """A pinned model, as its provider's replies name it."""
+        return model
+
+    def workspace_files(self, persona: str) -> dict[str, str]:
+        """The files that keep the contract."""
+        contract = self.contract
+        hooks = Path(__file__).with_name(self.name).joinpath("hooks.json").read_text("utf-8")
+        loader = f"@{contract.persona}\n" if contract.persona else persona
+        return {
+            contract.persona or contract.loaders[0]: persona,
+            contract.loaders[0]: loader,
+            contract.hook_file: hooks,
+        }
 
     def how_to_install(self) -> str:
         return f"npm install -g {self.package}@{self.tested_version}"

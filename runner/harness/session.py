@@ -8,11 +8,11 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
+from runner.provider.base import ModelCall, ProviderError
 from runner.util.files import open_regular
 
 Row = dict[str, Any]
@@ -25,38 +25,6 @@ class Activity(enum.StrEnum):
     BUSY = "busy"
     IDLE = "idle"
     BLOCKED = "blocked"
-
-
-class ProviderErrorKind(enum.StrEnum):
-    """A provider's failure, after the CLI has given up retrying."""
-
-    LOGIN = "login"
-    QUOTA = "quota"
-    RATE_LIMIT = "rate-limit"
-    BILLING = "billing"
-    OUTAGE = "provider-outage"
-    NO_SUCH_MODEL = "model-unavailable"
-
-
-@dataclass(frozen=True)
-class ProviderError:
-    kind: ProviderErrorKind
-    message: str
-    resets_at: float | None = None
-
-
-@dataclass(frozen=True)
-class ModelCall:
-    """One model request. The four kinds of input do not overlap; reasoning is part of output."""
-
-    model: str
-    at: float
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    output: int = 0
-    reasoning: int = 0
 
 
 class Session(abc.ABC):
@@ -164,16 +132,3 @@ def row_time(row: Row) -> float:
 
 def count(usage: Row, key: str) -> int:
     return max(0, int(usage.get(key) or 0))
-
-
-def kind_for_status(status: object) -> ProviderErrorKind | None:
-    return _STATUSES.get(status) if isinstance(status, int) else None
-
-
-_STATUSES = {
-    401: ProviderErrorKind.LOGIN,
-    402: ProviderErrorKind.BILLING,
-    403: ProviderErrorKind.LOGIN,
-    404: ProviderErrorKind.NO_SUCH_MODEL,
-    429: ProviderErrorKind.RATE_LIMIT,
-}

@@ -1,20 +1,17 @@
-"""The harnesses, and finding their launches in shell text."""
+"""The harnesses."""
 
-from runner.harness.base import Harness, Launch
+from collections.abc import Iterable
+
+from runner.harness.base import Harness
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
-from runner.spec import shell
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}
 
 
-def launches_in(script: str) -> list[tuple[int, Launch]]:
-    """Each launch that would call a model, with its line. Comments and `--version` do not."""
-    if not any(name in script for name in HARNESSES):
-        return []
-    found = [
-        (call.line, HARNESSES[call.program].read_launch(call.words[1:]))
-        for call in shell.calls(script)
-        if call.program in HARNESSES
-    ]
-    return [(line, launch) for line, launch in found if not launch.utility]
+MODEL_FREE = "model-free"
+
+
+def harness_label(harnesses: Iterable[str]) -> str:
+    labels = {HARNESSES[name].label.split()[0] for name in harnesses}
+    return "mixed" if len(labels) > 1 else next(iter(labels), MODEL_FREE)

@@ -11,7 +11,8 @@ from pathlib import Path
 from runner.cell.grammar.rubric import Rubric
 from runner.evidence.grade import Grade, Label
 from runner.evidence.verdict import JudgeState
-from runner.harness.grading import ANSWER, grader_command
+from runner.harness.base import ANSWER
+from runner.harness.table import HARNESSES
 from runner.judge.breaches import NoEvidenceError
 from runner.judge.context import JudgeContext, Ruling
 from runner.judge.grader_input import SHORTEST_QUOTE, GraderInput, make_grader_input
@@ -74,7 +75,7 @@ async def _a_models_grade(
     rubric: Rubric, context: JudgeContext, grader_input: GraderInput
 ) -> Grade:
     grader, rejected = rubric.grader, None
-    command = grader_command(grader.harness, grader.model, grader.effort)
+    command = HARNESSES[grader.harness].grader_command(grader.model, grader.effort)
     for attempt in range(1, ATTEMPTS + 1):
         prompt = context.keep(f"prompt-{attempt}.txt", prompt_for(rubric, grader_input, rejected))
         script = _GRADE.format(

@@ -2,67 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from runner.cell.grammar.judges import Ask
+from runner.cell.model import Cell
 from runner.cell.probes import Gate
+from runner.evidence.folder import RunFolder
 from runner.evidence.probe_result import MutantResult, Mutants, ProbeState
-from runner.evidence.verdict import Reason, Verdict
+from runner.evidence.verdict import Verdict
 from runner.probe.mutants import Mutant, Mutation, find_mutation, sample
-from runner.probe.runs import Played, Progress, Runs, refresh
-from runner.run.lifecycle import Run
-from runner.run.plan import Plan
+from runner.probe.orders import CellRuns, Played, Progress
 from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.world.scratch import Scratch
+from runner.world.store import copy_world
 
 
 def judge_mutants(
-    runs: Runs, plan: Plan, control: Played, gates: Sequence[Gate], progress: Progress
+    runs: CellRuns,
+    cell: Cell,
+    control: RunFolder,
+    start: Path,
+    gates: Sequence[Gate],
+    progress: Progress,
 ) -> Mutants:
     """No seat starts and nothing is paid, so a judge that asks a seat or a model sees none."""
     free = {gate.id for gate in gates if not gate.needs_model}
-    asking = {judge.id for judge in plan.cell.judges if isinstance(judge.check, Ask)}
-    plan = _judged_by(plan, free - asking)
-    found: list[Mutation] = []
-
-    async def look(run: Run) -> None:
-        found.append(find_mutation(plan.cell, run.rig.catalog, runs.start, control.folder))
-        refresh(run.rig, control)
-
+    judges = [j.id for j in cell.judges if j.id in free and not isinstance(j.check, Ask)]
+    try:
+        with _restored(control) as world:
+            mutation = find_mutation(cell, world, start, control)
+    except (UserError, OSError) as error:
+        raise UserError(f"no mutant could be made: {error}") from error
     # A judge that fails the unchanged copy, for want of a process say, would catch every mutant.
-    unchanged = runs.rejudge(plan, control, look)
-    if not found:
-        raise UserError(f"no mutant could be made: {unchanged.receipt.detail}")
-    unusable = _objecting(plan, unchanged)
-    plan = _judged_by(plan, free - set(unusable))
-    mutation, settings, results = found[0], runs.settings, []
+    unusable = _objecting(judges, runs.rejudge(control, judges))
+    judges = [judge for judge in judges if judge not in unusable]
+    settings, results = runs.settings, []
     for change in sample(mutation.changes, settings.most_mutants, settings.seed):
-        results.append(_judge(runs, plan, control, mutation, change))
+        results.append(_judge(runs, judges, control, mutation, change))
         progress(change.name, results[-1].state)
     return Mutants(len(mutation.changes), settings.seed, tuple(results), unusable)
 
 
 def _judge(
-    runs: Runs, plan: Plan, control: Played, mutation: Mutation, change: Mutant
+    runs: CellRuns, judges: list[str], control: RunFolder, mutation: Mutation, change: Mutant
 ) -> MutantResult:
-    diff = ""
-
-    async def mutate(run: Run) -> None:
-        nonlocal diff
-        try:
-            diff = mutation.make(change, run.rig.folder)
-        except UserError as error:
-            run.rig.fail(Reason.RUNNER_ERROR, str(error))
-
-    played = runs.rejudge(plan, control, mutate)
+    mutant = RunFolder(runs.folder / "mutant")
+    try:
+        remove_tree(mutant.path)
+        copy_world(control.path, mutant.path, lambda path: path in (control.world, control.start))
+        with _restored(control) as world:
+            diff = mutation.make(change, mutant)
+            copy_world(world, mutant.world)
+    except (UserError, OSError) as error:
+        return MutantResult(change.name, ProbeState.INFRASTRUCTURE_ERROR, (), str(error))
+    played = runs.rejudge(mutant, judges)
     if played.receipt.verdict is Verdict.INVALID:
         result = MutantResult(
             change.name, ProbeState.INFRASTRUCTURE_ERROR, (), played.receipt.detail
         )
-    elif caught_by := _objecting(plan, played):
+    elif caught_by := _objecting(judges, played):
         result = MutantResult(change.name, ProbeState.CAUGHT, caught_by, diff)
     else:
-        state = ProbeState.MISSED if plan.cell.judges else ProbeState.NOT_EXERCISED
+        state = ProbeState.MISSED if judges else ProbeState.NOT_EXERCISED
         result = MutantResult(change.name, state, (), diff)
     if runs.settings.keep and result.state is not ProbeState.CAUGHT:
         return replace(result, run=runs.keep(played))
@@ -70,12 +75,16 @@ def _judge(
     return result
 
 
-def _judged_by(plan: Plan, wanted: set[str]) -> Plan:
-    judges = tuple(judge for judge in plan.cell.judges if judge.id in wanted)
-    return replace(plan, cell=replace(plan.cell, judges=judges))
-
-
-def _objecting(plan: Plan, played: Played) -> tuple[str, ...]:
+def _objecting(asked: list[str], played: Played) -> tuple[str, ...]:
     """A judge that breaks on a mutant fails the team too, so that is no blind spot."""
-    asked = {judge.id for judge in plan.cell.judges}
     return tuple(j.id for j in played.receipt.judges if j.id in asked and not j.passed)
+
+
+@contextlib.contextmanager
+def _restored(run: RunFolder) -> Iterator[Path]:
+    scratch = Scratch.claim(run.scratch_root)
+    try:
+        copy_world(run.world, scratch.catalog)
+        yield scratch.catalog
+    finally:
+        scratch.release()

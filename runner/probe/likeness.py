@@ -50,7 +50,7 @@ def exact(world: Path) -> dict[str, str]:
 
 def likeness(run: RunFolder, cell: Cell) -> str:
     """Equal for two runs that did the same, whatever their times, paths and commit ids."""
-    world, root = run.world, str(Path(run.origin().catalog).parent)
+    world, root = run.world, str(run.scratch_root)
     screens = {world / "logs" / f"{seat.id}.log" for seat in cell.seats}
     paths = [path for path in entries(world, ("pty",)) if path not in screens]
     repositories = [path for path in paths if not path.is_symlink() and is_git_folder(path)]

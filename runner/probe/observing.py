@@ -1,20 +1,16 @@
-"""Reading a finished run: what each judge answered, and what a script finds in its world."""
+"""Reading a finished run: what each judge answered."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from runner.cell.probes import Gate, Probe
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Reason
-from runner.probe.runs import Played, Runs, refresh
+from runner.probe.orders import Played
 from runner.probe.states import Answer, JudgeReply
 from runner.run.capture import KEPT_START
-from runner.run.plan import Plan
-from runner.run.rig import Rig
-from runner.run.steps import run_script
 from runner.util.files import read_regular
 from runner.util.text import decode
 
@@ -35,26 +31,11 @@ def replies(probe: Probe, gates: Sequence[Gate], played: Played) -> dict[str, Ju
         gate.id: JudgeReply(
             _answer(gate, result, played),
             "" if result.passed else "\n".join(filter(None, (result.detail, result.output_tail))),
-            _fits(probe.caught_by.get(gate.id), gate, result, played),
+            _fits(probe.caught_by.get(gate.id), result, played),
         )
         for gate in gates
         if (result := results.get(gate.id))
     }
-
-
-def examine(runs: Runs, plan: Plan, played: Played, scripts: Sequence[Path]) -> list[int | None]:
-    """The exit code of each script, in a copy of the world of its own. None if it timed out."""
-    codes: list[int | None] = []
-
-    async def look(rig: Rig) -> None:
-        for script in scripts:
-            if codes:
-                refresh(rig, played)
-            codes.append((await run_script(rig, rig.reaper, script))[0])
-
-    if scripts:
-        runs.visit(plan, played, look)
-    return codes
 
 
 def _answer(gate: Gate, result: JudgeResult, played: Played) -> Answer:
@@ -66,14 +47,12 @@ def _answer(gate: Gate, result: JudgeResult, played: Played) -> Answer:
     return answer
 
 
-def _fits(
-    signature: re.Pattern[str] | None, gate: Gate, result: JudgeResult, played: Played
-) -> bool:
+def _fits(signature: re.Pattern[str] | None, result: JudgeResult, played: Played) -> bool:
     if signature is None:
         return True
-    if gate.is_step:
-        log = played.folder.world / "logs" / f"{gate.id.partition(':')[2]}.log"
+    if result.step:
+        log = played.folder.world / "logs" / f"{result.step}.log"
     else:
-        log = played.folder.judge_output / f"{gate.id}.log"
+        log = played.folder.judge_output / f"{result.id}.log"
     whole = decode(read_regular(log, KEPT_START)) if log.is_file() else ""
     return any(signature.search(text) for text in (result.detail, result.output_tail, whole))

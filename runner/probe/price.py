@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from runner.cell.grammar.judges import Ask
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
-from runner.cell.scan import judge_owner
-from runner.harness.session import ModelCall
+from runner.probe.probing import Probing
+from runner.provider.base import ModelCall
 from runner.provider.prices import Prices
-
-if TYPE_CHECKING:
-    from runner.probe.probing import Probing
 
 
 @dataclass(frozen=True)
@@ -31,9 +25,8 @@ def charges(probing: Probing, trials: int, prices: Prices) -> list[Charge]:
     found = []
     for judge in probing.cell.judges:
         verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
-        owner = judge.check.seat if isinstance(judge.check, Ask) else judge_owner(judge.id)
         for each in probing.scan.launches:
-            if verdicts and each.script.owner == owner:
+            if verdicts and each.script.owner == judge.launcher:
                 model = each.launch.model
                 call = ModelCall(
                     model or "", time.time(), input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS
@@ -42,8 +35,3 @@ def charges(probing: Probing, trials: int, prices: Prices) -> list[Charge]:
                 usd = None if one is None else round(one * verdicts, 6)
                 found.append(Charge(probing.cell.name, judge.name, model, verdicts, usd))
     return found
-
-
-def total(amounts: Iterable[float | None]) -> float | None:
-    listed = list(amounts)
-    return None if None in listed else round(sum(filter(None, listed)), 6)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.digests import digests
 from runner.cell.model import Cell
 from runner.cell.probe_files import read_declaration
@@ -26,8 +27,8 @@ from runner.evidence.verdict import Verdict
 from runner.probe import ladder
 from runner.probe.auto import judge_mutants
 from runner.probe.likeness import exact, likeness
-from runner.probe.observing import examine, replies
-from runner.probe.runs import Played, Progress, Runs, StoppedError
+from runner.probe.observing import replies
+from runner.probe.orders import CellRuns, Played, Progress, Settings, StoppedError, probe_request
 from runner.probe.states import (
     MOST_INVALID_ATTEMPTS,
     Answer,
@@ -38,12 +39,13 @@ from runner.probe.states import (
     probe_state,
 )
 from runner.probe.variation import vary
-from runner.run.options import Variation
-from runner.run.plan import Plan
+from runner.provider.prices import sum_usd
+from runner.run.plan import make_plan
+from runner.run.request import Order, Workplace
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
 from runner.world.build import build_world
-from runner.world.store import copy_world
+from runner.world.snapshot import Snapshot
 
 _LEAST_TIME = 120.0
 _TIMES_THE_CONTROL = 10
@@ -53,14 +55,19 @@ _SCRIPT_BROKE = (None, 126, 127)
 class Probing:
     """Making one starts nothing, and raises a `UserError` for a cell that cannot be probed."""
 
-    def __init__(self, cell: Cell, runs: Runs, today: datetime.date) -> None:
+    _runs: CellRuns
+
+    def __init__(
+        self, cell: Cell, corpus: Corpus, settings: Settings, today: datetime.date
+    ) -> None:
         declared = read_declaration(cell)
         in_force = tuple(waiver for waiver in declared.waivers if waiver.expiry >= today)
         self.cell = cell
         self.declaration = replace(declared, waivers=in_force)
-        self.probes = _chosen(declared.probes, runs.settings.only, cell)
+        self.probes = _chosen(declared.probes, settings.only, cell)
         self.scan = scan_cell(cell)
-        self._runs = runs
+        self.stopped: StoppedError | None = None
+        self._settings = settings
         self._gates = declared.gates
         self._digests = digests(cell)
         self._results: list[ProbeResult] = []
@@ -69,18 +76,19 @@ class Probing:
         self._failing_control: frozenset[str] = frozenset()
         self._spent: float | None = 0.0
         # For its refusals. It is a free one, so that a price can be had without a login.
-        runs.plan(cell, Variation(), live=False)
+        request, snapshot = probe_request(cell, settings), Snapshot.in_place(cell, corpus)
+        self._rehearsal = make_plan(
+            Order(request, snapshot, Workplace(corpus.root, corpus.runs))
+        ).rehearsal
 
     def pays_for(self, probe: Probe) -> set[str]:
         """The model judges that this probe runs: those whose answer can decide it."""
-        live = self._runs.settings.live_judges
+        live = self._settings.live_judges
         return {g.id for g in self._gates if live and g.needs_model and probe.concerns(g)}
 
-    def run(self, progress: Progress) -> ProbeReport:
-        runs, before, mutants = self._runs, self._runs.spent, None
+    def run(self, runs: CellRuns, progress: Progress) -> ProbeReport:
+        self._runs, before, mutants = runs, runs.budget.spent, None
         built = self._build()
-        if runs.settings.auto and not self.cell.seats:
-            copy_world(runs.folder / "fixture", runs.start)
         try:
             for probe in self.probes:
                 self._results.append(self._probe(probe))
@@ -88,10 +96,11 @@ class Probing:
                 if probe.name == CONTROL and not self._check_control():
                     break
             if self._control and runs.settings.auto and not self._failing_control:
-                plan = self._plan(self.probes[0])
-                mutants = judge_mutants(runs, plan, self._control, self._gates, progress)
+                control = self._control.folder
+                start = control.start if self.cell.seats else runs.folder / "fixture"
+                mutants = judge_mutants(runs, self.cell, control, start, self._gates, progress)
         except StoppedError as error:
-            runs.stopped = error
+            self.stopped = error
             self._preflight.append(ladder.reason(Cause.STOPPED, str(error)))
         except UserError as error:
             if not self._results:
@@ -101,7 +110,7 @@ class Probing:
             self._preflight.append(ladder.reason(Cause.STOPPED, text, output=str(error)))
         if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
             self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
-        self._spent = None if runs.spent is None else round(runs.spent - (before or 0), 8)
+        self._spent = sum_usd([runs.budget.spent, -(before or 0)])
         return self.report(mutants)
 
     def _build(self) -> dict[str, str]:
@@ -111,20 +120,9 @@ class Probing:
         build_world(self.cell, folder)
         return exact(folder)
 
-    def _plan(self, probe: Probe) -> Plan:
-        paid = self.pays_for(probe)
-        wanted = {gate.id for gate in self._gates if not gate.needs_model} | paid
-        cell, variation = vary(self.cell, self.scan, probe)
-        cell = replace(cell, judges=tuple(judge for judge in cell.judges if judge.id in wanted))
-        if self._control:
-            # A wrong team may never finish, and a cell's own limit is meant for models.
-            enough = max(_LEAST_TIME, _TIMES_THE_CONTROL * self._control.receipt.duration_seconds)
-            cell = replace(cell, timeout=min(cell.timeout, enough))
-        return self._runs.plan(cell, variation, live=bool(paid))
-
     def _probe(self, probe: Probe) -> ProbeResult:
         paid = self.pays_for(probe)
-        wanted = self._runs.settings.trials if paid else 1
+        wanted = self._settings.trials if paid else 1
         trials: list[tuple[Pair, ...]] = []
         invalid = 0
         while True:
@@ -151,9 +149,20 @@ class Probing:
         )
 
     def _trial(self, probe: Probe) -> tuple[Played, Trial]:
-        runs, plan = self._runs, self._plan(probe)
-        is_control = probe.name == CONTROL
-        played = runs.play(plan, note_start=is_control and runs.settings.auto)
+        runs, paid, is_control = self._runs, self.pays_for(probe), probe.name == CONTROL
+        variation = replace(
+            vary(self.cell, self.scan, probe, runs.snapshot),
+            judges=tuple(
+                gate.id for gate in self._gates if gate.id in paid or not gate.needs_model
+            ),
+            keep_start=is_control and runs.settings.auto and bool(self.cell.seats),
+        )
+        timeout = self.cell.timeout
+        if self._control:
+            # A wrong team may never finish, and a cell's own limit is meant for models.
+            enough = max(_LEAST_TIME, _TIMES_THE_CONTROL * self._control.receipt.duration_seconds)
+            timeout = min(timeout, enough)
+        played = runs.play(variation, timeout, live=bool(paid))
         receipt = played.receipt
         trial = Trial(replies(probe, self._gates, played), failing_control=self._failing_control)
         if receipt.verdict is Verdict.INVALID:
@@ -162,17 +171,17 @@ class Probing:
         elif is_control:
             self._control = played
         else:
-            trial = self._examined(probe, plan, played, trial)
+            trial = self._examined(probe, played, trial)
         if not is_control:
             runs.discard(played)
         return played, trial
 
-    def _examined(self, probe: Probe, plan: Plan, played: Played, trial: Trial) -> Trial:
+    def _examined(self, probe: Probe, played: Played, trial: Trial) -> Trial:
         """Add what the witness, the waivers' conditions and a look at the world have to say."""
         waivers = [waiver for waiver in self.declaration.waivers if waiver.probe == probe.name]
         scripts = {w: self._condition(w) for w in waivers if w.condition}
         witness = [probe.witness] if probe.witness else []
-        codes = examine(self._runs, plan, played, [*scripts.values(), *witness])
+        codes = self._runs.examine(played.folder, [*scripts.values(), *witness])
         holds = {waiver: code == 0 for waiver, code in zip(scripts, codes, strict=False)}
         waived = {
             gate.id: any(holds.get(waiver, True) for waiver in covering)
@@ -203,18 +212,18 @@ class Probing:
 
     def _check_control(self) -> bool:
         """Whether the other probes are worth running."""
-        result, plan = self._results[0], self._plan(self.probes[0])
+        result = self._results[0]
         fine = (ProbeState.PASSED_CLEAN_CONTROL, ProbeState.NOT_EXERCISED)
         self._failing_control = frozenset(p.judge for p in result.judges if p.state not in fine)
         modelled = any(self.scan.seat_launch(seat.id) for seat in self.cell.seats)
-        unscripted = modelled and not (plan.rehearsal and plan.rehearsal.has_scripts)
+        unscripted = modelled and not (self._rehearsal and self._rehearsal.has_scripts)
         if self._failing_control:
             why = ": the cell has no rehearsal/ scripts" if unscripted else ""
             self._fail_preflight(f"the clean control does not pass{why}", CONTROL)
         if self._control is None or (self._failing_control and unscripted):
             return False
         witnesses = {probe.name: probe.witness for probe in self.probes if probe.witness}
-        codes = examine(self._runs, plan, self._control, list(witnesses.values()))
+        codes = self._runs.examine(self._control.folder, list(witnesses.values()))
         for name, code in zip(witnesses, codes, strict=True):
             if code == 0:
                 self._fail_preflight("the witness finds the defect in the clean control too", name)
@@ -225,7 +234,7 @@ class Probing:
             self._preflight.append(reason)
 
     def report(self, mutants: Mutants | None = None) -> ProbeReport:
-        declaration, results, settings = self.declaration, self._results, self._runs.settings
+        declaration, results, settings = self.declaration, self._results, self._settings
         all_ran = len(results) == len(declaration.probes)
         reasons = [
             *self._preflight,

@@ -1,4 +1,4 @@
-"""The Messages API, as far as Claude Code needs it."""
+"""Anthropic, and as much of its Messages API as a rehearsal needs."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Mapping
 
+from runner.provider.base import Provider
 from runner.provider.dialect import Json, ModelReply, ModelRequest, Refusal, Used
 
 _MID_TURN = "The user sent a new message while you were working"
@@ -19,7 +20,12 @@ _ERRORS = {
 }
 
 
-class Anthropic:
+class Messages:
+    route = "v1/messages"
+
+    def tools(self, body: Json) -> list[Json]:
+        return list(body.get("tools", ()))
+
     def read(self, body: Json, headers: Mapping[str, str]) -> ModelRequest:
         said: list[str] = []
         for message in body.get("messages", ()):
@@ -69,6 +75,14 @@ class Anthropic:
         }
         body = {"type": "error", "error": {"type": error, "message": message}}
         return Refusal(status, body, limit if kind == "plan-limit" else {})
+
+
+class Anthropic(Provider):
+    name = "anthropic"
+    variables = "ANTHROPIC_*"
+    key_variables = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+    url_variable = "ANTHROPIC_BASE_URL"
+    dialect = Messages()
 
 
 def _tool_call(body: Json, reply: ModelReply) -> tuple[str, object] | None:

@@ -45,6 +45,12 @@ class Used:
 
 
 class Dialect(Protocol):
+    route: str
+    """Where requests are posted, below the base URL's host."""
+
+    def tools(self, body: Json) -> list[Json]:
+        """Those that a request offers the model."""
+
     def read(self, body: Json, headers: Mapping[str, str]) -> ModelRequest: ...
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:

@@ -1,4 +1,4 @@
-"""The Responses API, as far as Codex needs it."""
+"""OpenAI, and as much of its Responses API as a rehearsal needs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 
+from runner.provider.base import Provider
 from runner.provider.dialect import Json, ModelReply, ModelRequest, Refusal, Used
 
 _LONGEST_WAIT_MS = 30_000
@@ -20,7 +21,15 @@ _ERRORS = {
 }
 
 
-class OpenAI:
+class Responses:
+    route = "v1/responses"
+
+    def tools(self, body: Json) -> list[Json]:
+        """Codex offers its tools as an item of the input, in namespaces."""
+        offers = [body, *(item for item in body.get("input", ()) if "tools" in item)]
+        groups = [tool for offer in offers for tool in offer.get("tools", ())]
+        return [tool for group in groups for tool in group.get("tools", [group])]
+
     def read(self, body: Json, headers: Mapping[str, str]) -> ModelRequest:
         said: list[str] = []
         running = None
@@ -76,3 +85,12 @@ class OpenAI:
             "x-codex-primary-reset-at": str(resets_at),
         }
         return Refusal(status, {"error": details | {"resets_at": resets_at}}, limit)
+
+
+class OpenAI(Provider):
+    name = "openai"
+    variables = "OPENAI_*"
+    key_variables = ("OPENAI_API_KEY",)
+    url_variable = "OPENAI_BASE_URL"
+    api_path = "/v1"
+    dialect = Responses()

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from runner.cell.policy import Price
-from runner.harness.session import ModelCall
-from runner.harness.table import HARNESSES
+from runner.provider.base import ModelCall
+from runner.provider.table import PROVIDERS
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
 
 
 class Prices:
@@ -49,12 +59,18 @@ def _listed(call: ModelCall) -> float | None:
         output_tokens=call.output,
     )
     when = datetime.fromtimestamp(call.at, UTC)
-    for harness in HARNESSES.values():
+    for provider in PROVIDERS:
         try:
             price = calc_price(
-                usage, call.model, provider_id=harness.provider, genai_request_timestamp=when
+                usage, call.model, provider_id=provider.name, genai_request_timestamp=when
             )
         except LookupError:
             continue
         return float(price.total_price)
     return None
+
+
+def sum_usd(amounts: Iterable[float | None]) -> float | None:
+    """None if any amount is unknown."""
+    listed = list(amounts)
+    return None if None in listed else round(sum(filter(None, listed)), 8)

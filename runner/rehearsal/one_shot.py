@@ -1,19 +1,15 @@
-"""The stand-in for `claude -p` and `codex exec`."""
+"""The stand-in for a one-shot launch, such as `claude -p`."""
 
 from __future__ import annotations
 
-import contextlib
-import json
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from runner.harness.table import HARNESSES
+from runner.rehearsal.player import Player
 from runner.util.text import decode
-
-if TYPE_CHECKING:
-    from runner.rehearsal.standin import Player
 
 
 def scripted_answer(
@@ -44,15 +40,5 @@ def answer_once(player: Player) -> int:
     player.note("end", script=part["script"], answer=answer)
     if part["answer_file"]:
         Path(part["answer_file"]).write_text(answer, encoding="utf-8")
-    print(_as_json(part["harness"], answer) if part["json_output"] else answer)
+    print(HARNESSES[part["harness"]].json_answer(answer) if part["json_output"] else answer)
     return 0
-
-
-def _as_json(harness: str, answer: str) -> str:
-    if harness == "codex":
-        item = {"type": "item.completed", "item": {"type": "agent_message", "text": answer}}
-        return f"{json.dumps(item)}\n{json.dumps({'type': 'turn.completed', 'usage': {}})}"
-    result = {"type": "result", "subtype": "success", "is_error": False, "result": answer}
-    with contextlib.suppress(ValueError):
-        result["structured_output"] = json.loads(answer)
-    return json.dumps(result | {"num_turns": 1, "total_cost_usd": 0})

@@ -8,14 +8,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runner.cell.model import Cell
-from runner.harness.session import ProviderErrorKind
+from runner.cell.model import ONE_SHOT, Cell
+from runner.provider.base import ProviderErrorKind
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.util.errors import UserError, suggestion
 from runner.util.text import read_text
 
-ONE_SHOT = "one-shot"
 DEFAULT_QUIET_TIME = 10.0
 
 FAILURES = {

@@ -16,13 +16,12 @@ from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from runner.provider.anthropic import Anthropic
 from runner.provider.dialect import Dialect, Json, ModelReply, ModelRequest, Refusal, Used
-from runner.provider.openai import OpenAI
+from runner.provider.table import PROVIDERS
 from runner.rehearsal.one_shot import scripted_answer
 from runner.rehearsal.trace import traced
 
-_DIALECTS: dict[str, Dialect] = {"v1/messages": Anthropic(), "v1/responses": OpenAI()}
+_DIALECTS = {each.dialect.route: each.dialect for each in PROVIDERS}
 
 
 def main(args: list[str]) -> int:
@@ -60,14 +59,6 @@ class Server(ThreadingHTTPServer):
             log.write(json.dumps(row | asdict(used) | {"tools": tools}) + "\n")
 
 
-def offered_tools(body: Json) -> list[str]:
-    """Codex offers its tools as an item of the input, in namespaces."""
-    offers = [body, *(item for item in body.get("input", ()) if "tools" in item)]
-    groups = [tool for offer in offers for tool in offer.get("tools", ())]
-    tools = [tool for group in groups for tool in group.get("tools", [group])]
-    return [tool.get("name") or tool["type"] for tool in tools]
-
-
 def reply_to(request: ModelRequest, part: Json) -> ModelReply:
     if request.is_side:
         return ModelReply('{"title":"Rehearsal"}')
@@ -85,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: Server
 
     def do_GET(self) -> None:
-        # 426 makes Codex give up on WebSockets.
+        # 426 makes a CLI give up on WebSockets.
         self._refuse(Refusal(426 if self.headers.get("Upgrade") else 404, {}))
 
     def do_POST(self) -> None:
@@ -109,7 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
         events = dialect.events(body, reply_to(request, part), used, os.urandom(8).hex())
-        self.server.note(part, request, used, offered_tools(body))
+        tools = [tool.get("name") or tool["type"] for tool in dialect.tools(body)]
+        self.server.note(part, request, used, tools)
         stream = "".join(
             f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
         )

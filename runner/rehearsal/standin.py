@@ -9,16 +9,13 @@ import os
 import signal
 import sys
 import termios
-import time
 
-from runner.rehearsal.trace import traced
+from runner.rehearsal.player import Player
 from runner.util import quickjson
-from runner.util.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
 _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
@@ -39,48 +36,6 @@ def main(args: list[str]) -> int:
     for line in _typed_lines():
         player.take_turn(line)
     return 0
-
-
-class Player:
-    def __init__(self, part: dict[str, Any]) -> None:
-        self.part = part
-        self._turns = 0
-
-    def note(self, kind: str, /, **fields: object) -> None:
-        row = {"type": kind, "at": time.time(), **fields}
-        with open(self.part["journal"], "a", encoding="utf-8") as journal:
-            journal.write(quickjson.dumps(row) + "\n")
-
-    def begin_turn(self, prompt: str) -> bool:
-        """False if the scripted provider refuses it. A refusal that passes is only a retry."""
-        self.note("prompt", text=prompt)
-        self._turns += 1
-        failure = self.part["failure"]
-        if failure and failure["times"] is None and self._turns > failure["after"]:
-            self.note("refused", kind=failure["kind"])
-            return False
-        if self.part["tokens"]:
-            self.note("usage", model=self.part["model"], **self.part["tokens"])
-        return True
-
-    def take_turn(self, prompt: str) -> None:
-        """Each note is followed by output, which is the supervisor's cue to read the journal."""
-        accepted = self.begin_turn(prompt)
-        print(f"> {printable(prompt)}", flush=True)
-        code = _run(self.part["script"]) if accepted and self.part["script"] else None
-        self.note("end", script=self.part["script"], exit=code)
-        print(f"[the script exited {code}]" if code else "[idle]", flush=True)
-
-
-def _run(script: str) -> int:
-    pid = os.posix_spawnp(
-        "bash",
-        traced(script, os.environ.get("TMPDIR", "/tmp")),
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-    )
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 def _take_keys_unbuffered() -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from runner.harness.session import Activity, ModelCall, ProviderError, Row, Session, count
+from runner.harness.session import Activity, Row, Session, count
+from runner.provider.base import ModelCall, ProviderError
 from runner.rehearsal.script import FAILURES
 
 JOURNAL = "stand-in.jsonl"

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from runner.evidence import events
 from runner.evidence.events import Event
 
-_PHASES = {
-    "step": "steps",
-    "step-retry": "steps",
-    "boot": "booting",
-    "wait": "working",
-    "ended": "stopping",
-    "aborted": "stopping",
-    "judging": "judging",
-    "finished": "finished",
-    "visit": "shell",
+_PHASES: dict[type[Event], str] = {
+    events.StepEnded: "steps",
+    events.StepRetried: "steps",
+    events.Booting: "booting",
+    events.Waiting: "working",
+    events.TeamEnded: "stopping",
+    events.Aborted: "stopping",
+    events.JudgeStarted: "judging",
+    events.RunFinished: "finished",
+    events.ShellOpened: "shell",
 }
 
 
@@ -43,27 +44,25 @@ class Board:
     """The one that is running."""
 
     def on_event(self, event: Event) -> None:
-        fields = event.fields
-        self.phase = _PHASES.get(event.kind, self.phase)
-        match event.kind:
-            case "started":
-                self.cell, self.mode = fields["cell"], fields["mode"]
-                self.timeout = fields["timeout"]
-            case "boot":
-                self.seats = {name: SeatProgress(since=event.elapsed) for name in fields["seats"]}
-            case "seat" if seat := self.seats.get(fields["seat"]):
-                seat.state, seat.since = str(fields["state"]), event.elapsed
-            case "launch" if seat := self.seats.get(fields["owner"]):
-                seat.model = seat.model or fields["model"] or fields["harness"]
-            case "message":
+        self.phase = _PHASES.get(type(event), self.phase)
+        match event:
+            case events.RunStarted():
+                self.cell, self.mode, self.timeout = event.cell, event.mode, event.timeout
+            case events.Booting(names):
+                self.seats = {name: SeatProgress(since=event.elapsed) for name in names}
+            case events.SeatChanged(name, state) if seat := self.seats.get(name):
+                seat.state, seat.since = state, event.elapsed
+            case events.Launched(owner, harness, model) if seat := self.seats.get(owner):
+                seat.model = seat.model or model or harness
+            case events.MessageSent(sender):
                 self.messages += 1
-                if seat := self.seats.get(fields["sender"]):
+                if seat := self.seats.get(sender or ""):
                     seat.sent += 1
-            case "spend":
-                self.usd, self.usd_by_owner = fields["usd"], dict(fields["seats"])
-            case "ended" | "aborted":
+            case events.Spent(usd, by_owner):
+                self.usd, self.usd_by_owner = usd, dict(by_owner)
+            case events.TeamEnded() | events.Aborted():
                 self.ended_at = self.ended_at or event.elapsed
-            case "judging":
-                self.judge = fields["name"]
-            case "judge":
+            case events.JudgeStarted(_, name):
+                self.judge = name
+            case events.JudgeEnded():
                 self.judge = None

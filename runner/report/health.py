@@ -12,7 +12,7 @@ from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.check.problem import placed
-from runner.evidence.ledger.exclusions import read_exclusions
+from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
 from runner.evidence.ledger.row import Row
 from runner.evidence.probe_store import read_stored
@@ -85,8 +85,7 @@ def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> 
     problems: list[UserError] = [*ledger.problems, *exclusions.problems]
     retired = dict(exclusions.reasons)
     try:
-        policy = read_policy(corpus.policy_file)
-        retired |= {name: why for name in corpus.names() if (why := policy.why_retired(name))}
+        retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
     except UserError as error:
         problems.append(error)
     history, cells = group_by_cell(ledger.rows), []

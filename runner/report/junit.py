@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runner.evidence.receipt import JudgeResult, Receipt
-from runner.evidence.verdict import JudgeState, Verdict
+from runner.evidence.verdict import ExitCode, JudgeState, Verdict
+from runner.schedule.scheduler import Entry
 from runner.util.files import write_atomic
 from runner.util.text import one_line, printable
 
@@ -16,27 +16,20 @@ _NOT_XML = dict.fromkeys((0xFFFE, 0xFFFF), "?")
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-@dataclass(frozen=True)
-class Unstarted:
-    cell: str
-    why: str
-    error: bool = False
-
-
-def write_junit(path: Path, outcomes: Iterable[Receipt | Unstarted]) -> None:
+def write_junit(path: Path, outcomes: Iterable[Receipt | Entry]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path.resolve(), junit_xml(outcomes))
 
 
-def junit_xml(outcomes: Iterable[Receipt | Unstarted]) -> str:
+def junit_xml(outcomes: Iterable[Receipt | Entry]) -> str:
     root = Element("testsuites", name="cellrun")
     for outcome in outcomes:
         suite = SubElement(root, "testsuite", name=one_line(outcome.cell))
         if isinstance(outcome, Receipt):
             _add_run(suite, outcome)
         else:
-            kind = "error" if outcome.error else "skipped"
-            SubElement(_case(suite, "run"), kind, message=one_line(outcome.why))
+            kind = "error" if outcome.exit_code is ExitCode.INVALID else "skipped"
+            SubElement(_case(suite, "run"), kind, message=one_line(outcome.note))
     for element in (root, *root):
         for attribute, tag in _COUNTED.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))

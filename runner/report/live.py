@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from runner.evidence.events import Event
+from runner.evidence.events import Event, JudgeEnded, NextInQueue, RunStarted
 from runner.evidence.verdict import Mode
 from runner.report.board import Board
 from runner.report.text.progress import progress_line
@@ -32,18 +32,18 @@ class LiveView:
         self._verbose = verbose
         self._board = Board()
         self._began = 0.0
-        self._night: tuple[Mapping[str, Any], float] | None = None
+        self._night: tuple[NextInQueue, float] | None = None
         self._lines: list[Text] = []
         self._live: Live | None = None
 
     def on_event(self, event: Event, at: float) -> None:
-        if event.kind == "night":
-            self._night = (event.fields, at)
-        elif event.kind == "started":
+        if isinstance(event, NextInQueue):
+            self._night = (event, at)
+        elif isinstance(event, RunStarted):
             self._board, self._began = Board(), at - event.elapsed
         self._board.on_event(event)
-        if event.kind == "judge":
-            self._lines.append(_judge_line(event.fields))
+        if isinstance(event, JudgeEnded):
+            self._lines.append(_judge_line(event))
         elif line := progress_line(event, verbose=self._verbose):
             self._lines.append(Text(line, _LINE_STYLES.get(event.kind, "dim")))
 
@@ -112,14 +112,14 @@ class LiveView:
         if board.judge:
             yield Text(f"  … {one_line(board.judge)}")
 
-    def _night_row(self, night: Mapping[str, Any], at: float, now: float) -> Text:
-        spent, left = night["spent_usd"], night["seconds_left"]
+    def _night_row(self, night: NextInQueue, at: float, now: float) -> Text:
+        spent, left = night.spent_usd, night.seconds_left
         if self._board.mode == Mode.LIVE and spent is not None:
             spent += self._board.usd or 0.0
         return Text.assemble(
             ("night  ", "bold"),
-            _bar(night["index"] - 1, night["total"]),
-            f"  run {night['index']} of {night['total']}",
+            _bar(night.index - 1, night.total),
+            f"  run {night.index} of {night.total}",
             "" if left is None else f"  about {clock(left - (now - at))} left",
             f"  {dollars(spent)} so far" if self._board.mode == Mode.LIVE else "",
         )
@@ -130,7 +130,7 @@ def _bar(part: float, whole: float) -> Text:
     return Text.assemble(("━" * filled, "cyan"), ("─" * (_BAR - filled), "dim"))
 
 
-def _judge_line(fields: Mapping[str, Any]) -> Text:
-    mark, style = _JUDGE_MARKS.get(fields["state"], ("-", "yellow"))
-    detail = "" if fields["state"] == "passed" else f"  ({one_line(fields['detail'], 200)})"
-    return Text.assemble((f"{mark} ", style), one_line(fields["name"], 200), (detail, "dim"))
+def _judge_line(judge: JudgeEnded) -> Text:
+    mark, style = _JUDGE_MARKS.get(judge.state, ("-", "yellow"))
+    detail = "" if judge.state == "passed" else f"  ({one_line(judge.detail, 200)})"
+    return Text.assemble((f"{mark} ", style), one_line(judge.name, 200), (detail, "dim"))

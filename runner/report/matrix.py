@@ -15,7 +15,7 @@ from runner.check.scope import Scope
 from runner.check.subject import ModelSeat, Subject
 from runner.check.table import RULES
 from runner.check.target import CheckTarget
-from runner.harness.base import Launch, last, split_arguments
+from runner.harness.table import HARNESSES
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 
@@ -24,7 +24,6 @@ _FLAGGED = (
     *("effort-allowed", "persona", "hooks", "hook-trust", "ding", "boot-prompt", "polling"),
     *("frontmatter", "line-budget", "sections", "references", "grants", "read-only", "delegation"),
 )
-_DENIED = ("--disallowedTools", "--disallowed-tools")
 
 _Flag = tuple[str, Place]
 
@@ -99,7 +98,8 @@ def _seats(subject: Subject, flags: Sequence[_Flag]) -> Iterator[SeatRow]:
         lines = {(place.path, place.line) for place in (seat.place, each.place)}
         drift = {rule for rule, at in flags if (at.path, at.line) in lines or at.path in files}
         pins = (launch.harness, launch.model, launch.effort)
-        yield SeatRow(cell.name, seat.id, role, *pins, _tools(launch), tuple(sorted(drift)))
+        tools = HARNESSES[launch.harness].describe_tools(launch)
+        yield SeatRow(cell.name, seat.id, role, *pins, tools, tuple(sorted(drift)))
 
 
 def _files(subject: Subject, each: ModelSeat) -> set[Path]:
@@ -116,17 +116,6 @@ def _role(cell: Cell, seat: Seat) -> str:
     if any(other.supervisor == seat.id for other in cell.seats):
         return "supervisor"
     return "eval-only" if seat.eval_only else "worker"
-
-
-def _tools(launch: Launch) -> str:
-    if launch.harness == "codex":
-        return "all, sandboxed" if launch.own_sandbox else "all, unconfined"
-    options, _ = split_arguments(launch.args, ("--permission-mode",), ("--tools", *_DENIED))
-    offered = " ".join(options["--tools"]) or "none" if "--tools" in options else "all"
-    denied = " ".join(tool for name in _DENIED for tool in options.get(name, ()))
-    mode = last(options, "--permission-mode") or "default"
-    mode = "bypassPermissions" if "--dangerously-skip-permissions" in options else mode
-    return f"{offered}{f' but {denied}' if denied else ''}, {mode}"
 
 
 def _agent(scope: Scope, agent: Document, flags: Sequence[_Flag]) -> AgentRow:

@@ -1,4 +1,4 @@
-"""What the team cannot see, and what the judges cannot change. See docs/isolation.md."""
+"""What the team cannot see, and what the judges cannot change."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.load import judge_scripts
 from runner.git.operator import git
 from runner.harness.table import HARNESSES
@@ -14,16 +15,17 @@ from runner.run.plan import Plan
 from runner.sandbox.confine import Sandbox
 from runner.util.files import is_inside, write_atomic
 from runner.util.python import PACKAGE
-from runner.world.scratch import Scratch
+from runner.world.scratch import Scratch, temporary_root
 
 _CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
 _SHARED_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 _REMEMBERED = "held-out"
 
 
-def team_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
+def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
     # Other runs' catalogs are in the temporary folders, and the session bus could start anything.
-    surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, Path("/run/user"), *_operator_paths()]
+    surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, temporary_root(), Path("/run/user")]
+    surroundings += _operator_paths()
     held_out = list(_held_out(plan, scratch))
     covering = (*surroundings, *_remembered(plan, scratch))
     tools = [
@@ -35,17 +37,22 @@ def team_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
     temporary.mkdir(exist_ok=True)
     return Sandbox(
         hidden=(*surroundings, *held_out),
-        readable=(*tools, *_runner_folders(), scratch.rig),
-        writable=(scratch.catalog, scratch.homes, scratch.temporary, *_login_files(plan)),
+        readable=(*tools, *_runner_folders(), scratch.supplied),
+        writable=(scratch.catalog, scratch.homes, scratch.temporary, *login_files),
         temporary=temporary,
         nests=_nests(plan),
     )
 
 
-def judge_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
+def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
     """A judge of a cell without a team may need the processes that the steps started."""
-    corpus = plan.corpus.root.resolve()
-    protected = [plan.cell.folder, plan.runs, *plan.options.held_out, *_runner_folders()]
+    corpus = plan.workplace.corpus.resolve()
+    protected = [
+        plan.snapshot.origin(plan.cell.folder),
+        plan.workplace.runs,
+        *plan.workplace.held_out,
+        *_runner_folders(),
+    ]
     return Sandbox(
         hidden=tuple(_operator_paths()),
         readable=(
@@ -57,19 +64,25 @@ def judge_sandbox(plan: Plan, scratch: Scratch) -> Sandbox:
             ),
             *(_held_out(plan, scratch) if plan.cell.seats else ()),
             *(_install_folder(cli) for cli in plan.clis.values() if cli),
+            *([plan.snapshot.root] if plan.snapshot.parts else ()),
             scratch.root,
         ),
-        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging, *_login_files(plan)),
+        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging, *login_files),
         own_processes=bool(plan.cell.seats),
         nests=_nests(plan),
     )
 
 
 def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
-    cell, root = plan.cell, plan.corpus.root
-    yield from (cell.folder, plan.runs, *plan.options.held_out, *_remembered(plan, scratch))
-    yield from (script.parent for script, _ in judge_scripts(cell) if script.is_file())
-    yield from (link for link in plan.corpus.cells.glob("*") if link.is_symlink())
+    cell, root, origin = plan.cell, plan.workplace.corpus, plan.snapshot.origin
+    yield from (
+        origin(cell.folder),
+        plan.workplace.runs,
+        *plan.workplace.held_out,
+        *_remembered(plan, scratch),
+    )
+    yield from (origin(script.parent) for script, _ in judge_scripts(cell))
+    yield from (link for link in Corpus(root).cells.glob("*") if link.is_symlink())
     yield from (root / part for part in _CORPUS_PARTS)
     facts = git(root, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix")
     if facts:
@@ -85,24 +98,19 @@ def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
 
 def remember(plan: Plan, scratch: Scratch) -> None:
     """Note this run's state and temporary folders, so that later teams cannot see them either."""
-    known = _remembered(plan, scratch)
-    usual = (*_SHARED_TEMPORARY, *known)
-    new = [
-        path.resolve()
-        for path in (*plan.options.held_out, *([scratch.root] if plan.options.keep else ()))
-        if not is_inside(path, plan.corpus.runs)
-        and not any(is_inside(path, each) for each in usual)
-    ]
-    if new:
-        plan.corpus.runs.mkdir(parents=True, exist_ok=True)
-        write_atomic(
-            plan.corpus.runs / _REMEMBERED, "".join(f"{path}\n" for path in (*known, *new))
-        )
+    known, runs = _remembered(plan, scratch), Corpus(plan.workplace.corpus).runs
+    own = (*plan.workplace.held_out, *([scratch.root] if plan.request.keep else ()))
+    usual = (runs, *_SHARED_TEMPORARY, *known)
+    if new := [path.resolve() for path in own if not any(is_inside(path, each) for each in usual)]:
+        runs.mkdir(parents=True, exist_ok=True)
+        write_atomic(runs / _REMEMBERED, "".join(f"{path}\n" for path in (*known, *new)))
 
 
 def _remembered(plan: Plan, scratch: Scratch) -> list[Path]:
     try:
-        lines = os.fsdecode((plan.corpus.runs / _REMEMBERED).read_bytes()).splitlines()
+        lines = os.fsdecode(
+            (Corpus(plan.workplace.corpus).runs / _REMEMBERED).read_bytes()
+        ).splitlines()
     except OSError:
         return []
     return [Path(line) for line in lines if os.path.exists(line) and line != str(scratch.root)]
@@ -116,10 +124,6 @@ def _operator_paths() -> list[Path]:
 def _nests(plan: Plan) -> bool:
     launches = (found.launch for found in plan.scan.launches)
     return any(launch.own_sandbox and launch.harness in plan.clis for launch in launches)
-
-
-def _login_files(plan: Plan) -> list[Path]:
-    return [login.file for login in plan.logins.values() if login.file]
 
 
 def _runner_folders() -> list[Path]:

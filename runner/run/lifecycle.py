@@ -1,50 +1,39 @@
 """What surrounds any flow, however it ends: set-up, the guards, teardown and the receipt."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
+import os
 import signal
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
 import anyio
 
-from runner.evidence.events import Observer
-from runner.evidence.folder import RunFolder, new_run_id
+from runner.evidence.events import Observer, RunFinished, RunnerCrashed, RunStarted
+from runner.evidence.folder import Origin, RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Reason
 from runner.run.conclusion import conclude
-from runner.run.guards import Guards, heed_interrupts
-from runner.run.launch.broker import LaunchBroker
-from runner.run.outcome import Fault
+from runner.run.context import RunContext
+from runner.run.heldout import remember
+from runner.run.launch.logins import Logins
+from runner.run.log import Fault
 from runner.run.plan import Plan
-from runner.run.rig import Rig
 from runner.sandbox.confine import Isolation
 from runner.sandbox.reaper import WATCHDOG_SIGNAL
 from runner.util.aio import channel
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
-from runner.util.files import remove_tree
+from runner.util.files import keep_out_of_git, remove_tree
 from runner.util.locks import lock_folder
 from runner.world.scratch import Scratch
-from runner.world.store import copy_world
 from runner.world.toolbox import install_hooks, install_launchers, install_tools
 
+Flow = Callable[[RunContext], Awaitable[None]]
+
 _ROOM_FOR_A_RECEIPT = 256 << 10
-
-
-@dataclass(frozen=True)
-class Run:
-    rig: Rig
-    broker: LaunchBroker
-    guards: Guards
-
-
-Flow = Callable[[Run], Awaitable[None]]
 
 
 class _StuckError(Exception):
@@ -56,134 +45,125 @@ def execute(
     plan: Plan,
     interrupts: Interrupts,
     observer: Observer | None = None,
-    *,
-    run_id: str | None = None,
     scratch_root: Path | None = None,
 ) -> Receipt:
-    """Run `flow` in a fresh rig. `scratch_root` puts the catalog where a stored world stood."""
-    folder = RunFolder(plan.runs / (run_id or new_run_id(plan.cell.name)))
-    with _claimed(folder) as ballast:
-        scratch = Scratch.claim(scratch_root) if scratch_root else Scratch.create()
-        keep = False
+    """Make this process the worker of one run: it needs the main thread, and no running event loop.
+
+    `scratch_root` puts the catalog where a stored world stood. If this machine proves unable to run
+    the cell before anything is spent, a `UserError` is raised and nothing is left.
+    """
+    logins = Logins(plan)
+    folder = RunFolder(plan.workplace.runs / (plan.request.run_id or new_run_id(plan.cell.name)))
+    with _claimed(folder) as reserved_space:
+        scratch, keep = Scratch.claim(scratch_root) if scratch_root else Scratch.create(), False
         try:
-            rig = Rig(plan, folder, scratch, observer)
-            with contextlib.closing(rig.log):
-                survivors = _drive(flow, rig, interrupts)
-                ballast.unlink(missing_ok=True)
-                receipt = conclude(rig, survivors)
+            cell_file = plan.snapshot.origin(plan.cell.path)
+            folder.write_origin(Origin(str(scratch.catalog), str(cell_file), os.getpid()))
+            (scratch.root / "run").symlink_to(folder.path)  # How `cellrun ps` finds it.
+            remember(plan, scratch)
+            run = RunContext(plan, logins, folder, scratch, observer)
+            with contextlib.closing(run.log):
+                survivors = _drive(flow, run, interrupts)
+                reserved_space.unlink(missing_ok=True)
+                receipt = conclude(run, survivors)
                 receipt.write(folder.receipt)
-                keep = plan.options.keep
-                rig.log.emit("finished", verdict=receipt.verdict, reason=receipt.reason)
+                keep = plan.request.keep
+                run.log.emit(RunFinished(receipt.verdict, receipt.reason))
         finally:
             with contextlib.suppress(OSError):
                 scratch.release(keep=keep)
     return receipt
 
 
-def store_world(rig: Rig) -> None:
-    """Keep the catalog as it stands before the first judge."""
-    rig.folder.write_origin(replace(rig.folder.origin(), step_exits=rig.outcome.step_exits))
-    partial = rig.folder.world.with_name("world.partial")
-    missed = copy_world(rig.catalog, partial)
-    if missed:
-        rig.notice("world-incomplete", f"the stored world lacks {', '.join(missed[:5])}")
-    if partial.is_dir() and not partial.is_symlink():
-        rig.redactor.tree(partial)
-        partial.rename(rig.folder.world)
-
-
 @contextlib.contextmanager
 def _claimed(folder: RunFolder) -> Iterator[Path]:
-    """Make and lock the run's folder, with room set aside for a receipt on a full disk."""
-    ballast = folder.path / "ballast"
+    """Make and lock the run's folder, with space set aside for a receipt on a full disk."""
+    reserved_space = folder.path / "reserved"
     try:
         folder.path.mkdir(parents=True)
-        ballast.write_bytes(bytes(_ROOM_FOR_A_RECEIPT))
-        if not (ignore := folder.path.parent / ".gitignore").exists():
-            ignore.write_text("*\n", encoding="utf-8")
+        reserved_space.write_bytes(bytes(_ROOM_FOR_A_RECEIPT))
+        keep_out_of_git(folder.path.parent)
     except OSError as error:
         raise UserError(f"cannot write to {folder.path.parent}: {error.strerror}") from error
-    lock = lock_folder(folder.path, wait=True)
-    try:
-        yield ballast
-    except UserError:
-        remove_tree(folder.path)
-        raise
-    finally:
-        lock.release()
+    with lock_folder(folder.path):
+        try:
+            yield reserved_space
+        except UserError:
+            remove_tree(folder.path)
+            raise
 
 
-def _drive(flow: Flow, rig: Rig, interrupts: Interrupts) -> list[str]:
+def _drive(flow: Flow, run: RunContext, interrupts: Interrupts) -> list[str]:
     """Run the flow and tear it down. Returns the processes that survived."""
-    previous = signal.signal(WATCHDOG_SIGNAL, lambda *_: _stuck(rig))
+    previous = signal.signal(WATCHDOG_SIGNAL, lambda *_: _stuck(run))
     try:
-        anyio.run(_attended, flow, rig, interrupts)
+        anyio.run(_attended, flow, run, interrupts)
     except Exception as error:
-        _explain(rig, error)
+        _explain(run, error)
     finally:
         signal.signal(WATCHDOG_SIGNAL, signal.SIG_IGN)
-        survivors = rig.reaper.close()
+        survivors = run.reaper.close()
         signal.signal(WATCHDOG_SIGNAL, previous)
-    # The CLIs write their last rows as they leave.
-    rig.accounts.poll()
-    rig.outcome.provider_errors += map(rig.redacted_failure, rig.accounts.new_errors())
+    run.accounts.poll()  # The CLIs write their last rows as they exit.
     try:
-        rig.accounts.copy_transcripts(rig.folder.transcripts, rig.redactor, rig.scratch.root)
+        run.accounts.copy_transcripts(run.folder.transcripts, run.scratch.root)
         # A token that a seat refreshed was unknown while it was being recorded.
-        if rig.learn_secrets():
-            rig.redactor.tree(rig.folder.path)
-        if rig.plan.options.keep:
-            rig.redactor.tree(rig.catalog)
+        if run.logins.refresh():
+            run.log.redactor.tree(run.folder.path)
+        if run.plan.request.keep:
+            run.log.redactor.tree(run.scratch.catalog)
     except OSError as error:
-        rig.notice("evidence-incomplete", f"not all evidence could be kept: {error}")
+        run.log.notice("evidence-incomplete", f"not all evidence could be kept: {error}")
     return survivors
 
 
-async def _attended(flow: Flow, rig: Rig, interrupts: Interrupts) -> None:
-    plan, environment, socket = rig.plan, rig.environment, rig.scratch.rig / "broker.sock"
-    rig.log.emit(
-        "started",
-        run_id=rig.folder.run_id,
-        cell=rig.cell.name,
-        mode=plan.options.mode,
-        isolation=plan.isolation,
-        timeout=rig.cell.timeout,
+async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None:
+    plan, cell, environment = run.plan, run.plan.cell, run.environment
+    run.log.emit(
+        RunStarted(
+            run.folder.run_id,
+            cell.name,
+            plan.request.mode,
+            plan.isolation,
+            cell.timeout,
+            os.getpid(),
+        )
     )
-    if plan.isolation is Isolation.NONE and rig.cell.seats:
-        rig.notice("no-isolation", "no isolation: the team can read the judges")
+    if plan.isolation is Isolation.NONE and cell.seats:
+        run.log.notice("no-isolation", "no isolation: the team can read the judges")
     install_tools(environment.tools)
-    install_launchers(environment.tools, socket)
+    install_launchers(environment.tools, socket := run.scratch.supplied / "broker.sock")
     install_hooks(environment.hooks)
     if plan.rehearsal:
-        plan.rehearsal.stage(rig.staged)
-    broker = LaunchBroker(rig)
-    run = Run(rig, broker, Guards(rig))
+        plan.rehearsal.stage(run.scratch.rehearsal)
     with channel.listen(str(socket)) as listener:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(heed_interrupts, rig, interrupts)
-            tasks.start_soon(channel.serve, listener, broker.answer)
+            tasks.start_soon(run.guards.heed, interrupts)
+            tasks.start_soon(channel.serve, listener, run.broker.answer)
             tasks.start_soon(run.guards.patrol)
             await flow(run)
             tasks.cancel_scope.cancel()
 
 
-def _stuck(rig: Rig) -> NoReturn:
-    """What the supervisor made of the reaper's teardown, as it woke, is not the cause."""
-    detail = f"the supervisor was stuck: the run was ended after {rig.plan.watchdog:.0f}s"
-    rig.outcome.fault = Fault(Reason.WATCHDOG, detail)
+def _stuck(run: RunContext) -> NoReturn:
+    """This fault replaces any other, which the reaper's teardown will have caused."""
+    detail = f"the supervisor was stuck: the run was ended after {run.plan.watchdog:.0f}s"
+    run.faults.first = Fault(Reason.WATCHDOG, detail)
     raise _StuckError
 
 
-def _explain(rig: Rig, error: BaseException) -> None:
+def _explain(run: RunContext, error: BaseException) -> None:
     cause = error
     while isinstance(cause, BaseExceptionGroup):
         cause = cause.exceptions[0]
-    spent = len(rig.accounts) or any(seat.starts for seat in rig.outcome.seats)
-    if isinstance(cause, UserError) and not (spent or rig.outcome.fault):
+    spent = len(run.accounts) or any(seat.starts for seat in run.outcome.seats)
+    if isinstance(cause, UserError) and not (spent or run.faults.first):
         raise cause from None
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
         fault = Fault(Reason.DISK_FULL, f"the disk is full: {cause}")
     else:
-        fault = Fault(Reason.RUNNER_ERROR, rig.redactor.text(f"{type(cause).__name__}: {cause}"))
-        rig.log.emit("traceback", text="".join(traceback.format_exception(error)))
-    rig.outcome.fault = rig.outcome.fault or fault
+        fault = Fault(
+            Reason.RUNNER_ERROR, run.log.redactor.text(f"{type(cause).__name__}: {cause}")
+        )
+        run.log.emit(RunnerCrashed("".join(traceback.format_exception(error))))
+    run.faults.first = run.faults.first or fault

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from runner.evidence.receipt import JudgeResult, Notice, ProviderFailure, SeatReport
+from runner.cell.grammar.judges import Judge
+from runner.cell.model import Step
+from runner.evidence.receipt import JudgeResult, SeatReport
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Why the rig failed."""
-
-    reason: Reason
-    detail: str
-    seat: str | None = None
+from runner.run.log import Fault
 
 
 @dataclass
 class Outcome:
-    fault: Fault | None = None
-    last_screen: str | None = None
     done: bool = False
     ended_by: EndedBy = EndedBy.ABORTED
     step_exits: dict[str, int] = field(default_factory=dict)
@@ -28,9 +20,7 @@ class Outcome:
     results: dict[str, JudgeResult] = field(default_factory=dict)
     seats: tuple[SeatReport, ...] = ()
     dings_worked: bool | None = None
-    provider_errors: list[ProviderFailure] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    regrade_of: str | None = None
+    last_screen: str | None = None
 
 
 def verdict_of(
@@ -44,3 +34,12 @@ def verdict_of(
         return Verdict.PASS, None, ""
     failed = [judge for judge in short if judge.state is not JudgeState.NOT_RUN] or short
     return Verdict.FAIL, Reason.JUDGE_FAILED, "; ".join(judge.name for judge in failed)
+
+
+def unrun_step(step: Step) -> JudgeResult:
+    optional = step.required_exit is None
+    return JudgeResult(str(step.owner), step.check_name, JudgeState.NOT_RUN, "not run", optional)
+
+
+def unrun_judge(judge: Judge) -> JudgeResult:
+    return JudgeResult(judge.id, judge.name, JudgeState.NOT_RUN, "not run", judge.signal)

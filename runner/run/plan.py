@@ -1,41 +1,41 @@
-"""Everything that can be decided, or refused, before anything starts."""
+"""Everything that can be decided, or refused, before anything starts. It holds no credential."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests, digests, file_digest
 from runner.cell.load import LARGEST_TASK, kickoff_text
 from runner.cell.model import Cell
+from runner.cell.owner import Owner
 from runner.cell.policy import Policy, read_policy
-from runner.cell.scan import FoundLaunch, LaunchScan, Role, scan_cell
+from runner.cell.scan import FoundLaunch, LaunchScan, Role, Route, scan_cell
 from runner.evidence.verdict import Mode
-from runner.harness.base import Login
-from runner.harness.table import HARNESSES
 from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
-from runner.run.options import Options
+from runner.run.request import Order, RunRequest, Workplace
 from runner.sandbox.confine import Isolation, best_isolation
 from runner.util.errors import UserError
 from runner.util.text import read_text
 from runner.world.scratch import PREFIX
+from runner.world.snapshot import Snapshot
 
 TESTED_CLIS = "CELLRUN_TESTED_CLIS"
-"""A folder with `claude` and `codex` that `--real-cli` prefers to those on PATH."""
+"""A folder of CLIs that `--real-cli` prefers to those on PATH."""
 
 _GRACE = 180.0
 
 
 @dataclass(frozen=True)
 class Plan:
+    request: RunRequest
+    snapshot: Snapshot
+    workplace: Workplace
     cell: Cell
-    corpus: Corpus
-    options: Options
     policy: Policy
     scan: LaunchScan
     digests: Digests
@@ -45,58 +45,75 @@ class Plan:
     task_variant: str | None
     clis: Mapping[str, Path | None]
     """For each harness whose real CLI will run, where it is. None if it is missing."""
-    logins: Mapping[str, Login]
-    """For each harness that will be paid for, who pays."""
-
-    @property
-    def runs(self) -> Path:
-        return (self.options.runs or self.corpus.runs).absolute()
+    paid: tuple[FoundLaunch, ...]
+    """The launches that would reach a provider."""
+    regrade_of: str | None = None
 
     @property
     def watchdog(self) -> float:
         """Seconds after which the supervisor itself counts as stuck."""
         grace = float(os.environ.get("CELLRUN_WATCHDOG_GRACE") or _GRACE)
-        return self.cell.timeout + sum(judge.timeout for judge in self.cell.judges) + grace
+        return self.cell.longest + grace
 
-    def mode_of(self, owner: str) -> Mode:
-        judging = owner.startswith("judge:") or owner in self.cell.asked_seats
-        return Mode.LIVE if judging and self.options.live_judges else self.options.mode
+    def mode_of(self, owner: Owner) -> Mode:
+        paid = self.request.live_judges and self.cell.is_judging(owner)
+        return Mode.LIVE if paid else self.request.mode
 
 
-def make_plan(cell: Cell, corpus: Corpus, options: Options) -> Plan:
+def make_plan(order: Order) -> Plan:
     """Raises a `UserError` for a run that must not start."""
-    policy, scan = read_policy(corpus.policy_file), scan_cell(cell)
-    if options.judges_only:
-        scan = scan.of(Role.JUDGE)
-    if options.scores:
-        scan = scan.without_graders()
-    paid = [found for found in scan.launches if _is_paid(found, cell, options)]
-    real = scan.launches if options.mode is Mode.REAL_CLI else paid
-    clis = {
-        name: options.clis.get(name) or find_cli(name, options.mode) for name in _harnesses(real)
-    }
-    if options.budget is not None:
+    request, root = order.request, order.snapshot.root
+    cell = request.variation.apply(order.snapshot.load_cell())
+    cell = replace(
+        cell,
+        name=request.cell,
+        host=request.host or cell.host,
+        timeout=request.timeout or cell.timeout,
+    )
+    policy, scan = read_policy(root / order.snapshot.policy_file), scan_cell(cell)
+    if request.regrade:
+        scan = (
+            scan.of(Role.JUDGE).without_graders() if request.regrade.scores else scan.of(Role.JUDGE)
+        )
+    paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
+    if request.budget is not None:
         _require_prices(scan, policy)
-    rehearsing = options.mode is not Mode.LIVE
-    live_team = bool(cell.seats) and not (rehearsing or options.judges_only)
+    rehearsing, task = request.mode is not Mode.LIVE, request.task and root / request.task
+    live_team = bool(cell.seats) and not (rehearsing or request.regrade)
+    scripts = {name: root / path for name, path in request.variation.scripts.items()}
     return Plan(
+        request=request,
+        snapshot=order.snapshot,
+        workplace=order.workplace,
         cell=cell,
-        corpus=corpus,
-        options=options,
         policy=policy,
         scan=scan,
         digests=digests(cell),
-        isolation=_isolation(options, policy, required=live_team or bool(paid)),
-        rehearsal=read_rehearsal(cell, options.variation.scripts) if rehearsing else None,
-        kickoff=_kickoff(cell, options.task),
-        task_variant=f"{options.task.name} {file_digest(options.task)}" if options.task else None,
-        clis=clis,
-        logins={
-            name: HARNESSES[name].choose_login(os.environ, policy.logins.get(name))
-            for name in _harnesses(paid)
-            if clis[name]
+        isolation=_isolation(request, policy, required=live_team or bool(certain(paid))),
+        rehearsal=read_rehearsal(cell, scripts) if rehearsing else None,
+        kickoff=_kickoff(cell, task),
+        task_variant=task_variant(task),
+        clis={
+            name: order.workplace.clis.get(name) or find_cli(name, request.mode)
+            for name in certain(scan.launches if request.mode is Mode.REAL_CLI else paid)
         },
+        paid=paid,
     )
+
+
+def certain(launches: Iterable[FoundLaunch]) -> list[str]:
+    """The harnesses that a run cannot do without. Any other is looked for when it is launched."""
+    return sorted({each.launch.harness for each in launches if each.route is Route.DIRECT})
+
+
+def task_variant(task: Path | None) -> str | None:
+    return f"{task.name} {file_digest(task)}" if task else None
+
+
+def _is_paid(found: FoundLaunch, cell: Cell, request: RunRequest) -> bool:
+    owner = found.script.owner
+    judging = found.script.role is Role.JUDGE or (owner is not None and cell.is_judging(owner))
+    return request.mode is Mode.LIVE or (judging and request.live_judges)
 
 
 def find_cli(name: str, mode: Mode) -> Path | None:
@@ -108,17 +125,8 @@ def find_cli(name: str, mode: Mode) -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def _harnesses(launches: list[FoundLaunch] | tuple[FoundLaunch, ...]) -> list[str]:
-    return sorted({found.launch.harness for found in launches})
-
-
-def _is_paid(found: FoundLaunch, cell: Cell, options: Options) -> bool:
-    judging = found.script.role is Role.JUDGE or found.script.owner in cell.asked_seats
-    return options.mode is Mode.LIVE or (judging and options.live_judges)
-
-
-def _isolation(options: Options, policy: Policy, *, required: bool) -> Isolation:
-    if options.no_isolation:
+def _isolation(request: RunRequest, policy: Policy, *, required: bool) -> Isolation:
+    if request.no_isolation:
         return Isolation.NONE
     if best_isolation() is Isolation.NONE and required and not policy.no_isolation:
         raise UserError(

@@ -1,69 +1,63 @@
 """Judging a stored world again, with no seat started."""
 
-from __future__ import annotations
-
 import shutil
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from runner.cell.grammar.judges import Ask, Judge
-from runner.evidence.events import Observer
+from runner.cell.owner import Owner, OwnerKind
+from runner.evidence.events import Observer, ScriptEnded
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
+from runner.evidence.repositories import start_file
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
-from runner.run.judging.judges import run_judges, unrun_judge
-from runner.run.launch.readiness import check_readiness, require_clis
-from runner.run.lifecycle import Flow, Run, execute, store_world
-from runner.run.outcome import Fault
+from runner.run.context import RunContext
+from runner.run.lifecycle import execute
+from runner.run.log import Fault
+from runner.run.outcome import unrun_judge
 from runner.run.plan import Plan
-from runner.run.rig import Rig
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
+from runner.util.files import remove_tree
 from runner.world.store import copy_world
 
 
-def regrade(
-    plan: Plan,
-    source: RunFolder,
-    interrupts: Interrupts,
-    observer: Observer | None = None,
-    *,
-    only: Collection[str] | None = None,
-    prepare: Flow | None = None,
-) -> Receipt:
-    """Run today's judges, or those whose ids are in `only`. The others keep their earlier result.
-
-    `plan` is made with `judges_only`. `prepare` may change the restored world first.
-    """
-    earlier = judged_receipt(source)
+def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Receipt:
+    asked = plan.request.regrade
+    assert asked is not None
+    assert plan.workplace.source is not None
+    earlier = judged_receipt(source := RunFolder(plan.workplace.source))
     # The receipt describes the world that was stored, whatever the cell has become.
-    world = replace(plan.digests, world=earlier.digests.world)
-    plan = replace(plan, digests=world, task_variant=earlier.task_variant)
-    wanted = [
-        judge
-        for judge in plan.cell.judges
-        if not isinstance(judge.check, Ask) and (only is None or judge.id in only)
-    ]
+    digests = replace(plan.digests, world=earlier.digests.world)
+    plan = replace(
+        plan, digests=digests, task_variant=earlier.task_variant, regrade_of=earlier.run_id
+    )
+    rerun = [judge for judge in plan.cell.judges if not isinstance(judge.check, Ask)]
+    wanted = [judge for judge in rerun if asked.only is None or judge.id in asked.only]
 
-    async def flow(run: Run) -> None:
-        rig = run.rig
-        restore(rig, source, earlier)
-        with rig.unless_aborted():
-            require_clis(rig)
-            await check_readiness(rig, run.broker, rig.reaper)
-            if prepare:
-                await prepare(run)
-            store_world(rig)
-            await run_judges(rig, run.guards, None, wanted)
-            for judge in plan.cell.judges:
-                if judge not in wanted:
-                    _carry(rig, judge, earlier)
+    async def judge(run: RunContext) -> None:
+        restore(run, source, earlier)
+        with run.faults.unless_aborted():
+            await run.check_readiness(None)
+            run.store_world()
+            await run.judge(wanted)
+            for other in (each for each in plan.cell.judges if each not in wanted):
+                _carry(run, other, earlier)
         if earlier.reason and _team_was_cut_short(earlier):
-            rig.outcome.fault = Fault(earlier.reason, earlier.detail, earlier.seat)
+            run.faults.first = Fault(earlier.reason, earlier.detail, earlier.seat)
 
-    scratch_root = Path(source.origin().catalog).parent
-    return execute(flow, plan, interrupts, observer, scratch_root=scratch_root)
+    async def try_scripts(run: RunContext) -> None:
+        restore(run, source, earlier)
+        with run.faults.unless_aborted():
+            for number, script in enumerate(asked.scripts):
+                if number:
+                    remove_tree(run.scratch.catalog)
+                    copy_world(source.world, run.scratch.catalog)
+                code, _ = await run.steps(None).try_script(plan.snapshot.root / script)
+                run.log.emit(ScriptEnded(script.name, code))
+
+    flow = try_scripts if asked.scripts else judge
+    return execute(flow, plan, interrupts, observer, source.scratch_root)
 
 
 def judged_receipt(source: RunFolder) -> Receipt:
@@ -74,40 +68,39 @@ def judged_receipt(source: RunFolder) -> Receipt:
     return read_receipt(source.receipt)
 
 
-def restore(rig: Rig, source: RunFolder, earlier: Receipt) -> None:
+def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
     """Put a fresh copy of a stored world at its old path, beside what its run had found."""
-    copy_world(source.world, rig.catalog)
-    if source.messages.exists():
-        shutil.copy(source.messages, rig.folder.messages)
-    if (start := source.path / "start.json").exists():
-        shutil.copy(start, rig.folder.path)
+    copy_world(source.world, run.scratch.catalog)
+    for path in filter(Path.exists, (source.messages, start_file(source))):
+        shutil.copy(path, run.folder.path)
     if source.transcripts.exists():
-        shutil.copytree(source.transcripts, rig.folder.transcripts)
-    outcome = rig.outcome
-    outcome.regrade_of, outcome.seats = earlier.run_id, earlier.seats
-    outcome.done, outcome.ended_by = earlier.done, earlier.ended_by
-    outcome.step_exits = dict(source.origin().step_exits)
-    outcome.results = {each.id: each for each in earlier.judges if each.id.startswith("step:")}
+        shutil.copytree(source.transcripts, run.folder.transcripts)
+    outcome = run.outcome
+    outcome.seats, outcome.done, outcome.ended_by = earlier.seats, earlier.done, earlier.ended_by
+    outcome.step_exits.update(source.origin().step_exits)
+    outcome.results = {each.id: each for each in earlier.judges if each.step}
 
 
 def _team_was_cut_short(earlier: Receipt) -> bool:
     """Better judges can mend a fault in judging, but cannot give a team back its chance."""
     in_judging = earlier.reason is Reason.UNREADABLE_VERDICT or any(
-        judge.state is not JudgeState.NOT_RUN and not judge.id.startswith("step:")
+        judge.state is not JudgeState.NOT_RUN and not judge.step
         for judge in (() if earlier.regrade_of else earlier.judges)
     )
     finished = earlier.ended_by is not EndedBy.ABORTED
-    unspoiled = earlier.done or in_judging or (earlier.seat or "").startswith("judge:")
+    unspoiled = (
+        earlier.done or in_judging or Owner.parse(earlier.seat or "").kind is OwnerKind.JUDGE
+    )
     return earlier.verdict is Verdict.INVALID and not (finished and unspoiled)
 
 
-def _carry(rig: Rig, judge: Judge, earlier: Receipt) -> None:
+def _carry(run: RunContext, judge: Judge, earlier: Receipt) -> None:
     old: JudgeResult = next((j for j in earlier.judges if j.id == judge.id), unrun_judge(judge))
     found = old.carried_state or old.state
-    rig.outcome.results[judge.id] = replace(
+    run.outcome.results[judge.id] = replace(
         old, state=JudgeState.CARRIED, carried_state=found, signal=judge.signal
     )
     unanswered = found is JudgeState.ERROR and isinstance(judge.check, Ask)
     if not judge.signal and (unanswered or found is JudgeState.NOT_RUN):
         detail = f'the judge "{judge.name}" was not run again, and has no earlier result'
-        rig.abort(Reason.UNREADABLE_VERDICT, detail)
+        run.faults.abort(Reason.UNREADABLE_VERDICT, detail)

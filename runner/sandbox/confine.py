@@ -8,8 +8,8 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.sandbox import landlock
@@ -38,6 +38,8 @@ class Sandbox:
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    overlays: Mapping[Path, Path] = field(default_factory=dict)
+    """What to show, read-only, in place of each path. Only bubblewrap can do this."""
     temporary: Path | None = None
     """The folder that stands in for /tmp."""
     own_processes: bool = True
@@ -66,14 +68,18 @@ class Sandbox:
         rules = {
             path.resolve(): access
             for access, paths in (
-                (landlock.READ, self.readable),
+                (landlock.READ, (*self.readable, *self.overlays)),
                 (landlock.HIDE, self.hidden),
                 (landlock.WRITE, self.writable),
             )
             for path in paths
-            if os.path.exists(path)
+            if os.path.exists(path) and not self._is_covered(path)
         }
         return sorted(rules.items(), key=lambda rule: rule[0].parts)
+
+    def _is_covered(self, path: Path) -> bool:
+        """A rule for it would show the original again."""
+        return bool(self.overlays) and not self.overlays.keys().isdisjoint(path.resolve().parents)
 
     def _mounts(self) -> list[str]:
         mounts: list[str] = []
@@ -82,7 +88,8 @@ class Sandbox:
         for path, access in self._rules:
             name = str(path)
             if access != landlock.HIDE:
-                mounts += ["--bind" if access == landlock.WRITE else "--ro-bind", name, name]
+                source = str(self.overlays.get(path, path))
+                mounts += ["--bind" if access == landlock.WRITE else "--ro-bind", source, name]
             elif path == shared_temporary and self.temporary:
                 mounts += ["--bind", str(self.temporary), name]
             elif path.is_dir():

@@ -117,6 +117,11 @@ class Spawner:
             os.close(reading)
         return job.exit_code
 
+    async def output_of(self, command: Command, timeout: float) -> tuple[int | None, bytes]:
+        output = bytearray()
+        code = await self.run(command, timeout, output.extend)
+        return code, bytes(output)
+
     def release(self) -> None:
         """Let go of every job, so that each job reaper ends its tree."""
         for each in self._jobs:

@@ -1,30 +1,45 @@
-"""What a night has spent, across its resumes, and what still fits."""
+"""What a queue of runs has spent, and what still fits."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from runner.evidence.ledger.row import TokenCount
+from runner.cell.owner import Owner
 from runner.evidence.usage import SeatUsage
-from runner.provider.prices import Prices
-from runner.schedule.estimate import Estimate, price_today
+from runner.provider.base import TokenCount
+from runner.provider.prices import Prices, sum_usd
+from runner.schedule.estimate import price_today
 from runner.schedule.journal import Attempt
 
 
-def spent(attempts: Iterable[Attempt], prices: Prices) -> float | None:
-    """None if some run used a model that has no price even now."""
-    amounts: list[float | None] = []
-    for attempt in attempts:
-        if attempt.receipt:
-            amounts += (_seat_usd(seat, prices) for seat in attempt.receipt.usage.seats)
-        else:
-            amounts.append(attempt.remains.usd)
-    return None if None in amounts else round(sum(filter(None, amounts)), 8)
+class Budget:
+    def __init__(self, cap: float | None, prices: Prices, attempts: Iterable[Attempt] = ()) -> None:
+        self.cap = cap
+        self.spent: float | None = 0.0
+        """Dollars. None once a run has used a model that has no price even now."""
+        self._prices = prices
+        for attempt in attempts:
+            self.charge(attempt)
 
+    @property
+    def left(self) -> float | None:
+        """None without a cap."""
+        if self.cap is None:
+            return None
+        return 0.0 if self.spent is None else max(0.0, self.cap - self.spent)
 
-def fits(estimate: Estimate, left: float | None) -> bool:
-    """`left` is None without a budget. A free cell always fits."""
-    return left is None or (estimate.usd is not None and estimate.usd.expected <= max(left, 0))
+    def fits(self, usd: float | None) -> bool:
+        """A free run always fits."""
+        return self.left is None or (usd is not None and usd <= self.left)
+
+    def charge(self, attempt: Attempt, counts: Callable[[Owner], bool] | None = None) -> None:
+        """`counts` picks the owners whose usage is real, if not all."""
+        seats = attempt.receipt.usage.seats if attempt.receipt else ()
+        counted = (seat for seat in seats if not counts or counts(Owner.parse(seat.owner)))
+        amounts = (_seat_usd(seat, self._prices) for seat in counted)
+        self.spent = sum_usd(
+            [self.spent, 0.0 if attempt.receipt else attempt.remains.usd, *amounts]
+        )
 
 
 def _seat_usd(seat: SeatUsage, prices: Prices) -> float | None:

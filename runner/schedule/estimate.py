@@ -10,16 +10,11 @@ from dataclasses import astuple, dataclass
 
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.profile import Profile
-from runner.evidence.ledger.row import Row, TokenCount, joined
+from runner.evidence.ledger.row import Row, joined
 from runner.evidence.verdict import Verdict
-from runner.harness.session import ModelCall
-from runner.provider.prices import Prices
-
-PRIOR_PER_SEAT = {
-    "claude": TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40),
-    "codex": TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17),
-}
-"""From the public compoundingtech/evals run of 2026-07-28."""
+from runner.harness.table import HARNESSES
+from runner.provider.base import ModelCall, TokenCount
+from runner.provider.prices import Prices, sum_usd
 
 _GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
 _RECENT = 10
@@ -67,7 +62,7 @@ def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estima
         dollars = [usd for row in rows for usd in _as_this_cell(row, profile, prices)]
         if rows and (dollars or not profile.launches):
             seconds = _spread([row.seconds for row in rows], len(rows))
-            bounded = Range(*(min(value, profile.longest) for value in astuple(seconds)))
+            bounded = Range(*(min(value, profile.cell.longest) for value in astuple(seconds)))
             usd = _spread(dollars, len(rows)) if profile.launches else Range()
             return Estimate(usd, bounded, basis, len(rows))
     limit = profile.cell.timeout
@@ -93,13 +88,11 @@ def _spread(samples: Sequence[float], runs: int) -> Range:
 
 
 def _prior_usd(profile: Profile, prices: Prices) -> float | None:
-    each = [
-        price_today(
-            _GRADING if it in profile.graders else PRIOR_PER_SEAT[it.harness], it.model, prices
-        )
+    uses = (
+        (_GRADING if it in profile.graders else HARNESSES[it.harness].prior, it.model)
         for it in profile.launches
-    ]
-    return None if None in each else sum(filter(None, each))
+    )
+    return sum_usd(price_today(tokens, model, prices) for tokens, model in uses)
 
 
 def _as_this_cell(row: Row, profile: Profile, prices: Prices) -> list[float]:

@@ -1,30 +1,25 @@
-"""A night's memory. A run is noted before it starts, so a resume finds it wherever we died."""
-
-from __future__ import annotations
+"""The record of a queue's runs. Each is noted before it starts, so a crash loses no paid result."""
 
 import contextlib
-import json
-import shlex
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runner.cell.corpus import Corpus
-from runner.evidence.folder import RunFolder, find_run, new_run_id
+from runner.evidence.events import Noticed, ProviderFailed, Spent, read_events
+from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.history import stored_receipts
 from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.receipt import Notice, ProviderFailure, Receipt, read_receipt
-from runner.evidence.verdict import JudgeState, Reason, Verdict
-from runner.run.history import read_events
-from runner.schedule.state import StateFolder
+from runner.evidence.verdict import JudgeState, Verdict
+from runner.schedule.stop import UsageGuard
 from runner.util import codec
 from runner.util.errors import UserError
-from runner.util.files import write_atomic
-from runner.util.text import read_text
+from runner.util.files import keep_out_of_git, remove_tree
+from runner.util.locks import is_locked, lock_folder
 
 SCHEMA = 1
-
-_LARGEST_ATTEMPT = 256 << 20
+_TEMPORARY = "working-"
 
 
 @dataclass(frozen=True)
@@ -56,42 +51,28 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Journal:
-    """Rehearsals have their own, so they never skip, archive or use the budget of a paid run."""
-
-    corpus: Corpus
-    state: StateFolder
-    rehearsed: bool
-
-    @property
-    def folder(self) -> Path:
-        return self.state.path / ("rehearsal" if self.rehearsed else "live")
-
-    @property
-    def runs(self) -> Path:
-        return self.folder / "runs" if self.rehearsed else self.corpus.runs
-
-    @property
-    def recorder(self) -> Recorder:
-        return Recorder(self.corpus, self.folder / "evidence" if self.rehearsed else None)
-
-    def address(self, run_id: str) -> str:
-        """What to type for a run of this night, where a command takes one."""
-        usual = not self.rehearsed or self.state == StateFolder.of(self.corpus)
-        return run_id if usual else shlex.quote(str(self.runs / run_id))
+    folder: Path | None
+    """None for runs that leave nothing to recover."""
+    runs: Path
+    recorder: Recorder | None = None
+    guard: UsageGuard | None = None
 
     def run_folder(self, attempt: Attempt) -> RunFolder:
         return RunFolder(self.runs / attempt.run_id)
 
     def read(self) -> list[Attempt]:
         """In order, with what their runs' folders have gained since. It writes nothing."""
-        stored = sorted(map(_read_attempt, self.folder.glob("attempts/[0-9]*.json")), key=_number)
+        hint = "remove it, and its cell may run and be paid for again"
+        paths = self.folder.glob("attempts/[0-9]*.json") if self.folder else ()
+        stored = [codec.read(Attempt, path, "an attempt", SCHEMA, hint) for path in paths]
         regrades = dict(self._regrades({each.run_id for each in stored})) if stored else {}
         return [
             replace(self.found(each), regrade=regrades.get(each.run_id, each.regrade))
-            for each in stored
+            for each in sorted(stored, key=lambda each: each.number)
         ]
 
     def found(self, attempt: Attempt) -> Attempt:
+        """With whatever its run left."""
         if attempt.settled:
             return attempt
         run = self.run_folder(attempt)
@@ -99,21 +80,38 @@ class Journal:
             return replace(attempt, receipt=read_receipt(run.receipt))
         return replace(attempt, remains=_remains(run))
 
-    def begin(self, number: int, cell: str, trial: int) -> Attempt:
-        attempt = Attempt(number=number, run_id=new_run_id(cell), cell=cell, trial=trial)
-        self.write(attempt)
-        return attempt
-
     def write(self, attempt: Attempt) -> None:
-        self._path(attempt).parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(self._path(attempt), json.dumps(codec.encode(attempt)) + "\n", sync=True)
+        if path := self._path(attempt):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            codec.write(path, attempt, sync=self.recorder is not None)
 
     def forget(self, attempt: Attempt) -> None:
         """For a run that was refused before anything started."""
-        self._path(attempt).unlink()
+        if path := self._path(attempt):
+            path.unlink()
 
-    def _path(self, attempt: Attempt) -> Path:
-        return self.folder / "attempts" / f"{attempt.number:06d}.json"
+    def settle(self, attempt: Attempt) -> Attempt:
+        """Each step can be repeated, and the last one records that none needs to be."""
+        receipt, seen = attempt.receipt, attempt.receipt or attempt.remains
+        if self.guard:
+            self.guard.check(
+                attempt.run_id, seen.provider_errors, seen.notices, receipt.seats if receipt else ()
+            )
+        if receipt and self.recorder:
+            self.recorder.record(receipt, self.run_folder(attempt))
+        self.write(settled := replace(attempt, settled=True))
+        return settled
+
+    def recover(self) -> list[Attempt]:
+        """Settle what a killed scheduler left, and return those attempts."""
+        attempts = self.read()
+        for attempt in attempts:
+            if attempt.settled and attempt.regrade:
+                self.write(attempt)
+        return [self.settle(attempt) for attempt in attempts if not attempt.settled]
+
+    def _path(self, attempt: Attempt) -> Path | None:
+        return self.folder and self.folder / "attempts" / f"{attempt.number:06d}.json"
 
     def _regrades(self, own: set[str]) -> Iterator[tuple[str, Receipt]]:
         roots: dict[str, str] = {}
@@ -125,33 +123,46 @@ class Journal:
                     yield root, receipt
 
 
-def find_any_run(corpus: Corpus, written: str) -> RunFolder:
-    """`find_run`, among the corpus's runs and those of its rehearsed night."""
-    found, errors = [], []
-    for runs in (corpus.runs, Journal(corpus, StateFolder.of(corpus), rehearsed=True).runs):
-        try:
-            found.append(find_run(runs, written))
-        except UserError as error:
-            errors.append(error)
-    if not found:
-        raise errors[0]
-    return max(found, key=lambda run: run.run_id.partition("-")[0])
-
-
-def _number(attempt: Attempt) -> int:
-    return attempt.number
-
-
-def _read_attempt(path: Path) -> Attempt:
+@contextlib.contextmanager
+def temporary_journal(parent: Path, runs: Path, recorder: Recorder | None) -> Iterator[Journal]:
+    """One for a single command. Its folder is locked while in use, so a crash can be told."""
+    folder = parent / f"{_TEMPORARY}{os.urandom(5).hex()}"
     try:
-        attempt = codec.decode(Attempt, json.loads(read_text(path, _LARGEST_ATTEMPT)))
-    except (ValueError, RecursionError) as error:
-        raise UserError(
-            f"{path} is damaged: {error}", "remove it, and its cell may run and be paid for again"
-        ) from error
-    if attempt.schema > SCHEMA:
-        raise UserError(f"{path} was written by a newer cellrun", "upgrade cellrun to resume")
-    return attempt
+        parent.mkdir(parents=True, exist_ok=True)
+        keep_out_of_git(parent)
+        with lock_folder(parent):
+            folder.mkdir()
+            lock = lock_folder(folder)
+    except OSError as error:
+        raise UserError(f"cannot write to {parent}: {error.strerror}") from error
+    try:
+        with lock:
+            yield Journal(folder, runs, recorder)
+    finally:
+        # Whatever cannot be recorded now stays, for the next command to try again.
+        with contextlib.suppress(OSError, UserError):
+            recover_abandoned(parent, runs, recorder)
+
+
+def recover_abandoned(parent: Path, runs: Path, recorder: Recorder | None) -> list[str]:
+    """Settle and remove the temporary journals that nobody holds. Returns the runs recorded."""
+    recovered: list[Attempt] = []
+    with lock_folder(parent) if parent.is_dir() else contextlib.nullcontext():
+        for path, attempts in unsettled_in(parent, runs):
+            if not is_locked(path):
+                recovered += map(Journal(None, runs, recorder).settle, attempts)
+                remove_tree(path)
+    return [attempt.run_id for attempt in recovered if attempt.receipt]
+
+
+def unsettled_in(parent: Path, runs: Path) -> Iterator[tuple[Path, list[Attempt]]]:
+    """Each temporary journal, with its attempts whose evidence is not recorded yet."""
+    for path in sorted(parent.glob(f"{_TEMPORARY}*")):
+        yield path, [each for each in Journal(path, runs).read() if not each.settled]
+    # Release 0.1.0 kept an empty file for each attempt, named after its run.
+    for path in sorted(filter(Path.is_file, parent.glob("*Z-*"))):
+        attempt = Attempt(number=1, run_id=path.name, cell=RunFolder(path).cell, trial=1)
+        yield path, [Journal(None, runs).found(attempt)]
 
 
 def _remains(run: RunFolder) -> Remains:
@@ -159,12 +170,11 @@ def _remains(run: RunFolder) -> Remains:
     # A log that a full disk damaged must not block the resume: what came before still counts.
     with contextlib.suppress(UserError):
         for event in read_events(run):
-            said = event.fields
-            if event.kind == "spend":
-                usd = said["usd"]
-            elif event.kind == "notice":
-                notices.append(Notice(said["about"], said["text"], said["owner"]))
-            elif event.kind == "provider-error":
-                error = said["provider"], Reason(said["reason"]), said["text"], said["resets_at"]
-                errors.append(ProviderFailure(said["owner"], *error))
+            match event:
+                case Spent():
+                    usd = event.usd
+                case Noticed(kind, text, owner):
+                    notices.append(Notice(kind, text, owner))
+                case ProviderFailed(owner, reason, text, provider, resets_at):
+                    errors.append(ProviderFailure(owner, provider, reason, text, resets_at))
     return Remains(usd, tuple(errors), tuple(notices))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runner.evidence.receipt import ProviderFailure
+from runner.evidence.receipt import RESET_BANNER, Notice, ProviderFailure, SeatReport
 from runner.evidence.verdict import Reason
+from runner.harness.table import HARNESSES
 from runner.util import codec
 from runner.util.errors import UserError
-from runner.util.files import write_atomic
 from runner.util.text import one_line, read_text
 
 FILE = "STOPPED"
@@ -40,6 +40,40 @@ class Stop:
         return one_line(f"{who}{message}{resets}{where if self.run_id else ''}")
 
 
+@dataclass(frozen=True)
+class UsageGuard:
+    """Writes `STOPPED` in a night's state folder."""
+
+    state: Path
+    rehearsed: bool
+    allow_banner: bool = False
+
+    def check(
+        self,
+        run_id: str,
+        errors: Iterable[ProviderFailure],
+        notices: Iterable[Notice],
+        seats: Iterable[SeatReport],
+    ) -> None:
+        """A hard limit stops the night even if it came too late to spoil the run."""
+        banner = next((notice for notice in notices if notice.kind == RESET_BANNER), None)
+        if limit := hard_limit(errors):
+            stop = Stop(
+                cause=limit.reason,
+                provider=limit.provider,
+                message=limit.message,
+                resets_at=limit.resets_at,
+            )
+        elif banner and not self.allow_banner:
+            harness = next((seat.harness for seat in seats if seat.id == banner.owner), None)
+            provider = HARNESSES[harness].provider.name if harness else None
+            stop = Stop(cause=RESET_BANNER, provider=provider, message=banner.text)
+        else:
+            return
+        stop = replace(stop, run_id=run_id, rehearsed=self.rehearsed)
+        codec.write(self.state / FILE, stop, indent=2, sync=True)
+
+
 def hard_limit(failures: Iterable[ProviderFailure]) -> ProviderFailure | None:
     """The one that says when it resets, if any does."""
     hard = [failure for failure in failures if failure.reason in HARD_LIMITS]
@@ -56,10 +90,6 @@ def read_stop(state: Path) -> Stop | None:
         return codec.decode(Stop, json.loads(text))
     except (UserError, ValueError, RecursionError):
         return Stop(cause="unknown", message=text.strip() or "the file gives no reason")
-
-
-def write_stop(state: Path, stop: Stop) -> None:
-    write_atomic(state / FILE, codec.to_json(stop), sync=True)
 
 
 def explain(stop: Stop) -> str:

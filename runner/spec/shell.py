@@ -36,6 +36,8 @@ class ShellCall:
 
     words: tuple[str, ...]
     line: int
+    wrapped: bool = False
+    """It is behind `exec`, `command` or the like, and so cannot mean a function."""
 
     @property
     def program(self) -> str:
@@ -61,13 +63,13 @@ def calls(script: str, _depth: int = 0) -> tuple[ShellCall, ...]:
     """Every simple command, in source order, seen through `exec`, `env`, `sh -c` and the like."""
     found: list[ShellCall] = []
     for node in _walk(script):
-        if node.type != "command" or not (words := _unwrapped(_words(node))):
+        if node.type != "command" or not (words := _unwrapped(written := _words(node))):
             continue
-        call = ShellCall(words, node.start_point[0] + 1)
+        call = ShellCall(words, node.start_point[0] + 1, len(words) < len(written))
         found.append(call)
         if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
             inner = calls(inline, _depth + 1)
-            found += [ShellCall(each.words, call.line + each.line - 1) for each in inner]
+            found += [ShellCall(each.words, call.line + each.line - 1, True) for each in inner]
     return tuple(found)
 
 

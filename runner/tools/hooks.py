@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner.tools.selection import state_home
+from runner.bus.directory import state_home
 from runner.tools.verbs import Args, Group, Option, Verb
 
 TYPE_CHECKING = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from runner.bus.directory import state_home
 from runner.bus.names import checked_id
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, Verb
@@ -32,8 +33,8 @@ def target(args: Args, *, teams: bool = False) -> CatalogTarget:
     team = team_file(root) if teams else None
     if not team and root.is_file():
         raise UserError(f"{root} is a file, not a catalog", "name the catalog's folder")
-    host, state_home = checked_id(selection.host(args)), Path(selection.state_home()).absolute()
-    return CatalogTarget(team.parent if team else root, host, state_home, team)
+    host, state = checked_id(selection.host(args)), Path(state_home()).absolute()
+    return CatalogTarget(team.parent if team else root, host, state, team)
 
 
 def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:

@@ -10,14 +10,12 @@ from runner.terminal.registry import (
     VANISHED,
     Registry,
     TerminalRecord,
-    default_root,
 )
+from runner.tools.pty_root import ROOT, registry_for
 from runner.tools.verbs import Args, Group, Option, UsageError, Verb, dispatch
 from runner.util.errors import UserError
 from runner.util.quickjson import dumps
 from runner.util.text import one_line
-
-ROOT = Option("--root PATH", "The registry of terminals (default: $PTY_ROOT)")
 
 _PAUSE_BETWEEN_ITEMS = 0.3
 _HEADINGS = {
@@ -29,10 +27,6 @@ _HEADINGS = {
 
 def main(args: list[str]) -> int:
     return dispatch("pty", PTY, args, anywhere="--root", prefix="", usage_exit=1)
-
-
-def registry_for(args: Args) -> Registry:
-    return Registry(args.get("--root") or default_root())
 
 
 def ls(args: Args) -> None:

@@ -6,7 +6,7 @@ import sys
 from runner.terminal import client
 from runner.terminal.attach import attach, follow
 from runner.terminal.registry import RUNNING, Registry, TerminalRecord, is_terminal_id
-from runner.tools.pty import ROOT, registry_for
+from runner.tools.pty_root import ROOT, registry_for
 from runner.tools.verbs import Args, Option, UsageError, Verb
 from runner.util.errors import UserError
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from runner.bus.box import Box
-from runner.bus.directory import Directory, local_host
+from runner.bus.directory import Directory, local_host, state_home
 from runner.bus.message import LARGEST_MESSAGE
 from runner.bus.names import checked_id
 from runner.tools.verbs import Args, Option, UsageError
@@ -15,10 +15,6 @@ CATALOG = Option("--catalog PATH", "The catalog (default: $CATALOG)")
 HOST = Option("--host HOST", "The host name that declared agents default to")
 ROOT = Option("--root PATH", "The same as --catalog")
 COMMON = (Option("--as ID", "Act as this agent (default: $ST_AGENT)"), CATALOG, ROOT, HOST)
-
-
-def state_home() -> str:
-    return os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
 
 
 def root(args: Args, positional: str | None = None) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from runner.tools import inspection
 from runner.tools.inspection import complain
 from runner.tools.verbs import Args, Option, UsageError, Verb
-from runner.util.clock import iso_time
 from runner.util.errors import UserError
 from runner.util.text import plural, printable
 
@@ -30,12 +29,14 @@ def up(args: Args) -> int:
     interval, grace = args.number("--interval"), args.number("--grace")
     if interval == 0:
         raise UsageError("--interval must be more than 0")
+    if (log_format := args.get("--log-format")) not in (None, "text", "json"):
+        raise UsageError(f"--log-format takes text or json, not {log_format!r}")
     target = inspection.target(args, teams=True)
     if only_render:
         return materialize(target, args.get("--agent"), args.get("--task"))
     if once:
         return pass_once(target, args.get("--task"))
-    return loop(target, interval or INTERVAL, GRACE if grace is None else grace)
+    return loop(target, interval or INTERVAL, GRACE if grace is None else grace, log_format)
 
 
 def down(args: Args) -> int:
@@ -79,10 +80,11 @@ def pass_once(target: CatalogTarget, task: str | None = None) -> int:
     return _print(f"reconcile pass on host '{target.host}':", report)
 
 
-def loop(target: CatalogTarget, interval: float, grace: float) -> int:
+def loop(target: CatalogTarget, interval: float, grace: float, log_format: str | None) -> int:
+    from runner.daemon.log import PassLog
     from runner.daemon.loop import supervise
 
-    supervise(target, _Journal(target).tell, interval=interval, grace=grace)
+    supervise(target, PassLog(target, log_format).log, interval=interval, grace=grace)
     return 0
 
 
@@ -96,32 +98,11 @@ def tear_down(target: CatalogTarget) -> int:
 
 
 def _print(heading: str, report: PassReport) -> int:
-    print("\n".join([heading, *report.lines()]))
+    from runner.daemon.passes import task_lines
+
+    print("\n".join([heading, *task_lines(report.tasks)]))
     complain(report.warnings, report.errors)
     return int(bool(report.errors))
-
-
-class _Journal:
-    """The loop's output: what it did, and each standing problem once."""
-
-    def __init__(self, target: CatalogTarget) -> None:
-        self._host = target.host
-        self._last: PassReport | None = None
-
-    def tell(self, report: PassReport) -> None:
-        last, self._last = self._last, report
-        old = {*last.warnings, *last.errors} if last else set()
-        try:
-            if not last or report.is_news_after(last):
-                heading = f"{iso_time()} reconcile pass on host '{self._host}':"
-                print("\n".join([heading, *report.lines()]), flush=True)
-            complain(
-                (each for each in report.warnings if each not in old),
-                (each for each in report.errors if each not in old),
-            )
-        except OSError:
-            # A closed pipe or a full disk is no reason to stop supervising.
-            return
 
 
 UP = Verb(
@@ -135,6 +116,7 @@ UP = Verb(
         Option("--task TASK", "With --once or --materialize-only, only this task"),
         Option("--interval SECS", f"The longest time between passes (default: {INTERVAL:g})"),
         Option("--grace SECS", f"How long a task is left dead (default: {GRACE:g})"),
+        Option("--log-format FORMAT", "Log the loop with times and context, as `text` or `json`"),
         *inspection.WHERE,
     ),
     "st2 up --once --catalog ./net",

@@ -6,6 +6,7 @@ import os
 import sys
 
 from runner.util.errors import UserError, suggestion
+from runner.util.text import aligned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,13 +138,9 @@ def dispatch(
         code = current.run(parse(current, early + rest)) or 0
         sys.stdout.flush()
     except HelpWanted:
-        from runner.tools.help import help_text
-
         print(help_text(path, current))
         return 0
     except UsageError as error:
-        from runner.tools.help import help_text
-
         print(f"error: {error}\n\n{help_text(path, current)}", file=sys.stderr)
         return usage_exit
     except BrokenPipeError:
@@ -192,3 +189,29 @@ def parse(verb: Verb, tokens: list[str]) -> Args:
     if len(args.words) > len(wanted) and not takes_the_rest:
         raise UsageError(f"unexpected argument {args.words[len(wanted)]!r}")
     return args
+
+
+def help_text(path: list[str], command: Verb | Group) -> str:
+    name = " ".join(path)
+    if isinstance(command, Group):
+        rows = [(each, command.member(each).summary) for each in command.members]
+        parts = [
+            f"Usage: {name} <COMMAND>",
+            _table("Commands", rows),
+            f"`{name} <COMMAND> --help` says more.",
+        ]
+    else:
+        parts = [
+            f"Usage: {name} [OPTIONS] {command.words}".rstrip(),
+            _table("Options", [(_spelling(option), option.help) for option in command.options]),
+            f"Example:\n  {command.example}" if command.example else "",
+        ]
+    return "\n\n".join(filter(None, [command.summary, *parts]))
+
+
+def _spelling(option: Option) -> str:
+    return ", ".join(option.names) + (f" <{option.metavar}>" if option.metavar else "")
+
+
+def _table(title: str, rows: list[tuple[str, str]]) -> str:
+    return "\n".join([f"{title}:", *aligned(rows, "  ")]) if rows else ""

@@ -46,17 +46,18 @@ def read(kind: type[T], path: Path, what: str, schema: int, hint: str | None = N
 
 def encode(value: object) -> Any:
     """A class's `DERIVED` names properties that are written too, and not read back."""
-    if dataclasses.is_dataclass(value):
-        derived = {name: name for name in getattr(value, "DERIVED", ())}
-        names = _keys(value.__class__) | derived
-        return {key: encode(getattr(value, name)) for name, key in names.items()}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if value is None or isinstance(value, str | int | float):
+        return value
     if isinstance(value, Mapping):
         return {str(key): encode(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
-    if isinstance(value, Path):
+    if not dataclasses.is_dataclass(value):
         return str(value)
-    return value.value if isinstance(value, enum.Enum) else value
+    keys = _keys(value) | {name: name for name in getattr(value, "DERIVED", ())}
+    return {key: encode(getattr(value, name)) for name, key in keys.items()}
 
 
 def decode(kind: type[T], data: object) -> T:
@@ -65,30 +66,37 @@ def decode(kind: type[T], data: object) -> T:
 
 
 def _decode(kind: Any, data: Any, where: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind is Any or type(data) is kind or (kind is float and type(data) is int):
+        return data
+    origin, arguments = _parts(kind)
     if origin in (types.UnionType, typing.Union):
-        return (
-            None if data is None and type(None) in arguments else _decode(arguments[0], data, where)
-        )
+        absent = data is None and type(None) in arguments
+        return None if absent else _decode(arguments[0], data, where)
     if origin is tuple and isinstance(data, list):
         return tuple(_decode(arguments[0], item, where) for item in data)
     if origin in (Mapping, dict) and isinstance(data, dict):
         return {key: _decode(arguments[1], item, f"{where}.{key}") for key, item in data.items()}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(data, dict):
-        hints, given = _hints(kind), ((n, key) for n, key in _keys(kind).items() if key in data)
+    if origin is dataclasses.dataclass and isinstance(data, dict):
+        given = ((name, key, hint) for name, key, hint in arguments if key in data)
         try:
-            return kind(**{n: _decode(hints[n], data[key], f"{where}.{key}") for n, key in given})
+            return kind(**{n: _decode(hint, data[key], f"{where}.{key}") for n, key, hint in given})
         except TypeError as error:
             raise ValueError(f"{where} is incomplete: {error}") from None
-    if isinstance(kind, type) and issubclass(kind, enum.Enum | Path):
+    if isinstance(kind, enum.EnumType) or (kind is Path and isinstance(data, str)):
         return kind(data)
-    if kind is Any or type(data) is kind or (kind is float and type(data) is int):
-        return data
     raise ValueError(f"{where} cannot be {data!r:.60}")
 
 
-_hints = functools.cache(typing.get_type_hints)
+@functools.cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Those of a generic type; or for a dataclass, each field's name, key and type."""
+    if not dataclasses.is_dataclass(kind):
+        return typing.get_origin(kind), typing.get_args(kind)
+    hints = typing.get_type_hints(kind)
+    return dataclasses.dataclass, tuple(
+        (name, key, hints[name]) for name, key in _keys(kind).items()
+    )
 
 
-def _keys(kind: Any, /) -> dict[str, str]:
-    return {each.name: each.metadata.get("key", each.name) for each in dataclasses.fields(kind)}
+def _keys(record: Any) -> dict[str, str]:
+    return {each.name: each.metadata.get("key", each.name) for each in dataclasses.fields(record)}

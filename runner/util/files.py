@@ -79,3 +79,9 @@ def remove_tree(path: Path) -> None:
         except FileNotFoundError:
             if pending and pending[-1] == folder:
                 pending.pop()
+
+
+def keep_out_of_git(folder: Path) -> None:
+    if not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
+        with open(ignore, "w", encoding="utf-8") as file:
+            file.write("*\n")

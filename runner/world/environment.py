@@ -9,7 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.bus.directory import ROSTER
+from runner.cell.owner import Owner
 from runner.harness.table import HARNESSES
+from runner.sandbox.jobs import Command
 from runner.spec.expand import expand
 from runner.world.scratch import Scratch
 
@@ -58,12 +60,16 @@ _GIT_CONFIG = """\
 
 class Environment:
     def __init__(self, scratch: Scratch, operator: Mapping[str, str], more: Sequence[str]) -> None:
-        self.tools = scratch.rig / "bin"
-        self.hooks = scratch.rig / "hooks"
-        self.roster = scratch.rig / "roster.json"
-        self.shell = str(self.tools / "sh")
-        self._scratch = scratch
-        providers = [pattern for harness in HARNESSES.values() for pattern in harness.variables]
+        self.catalog = scratch.catalog
+        self.scratch = scratch
+        self.tools = scratch.supplied / "bin"
+        self.hooks = scratch.supplied / "hooks"
+        self.roster = scratch.supplied / "roster.json"
+        providers = [
+            pattern
+            for harness in HARNESSES.values()
+            for pattern in (*harness.variables, harness.provider.variables)
+        ]
         self._operator = {k: v for k, v in operator.items() if not _matches(k, providers)}
         passed = {
             name: value
@@ -93,22 +99,42 @@ class Environment:
             }
         )
 
-    def build(
-        self, owner: str, home: Path, given: Mapping[str, str], declared: Mapping[str, str]
-    ) -> dict[str, str]:
-        """The common variables, those `given` to this kind of child, then the cell's `declared`."""
-        env = self.common | {"HOME": str(home)} | dict(given)
+    def command(
+        self,
+        script: str,
+        owner: Owner,
+        home: Path,
+        *,
+        cwd: Path | None = None,
+        given: Mapping[str, str] | None = None,
+        declared: Mapping[str, str] | None = None,
+    ) -> Command:
+        """It gets the common variables, those `given` to its kind, then the cell's `declared`."""
+        env = self.common | {"HOME": str(home)} | dict(given or {})
         known = self._operator | {name: env[name] for name in ("CATALOG", "PATH", "HOME", "TMPDIR")}
-        env |= {name: expand(value, known) for name, value in declared.items()}
+        env |= {name: expand(value, known) for name, value in (declared or {}).items()}
         if str(self.tools) not in env["PATH"].split(":"):
             env["PATH"] = f"{self.tools}:{env['PATH']}"
-        return env | {"PTY_ROOT": self.common["PTY_ROOT"], OWNER: owner}
+        env |= {"PTY_ROOT": self.common["PTY_ROOT"], OWNER: str(owner)}
+        return Command([str(self.tools / "sh"), "-c", script], env, cwd or self.catalog)
+
+    def home(self, name: str = ".steps") -> Path:
+        """A private home that the team can write to. Make each one before any seat starts."""
+        folder = self.scratch.homes / name
+        return folder if folder.exists() else self.make_home(folder, name.lstrip("."))
+
+    def close_the_network(self) -> None:
+        """Where no network namespace can be had, a proxy that is not there does most of its job."""
+        for name in PROXY_VARIABLES:
+            direct = name.upper() == "NO_PROXY"
+            self.common[name] = "127.0.0.1,localhost" if direct else "http://127.0.0.1:9"
 
     def make_home(self, home: Path, author: str) -> Path:
         """Git's identity comes from config, so that a repository's own can override it."""
         home.mkdir(parents=True, exist_ok=True)
         (home / ".gitconfig").write_text(_GIT_CONFIG.format(name=author), encoding="utf-8")
-        (home / ".claude.json").write_text("{}\n", encoding="utf-8")
+        for name, text in (file for each in HARNESSES.values() for file in each.home_files):
+            (home / name).write_text(text, encoding="utf-8")
         if (versions := Path(self._operator.get("HOME", "/"), ".tool-versions")).is_file():
             (home / versions.name).write_bytes(versions.read_bytes())
         return home

@@ -27,8 +27,9 @@ class Scratch:
         self.temporary = root / "tmp"
         self.judging = root / "judging"
         """The judges' home and temporary folder, where the team cannot write."""
-        self.rig = root / "rig"
+        self.supplied = root / "rig"
         """What the runner supplies: tools, hooks, the roster and rehearsal scripts."""
+        self.rehearsal = self.supplied / "rehearsal"
         self._lock = lock
 
     @classmethod
@@ -46,7 +47,7 @@ class Scratch:
             scratch._clear()
             if (root / _KEPT).exists() and scratch.catalog.exists():
                 scratch.catalog.rename(root / _SET_ASIDE)
-            for folder in (scratch.catalog, scratch.homes, scratch.temporary, scratch.rig):
+            for folder in (scratch.catalog, scratch.homes, scratch.temporary, scratch.supplied):
                 folder.mkdir()
             (scratch.judging / "tmp").mkdir(parents=True)
         except OSError as error:

@@ -6,10 +6,11 @@ import errno
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 
-def copy_world(source: Path, target: Path) -> list[str]:
+def copy_world(source: Path, target: Path, skip: Callable[[Path], bool] | None = None) -> list[str]:
     """Keep modes, times and links; leave out sockets and pipes. Returns what could not be copied.
 
     Whatever the team left, this follows no link and raises only for a full disk.
@@ -20,6 +21,8 @@ def copy_world(source: Path, target: Path) -> list[str]:
     while pending:
         original, copy = pending.pop()
         try:
+            if skip and skip(original):
+                continue
             status = original.lstat()
             if stat.S_ISLNK(status.st_mode):
                 copy.symlink_to(original.readlink())

@@ -13,14 +13,7 @@ from runner.util.errors import UserError
 from runner.util.files import write_atomic
 from runner.util.python import shim
 
-HOOK_SCRIPTS = (
-    "claude-session-start.sh",
-    "claude-pre-compact.sh",
-    "claude-stop-failure.sh",
-    "codex-session-start.sh",
-    "codex-pre-compact.sh",
-    "codex-stop.sh",
-)
+HOOK_SCRIPTS = [name for each in HARNESSES.values() for name in each.contract.hooks.values()]
 
 
 def install_tools(folder: Path) -> None:
@@ -35,7 +28,7 @@ def install_tools(folder: Path) -> None:
 
 
 def install_launchers(folder: Path, broker: Path) -> None:
-    """`claude` and `codex`, which ask the supervisor at the socket `broker` what to become."""
+    """A command for each harness, which asks the socket `broker` what to become."""
     for name in HARNESSES:
         write_atomic(folder / name, shim("runner.tools.launcher", str(broker), name), mode=0o755)
 

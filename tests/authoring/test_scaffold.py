@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from runner.authoring.scaffold import Cast, write_cell
+from runner.authoring.scaffold import write_cell
 from runner.cell.corpus import Corpus
 from runner.cell.digests import digests
 from runner.cell.load import load_cell
@@ -16,7 +16,7 @@ KINDS = [("claude", 2), ("codex", 1), ("mixed", 4), ("none", 0), ("none", 3)]
 
 
 def written(folder, cast, seats):
-    return load_cell(write_cell(Corpus(folder), "c", Cast(cast), seats) / "c.kdl")
+    return load_cell(write_cell(Corpus(folder), "c", cast, seats) / "c.kdl")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ sleep 600
 """
 JUDGES = """
 judge "first" { exec "true"; }
-judge "slow" { exec #"until [ -e "$SPEC_DIR/go" ]; do sleep 0.05; done; exit 4"#; }
+judge "slow" { exec #"until [ -e "$SPEC_DIR/../../go" ]; do sleep 0.05; done; exit 4"#; }
 """
 UNTIL_GO = '#"until [ -e "../../go-${SPEC_DIR##*/}" ]; do sleep 0.05; done"#'
 STEPS = """
@@ -45,7 +45,7 @@ def crew(lab):
 
 
 def test_a_run_can_be_watched_listed_peeked_at_and_typed_into(lab):
-    cell = crew(lab)
+    crew(lab)
     view = Window(lab, "eval", "crew", "--rehearse")
     screen = view.shows("crew  working", "of 10:00", "crew.lead → requester: hi", "idle")
     assert re.search(r"crew\.lead +running +\d:\d\d +1 sent", screen)
@@ -80,7 +80,7 @@ def test_a_run_can_be_watched_listed_peeked_at_and_typed_into(lab):
 
     typist.type("finish\r")
     view.shows("crew  judging", "✓ first", "… slow", "crew.lead → requester: all done")
-    (cell / "go").touch()
+    (lab.root / "go").touch()
     assert view.exit_code() == 1
     screen = view.shows("✗ slow  (exit 4)", "a person typed into crew.lead", "VERDICT: FAIL")
     assert "of 10:00" not in screen

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from runner.cell.launches import launches_in_shell
 from runner.evidence.usage import Spender, add_up
 from runner.harness.claude.session import ClaudeSession
 from runner.harness.codex.session import CodexSession
-from runner.harness.session import Activity, ModelCall, ProviderErrorKind
-from runner.harness.table import HARNESSES, launches_in
+from runner.harness.session import Activity
+from runner.harness.table import HARNESSES
+from runner.provider.base import ModelCall, ProviderErrorKind
 from runner.provider.prices import Prices
 from tests.support import CODEX
 
@@ -139,7 +141,9 @@ def test_launches_are_found_by_parsing_the_shell():
     bash -c 'codex exec -m "g" -c model_reasoning_effort=low -'
     {CODEX}
     """
-    found = [(line, e.model, e.effort, e.prompt, e.one_shot) for line, e in launches_in(script)]
+    found = [
+        (line, e.model, e.effort, e.prompt, e.one_shot) for line, e, _ in launches_in_shell(script)
+    ]
     assert found == [
         (3, "m", None, "hi there", True),
         (4, "g", "low", None, True),

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState
-from runner.report.junit import Unstarted, junit_xml
+from runner.report.junit import junit_xml
+from runner.schedule.scheduler import Entry, Fate
 from tests.evidence.receipts import receipt
 
 
@@ -20,7 +21,7 @@ def test_only_what_counts_against_the_team_is_a_failure():
     assert counts(receipt("FAIL")) == [1, 1, 0, 0]
     assert counts(receipt("INVALID")) == [2, 0, 1, 1]
     assert counts(receipt("PASS", judges=(signal,))) == [1, 0, 0, 1]
-    assert counts(Unstarted("a", "not reached"), Unstarted("b", "no", error=True)) == [2, 0, 1, 1]
+    assert counts(Entry("a", 1, Fate.NOT_REACHED), Entry("b", 1, Fate.REFUSED)) == [2, 0, 1, 1]
 
 
 @given(st.text(st.characters(exclude_categories=())))

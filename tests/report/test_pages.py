@@ -4,7 +4,7 @@ import io
 import time
 from types import SimpleNamespace
 
-from runner.evidence.events import Event
+from runner.evidence.events import event_of
 from runner.evidence.repositories import RepositoryChanges
 from runner.harness.transcript import Source, ToolUse, TranscriptStep
 from runner.report.html.excerpts import diff_view, excerpt, step_views
@@ -15,7 +15,7 @@ from runner.terminal.screen import Screen
 
 
 def event(kind, at=0.0, **fields):
-    return Event(kind, at, fields)
+    return event_of({"event": kind, "elapsed": at, **fields})
 
 
 def test_a_lane_has_a_span_for_each_state_and_a_gap_while_its_seat_is_dead():
@@ -83,7 +83,7 @@ def test_the_board_of_a_night_has_its_progress_and_fits_the_screen(monkeypatch):
     view = LiveView(terminal, verbose=False)
     for each in (
         event("night", index=3, total=9, cell="c", seconds_left=4230.9, spent_usd=2.0),
-        event("started", cell="c", mode="live", timeout=60),
+        event("started", run_id="r", cell="c", mode="live", isolation="none", timeout=60),
         event("boot", seats=seats),
         *(event("seat", seat=seat, state="idle") for seat in seats[:-1]),
         event("spend", usd=0.5, seats={}),

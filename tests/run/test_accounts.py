@@ -4,26 +4,32 @@ import pytest
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
+from runner.cell.owner import Owner
 from runner.evidence.verdict import EndedBy, Mode
 from runner.harness.base import Launch
+from runner.provider.prices import Prices
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run import guards
 from runner.run.launch.accounts import Accounts
 from runner.run.lifecycle import execute
-from runner.run.options import Options
 from runner.run.plan import make_plan
+from runner.run.request import Order, RunRequest, Workplace
 from runner.util.aio.interrupts import Interrupts
+from runner.util.redaction import Redactor
+from runner.world.snapshot import Snapshot
 from tests.support import CLAUDE, team_kdl
 
 
 def plan_for(lab, **options):
     cell = load_cell(lab.cell("c", team_kdl({"dev": CLAUDE})) / "c.kdl")
-    return make_plan(cell, Corpus(lab.root), Options(mode=Mode.STAND_IN, **options))
+    request, corpus = RunRequest(cell="c", mode=Mode.STAND_IN, **options), Corpus(lab.root)
+    workplace = Workplace(lab.root, corpus.runs)
+    return make_plan(Order(request, Snapshot.in_place(cell, corpus), workplace))
 
 
 def test_a_model_other_than_the_pinned_one_is_flagged(lab):
-    accounts = Accounts(plan_for(lab))
-    accounts.open("dev", Launch("claude", (), model="sonnet"), StandInSession(lab.base))
+    accounts = Accounts(Prices({}), Redactor())
+    accounts.open(Owner("dev"), Launch("claude", (), model="sonnet"), StandInSession(lab.base))
     row = '{{"type": "usage", "at": 1, "model": "{}", "output": 1}}\n'
     (lab.base / JOURNAL).write_text(row.format("claude-sonnet-5") + row.format("claude-opus-5"))
     accounts.poll()
@@ -35,7 +41,7 @@ def test_a_model_other_than_the_pinned_one_is_flagged(lab):
 def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
     async def sleep_through(run):
         run.guards.check()
-        assert run.rig.outcome.fault is None
+        assert run.faults.first is None
         monkeypatch.setattr(guards, "time_asleep", lambda: before + 300)
         run.guards.check()
 
@@ -48,8 +54,8 @@ def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
 @pytest.mark.parametrize(("ended_by", "reason"), [("aborted", "budget"), ("idle", "judge-failed")])
 def test_the_budget_cuts_only_a_run_that_could_spend_more(lab, ended_by, reason):
     async def overspend(run):
-        run.rig.accounts.open("dev", Launch("claude", ()), StandInSession(lab.base))
-        run.rig.outcome.ended_by = EndedBy(ended_by)
+        run.accounts.open(Owner("dev"), Launch("claude", ()), StandInSession(lab.base))
+        run.outcome.ended_by = EndedBy(ended_by)
         run.guards.check()
 
     row = {"type": "usage", "at": 1798000000, "model": "claude-sonnet-5", "output": 10**6}

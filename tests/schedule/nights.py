@@ -106,10 +106,16 @@ def assert_recorded_once(runs, evidence):
     return list(finished.values())
 
 
-def patched(code):
+def patched(code, module="runner.cli"):
     """The command line of a cellrun that first runs `code`."""
-    main = "import sys; from runner.cli import main; sys.exit(main(sys.argv[1:]))"
+    main = f"from {module} import main; sys.exit(main(sys.argv[1:]))"
     return [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{code}\n{main}"]
+
+
+def with_workers(code):
+    """The command line of a cellrun whose workers first run `code`."""
+    worker = patched(code, "runner.run.worker")
+    return patched(f"import runner.schedule.executor as e; e.own_command = lambda _: {worker!r}")
 
 
 def dying_at_sync(number):

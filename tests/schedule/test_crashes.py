@@ -23,6 +23,7 @@ from tests.schedule.nights import (
     solo,
     started,
     state,
+    with_workers,
 )
 from tests.support import finish, wait_for
 
@@ -115,7 +116,12 @@ def test_what_a_killed_run_spent_counts_against_the_budget(lab):
 
 def test_a_limit_that_a_killed_night_had_no_time_to_write_down_still_stops_the_next(lab):
     solo(lab, "a", step=ONE_SHOT, rehearsal='fail "one-shot" "plan-limit"')
-    assert lab.run([*dying_at_sync(3), *REHEARSAL]).code == -signal.SIGKILL
+    before_the_receipt = with_workers(
+        "import os, signal\n"
+        "night = os.getppid()\n"
+        "os.fsync = lambda _: (os.kill(night, signal.SIGKILL), signal.pause())"
+    )
+    assert lab.run([*before_the_receipt, *REHEARSAL]).code == -signal.SIGKILL
     assert not list(lab.root.rglob("receipt.json"))
     assert not (state(lab) / "STOPPED").exists()
 

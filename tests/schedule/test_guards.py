@@ -10,12 +10,12 @@ from tests.schedule.nights import (
     directly,
     night,
     outcomes,
-    patched,
     provide_claude,
     rehearsed,
     solo,
     started,
     state,
+    with_workers,
 )
 from tests.support import ANSWER_ALL, CODEX, team_kdl
 
@@ -142,7 +142,7 @@ def test_two_invalid_runs_in_a_row_stop_the_night(lab):
 
 def test_a_machine_that_slept_during_a_cell_gives_invalid(lab):
     solo(lab, "a")
-    naps = patched(
+    naps = with_workers(
         "import itertools, runner.util.clock as clock\n"
         "clock.time_asleep = itertools.count(0, 3600).__next__"
     )

@@ -7,10 +7,9 @@ import pytest
 
 from runner.evidence.receipt import ProviderFailure
 from runner.evidence.verdict import Mode, Reason
-from runner.schedule.guards import stop_for
-from runner.schedule.journal import Attempt
+from runner.schedule.journal import Attempt, Journal
 from runner.schedule.night.resume import Wanted, standing
-from runner.schedule.stop import read_stop, write_stop
+from runner.schedule.stop import UsageGuard, read_stop
 from tests.evidence.receipts import DIGESTS, receipt, recorded, team
 from tests.schedule.nights import ONE_SHOT, directly, solo, state
 from tests.support import CLAUDE, CODEX, ROOT, require, team_kdl
@@ -127,7 +126,7 @@ def test_a_limit_after_the_verdict_still_stops_and_the_dry_run_shows_when_it_res
     passed = receipt("PASS", provider_errors=(limit,))
     attempt = Attempt(number=1, run_id="r", cell="c", trial=1, receipt=passed)
     state(lab).mkdir(parents=True)
-    write_stop(state(lab), stop_for(attempt, rehearsed=False, allow_banner=True))
+    Journal(None, lab.base, guard=UsageGuard(state(lab), rehearsed=False)).settle(attempt)
     shown = " ".join(directly(lab, "overnight").out.split())
     assert "openai (quota): used up; resets at 2026-01-01T05:00:00Z [run r]" in shown
 

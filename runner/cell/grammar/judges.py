@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from runner.cell.grammar import bus_rules, ownership_rules, protocol_rules
 from runner.cell.grammar.rubric import Rubric, read_rubric
 from runner.cell.grammar.terms import KnownIds, catalog_path
+from runner.cell.owner import Owner
 from runner.spec.node import Node
 from runner.spec.place import Place
 
@@ -76,6 +77,15 @@ class Judge:
     timeout: float
     signal: bool
     place: Place
+
+    @property
+    def owner(self) -> Owner:
+        return Owner.judge(self.id)
+
+    @property
+    def launcher(self) -> Owner:
+        """Whose model, if any, gives this judge's verdict."""
+        return Owner(self.check.seat) if isinstance(self.check, Ask) else self.owner
 
 
 def read_judges(block: Node, ids: KnownIds) -> tuple[Judge, ...]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from runner.cell.grammar.ownership_rules import Misdeed, read_misdeeds
 from runner.cell.grammar.terms import KnownIds, one_of
+from runner.harness.table import HARNESSES
 from runner.spec.node import Node
 from runner.spec.place import Place
 
-GRADERS = ("claude", "codex")
 MOST_EVIDENCE = 240_000
 """Characters that a grader is shown."""
 MOST_INPUT_TOKENS = 100_000
@@ -154,7 +154,7 @@ def read_rubric(judge: Node, ids: KnownIds) -> Rubric:
 
 
 def _grader(node: Node) -> Grader:
-    harness = one_of(node, node.text("model", "effort"), GRADERS, "grader")
+    harness = one_of(node, node.text("model", "effort"), tuple(HARNESSES), "grader")
     if "model" not in node.props:
         raise node.error("the grader's model is not pinned", 'add model="..."')
     for name, value in node.props.items():

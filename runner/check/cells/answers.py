@@ -13,7 +13,6 @@ from runner.check.history import LARGEST_OBJECT
 from runner.check.history import FixtureHistory
 from runner.check.history import git_folders
 from runner.check.history import read_history
-from runner.check.cells.sightings import is_free
 from runner.check.subject import Subject
 from runner.cell.scan import Role
 from runner.spec.place import Place, SourceError
@@ -34,7 +33,7 @@ def answer_leak(subject: Subject) -> Iterator[SourceError]:
     held_out = [
         path
         for path in subject.files
-        if path in run or is_free(cell, path) or path.is_relative_to(cell.folder / "judges")
+        if path in run or cell.is_rehearsal_file(path) or path.is_relative_to(cell.folder / "judges")
     ]
     for path in given.intersection(held_out):
         kind = SourceError if path not in run or "judges" in path.parts else Doubt

@@ -8,14 +8,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runner.check.briefing import CONTRACTS, Briefing, Contract
+from runner.harness.table import HARNESSES
+from runner.check.briefing import Briefing
+from runner.harness.base import Contract
 from runner.util.text import line_at
 from runner.check.subject import ModelSeat, Subject
 from runner.check.world import World
 from runner.spec import shell
 from runner.spec.place import SourceError
 
-_HOOK_TRUST = "--dangerously-bypass-hook-trust"
 _MOST_NAMED = 5
 
 
@@ -66,25 +67,26 @@ def hooks(subject: Subject) -> Iterator[SourceError]:
                 f"add it, with hooks for {', '.join(contract.hooks)} as `cellrun new` writes them",
             )
             continue
-        for line, message, hint in _hook_faults(file.text, contract, each.launch.harness):
+        for line, message, hint in _hook_faults(file.text, contract):
             yield subject.source(file, line, each.seat.place).error(f"{file.path} {message}", hint)
 
 
 def hook_trust(subject: Subject) -> Iterator[SourceError]:
     for each in subject.bus_seats:
-        if each.launch.harness == "codex" and _HOOK_TRUST not in each.launch.args:
+        harness = HARNESSES[each.launch.harness]
+        if (flag := harness.contract.trust_flag) and flag not in each.launch.args:
             yield each.place.error(
-                f"`{each.seat.id}` would stop at Codex's dialog about hooks", f"add {_HOOK_TRUST}"
+                f"`{each.seat.id}` would stop at {harness.label}'s dialog about hooks", f"add {flag}"
             )
 
 
 def _briefed(subject: Subject) -> Iterator[tuple[ModelSeat, Contract, Briefing]]:
     for each in subject.bus_seats:
         if briefing := subject.briefing(each):
-            yield each, CONTRACTS[each.launch.harness], briefing
+            yield each, HARNESSES[each.launch.harness].contract, briefing
 
 
-def _hook_faults(text: str, contract: Contract, harness: str) -> Iterator[tuple[int, str, str]]:
+def _hook_faults(text: str, contract: Contract) -> Iterator[tuple[int, str, str]]:
     def line_of(key: str) -> int:
         return line_at(text, max(0, text.find(f'"{key}"')))
 
@@ -103,7 +105,7 @@ def _hook_faults(text: str, contract: Contract, harness: str) -> Iterator[tuple[
             for hook in _mappings(group.get("hooks"))
             if hook.get("type") == "command" and _runs(str(hook.get("command")), script)
         ]
-        wakes = (harness, event) != ("claude", "SessionStart")
+        wakes = event not in contract.waking_hooks
         if not found:
             entry = json.dumps([{"hooks": [{"type": "command", "command": f"$ST_HOOKS/{script}"}]}])
             message = f"does not run $ST_HOOKS/{script} on every {event}"

@@ -6,27 +6,35 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from runner.check.cells.sightings import Sighting
-from runner.check.cells.sightings import sightings
 from runner.check.subject import Subject
 from runner.spec import shell
 from runner.spec.place import SourceError
+from dataclasses import dataclass
+from collections.abc import Mapping
+from runner.harness.base import Launch
+from runner.harness.table import HARNESSES
+from runner.spec.place import Place
+from runner.cell.scan import Route
+from runner.cell.owner import Owner
 
-_FLAGS = {
-    ("claude", "model"): "--model NAME",
-    ("claude", "effort"): "--effort medium",
-    ("codex", "model"): "--model NAME",
-    ("codex", "effort"): "-c 'model_reasoning_effort=\"medium\"'",
-}
-_ALIAS = re.compile(r"(?:default|best|sonnet|opus|opusplan|haiku|.*-latest)(?:\[1m\])?")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})")
 _MORE_ARGUMENTS = re.compile(r"\$(?:\{?[@*]|\{(\w+)\[[@*]\]\}|\{?(\w+)\}?$)")
+
+
+@dataclass(frozen=True)
+class _Placed:
+    launch: Launch
+    place: Place
+    context: str
+    """The script around it, where its variables may be set."""
+    env: Mapping[str, str] | None
+    nested: bool
 
 
 def model_pin(subject: Subject) -> Iterator[SourceError]:
     for each in subject.once(_all):
         model = _resolved(each.launch.model, each)
-        if model and _ALIAS.fullmatch(model):
+        if model and re.fullmatch(HARNESSES[each.launch.harness].aliases, model):
             yield each.place.error(
                 f"{_what(each)} asks for `{model}`, which names another model with each release",
                 "write the model's full id",
@@ -51,20 +59,31 @@ def effort_allowed(subject: Subject) -> Iterator[SourceError]:
         yield from _outside(each, "effort", each.launch.effort, subject.policy.efforts)
 
 
-def _all(subject: Subject) -> list[Sighting]:
-    return list(sightings(subject))
+def _all(subject: Subject) -> list[_Placed]:
+    cell = subject.cell
+    envs: dict[Owner | None, Mapping[str, str]] = {step.owner: step.env for step in cell.steps}
+    for seat in cell.seats:
+        envs[Owner(seat.id)] = seat.env
+        envs.update((Owner(task.id), task.env) for task in seat.tasks)
+    placed = []
+    for each in subject.scan.found:
+        script, told = each.script, each.route is Route.TOLD
+        in_shell = not told and (script in subject.scan.scripts or script.path.suffix == ".kdl")
+        context, env = (script.text, envs.get(script.owner)) if in_shell else ("", None)
+        placed.append(_Placed(each.launch, subject.launch_place(each), context, env, told))
+    return placed
 
 
-def _unpinned(subject: Subject, each: Sighting, what: str) -> Iterator[SourceError]:
+def _unpinned(subject: Subject, each: _Placed, what: str) -> Iterator[SourceError]:
     if any(script.grader and script.text == each.context for script in subject.scan.scripts):
         yield each.place.error(f"this grader pins no {what}", f'add {what}="..." to it')
     elif not _may_be_passed_in(each, what):
-        flag = _FLAGS[each.launch.harness, what]
+        flag = HARNESSES[each.launch.harness].pin_flags[what == "effort"]
         yield each.place.error(f"{_what(each)} pins no {what}", f"add {flag}")
 
 
 def _outside(
-    each: Sighting, what: str, written: str | None, allowed: tuple[str, ...]
+    each: _Placed, what: str, written: str | None, allowed: tuple[str, ...]
 ) -> Iterator[SourceError]:
     value = _resolved(written, each)
     if allowed and value and "$" not in value and not any(fnmatchcase(value, a) for a in allowed):
@@ -74,7 +93,7 @@ def _outside(
         )
 
 
-def _resolved(written: str | None, each: Sighting) -> str | None:
+def _resolved(written: str | None, each: _Placed) -> str | None:
     """A variable's value, if the script or the cell's `env` gives it. Otherwise it stays."""
     for _ in range(4):
         if not (variable := _VARIABLE.fullmatch(written or "")):
@@ -101,7 +120,7 @@ def _sources(script: str) -> bool:
     return any(call.words[0] in (".", "source") for call in shell.calls(script))
 
 
-def _may_be_passed_in(each: Sighting, what: str) -> bool:
+def _may_be_passed_in(each: _Placed, what: str) -> bool:
     """Whether an array, "$@" or a variable of flags could hold the pin."""
     flag = re.compile(r"--model\b|-m\s|\bmodel=" if what == "model" else r"effort\b")
     for more in filter(None, map(_MORE_ARGUMENTS.match, each.launch.args)):
@@ -112,6 +131,6 @@ def _may_be_passed_in(each: Sighting, what: str) -> bool:
     return False
 
 
-def _what(each: Sighting) -> str:
+def _what(each: _Placed) -> str:
     name = each.launch.harness
     return f"the `{name}` launch in this prompt" if each.nested else f"this `{name}` launch"

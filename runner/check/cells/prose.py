@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
+from runner.cell.launches import DENIAL, clause_before
 
 _NEAR = r"[^.;!?]{0,60}?"
 _MAIL = r"\b(?:inbox|st2 message|mailbox|the bus|(?:new|unread|your) (?:mail|messages))\b"
@@ -34,17 +35,10 @@ _POLL = re.compile(
     r"|\b(?:while|until)\s[^\n]{0,120}st2 message ls[^\n]{0,120}\bsleep\s+\d",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(
-    r"(?i)\b(?:never|not|no|nor|without|instead of|rather than|avoid|stop|cannot)\b|n['’]t\b"
-)
 _DENIED_AFTER = re.compile(
     r"(?i)\W*(?:is|are|would be)\s+(?:not|never|forbidden|unnecessary|wrong)"
 )
-_CLAUSE_END = re.compile(r"[.;!?]\s|\n\s*\n|\n\s*[-*\d]|,\s+(?:but|so|then|just|and then)\b")
 
-_COMMAND = re.compile(rf"""(?<![\w/.@-])({"|".join(HARNESSES)})(?= +(?:--?[a-z]|exec\b|["']))""")
-_WORD = re.compile(r"""(?:[ \t]|\\\n)+((?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s"'`;|&)\\])+)""")
-_ORDER = re.compile(r"(?i)\b(?:run|exec|execute|launch|start|spawn|invoke|call|use)\b[^.]{0,30}$")
 
 
 def teaches_a_drain(text: str) -> bool:
@@ -57,35 +51,12 @@ def teaches_standing_by(text: str) -> bool:
 
 def orders_to_poll(text: str) -> Iterator[re.Match[str]]:
     for found in _POLL.finditer(text):
-        denied = _DENIAL.search(_clause_before(text, found.start()) + found[0])
+        denied = DENIAL.search(clause_before(text, found.start()) + found[0])
         if not denied and not _DENIED_AFTER.match(text, found.end()):
             yield found
 
 
-def launches_told(text: str) -> Iterator[tuple[int, Launch]]:
-    """Each launch that the text tells its reader to make, with its offset."""
-    end = 0
-    for found in _COMMAND.finditer(text):
-        if found.start() < end:
-            continue
-        words, end = _arguments(text, found.end())
-        launch = HARNESSES[found[1]].read_launch(words)
-        before = _clause_before(text, found.start())
-        is_order = _ORDER.search(before) or " " in (launch.prompt or "")
-        if words and is_order and not launch.utility and not _DENIAL.search(before):
-            yield found.start(), launch
 
 
-def _arguments(text: str, at: int) -> tuple[list[str], int]:
-    """A command in a sentence ends with the sentence, its code span, or the next command."""
-    words: list[str] = []
-    while (word := _WORD.match(text, at)) and word[1] not in HARNESSES:
-        at, bare = word.end(), word[1].rstrip(".,")
-        words += shlex.split(bare)
-        if bare != word[1] and bare:
-            break
-    return words, at
 
 
-def _clause_before(text: str, offset: int) -> str:
-    return str(_CLAUSE_END.split(text[max(0, offset - 100) : offset])[-1])

@@ -16,7 +16,6 @@ from runner.util.text import line_at
 from runner.check.problem import placed
 from runner.check.scanner import MOST_PER_FILE
 from runner.check.scope import Scope
-from runner.check.cells.sightings import is_free
 from runner.check.subject import Subject
 from runner.cell import probe_files as probes
 from runner.rehearsal.script import read_rehearsal
@@ -82,7 +81,7 @@ def shell_syntax(subject: Subject) -> Iterator[SourceError]:
         if path.suffix in (".sh", ".bash") and path not in known and subject.tree.is_file(path):
             role = Role.FIXTURE if path in subject.fixture_files else Role.JUDGE
             try:
-                scripts.append(Script(role, "", subject.tree.text(path), path, 1))
+                scripts.append(Script(role, None, subject.tree.text(path), path))
             except UserError as error:
                 problem = placed(error, path)
                 yield Doubt(problem.place, problem.message, problem.hint)
@@ -92,7 +91,7 @@ def shell_syntax(subject: Subject) -> Iterator[SourceError]:
             line = min(fault[0], line_at(script.text, len(script.text.rstrip())))
             hint = "check the quotes, brackets and keywords on this line and above it"
             yield kind(subject.place(script, line), f"bash cannot parse this: {fault[1]}", hint)
-        elif script.path.suffix != ".kdl" and not is_free(subject.cell, script.path):
+        elif script.path.suffix != ".kdl" and not subject.cell.is_rehearsal_file(script.path):
             data = script.path.read_bytes()
             if (
                 data.startswith((b"\xef\xbb\xbf", b"\xff\xfe"))

@@ -11,13 +11,13 @@ from urllib.parse import quote
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
-from runner.evidence.ledger.exclusions import read_exclusions
+from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import latest_accepted, read_ledger
-from runner.evidence.ledger.row import MODEL_FREE, NOTHING, Row
+from runner.evidence.ledger.row import NOTHING, Row
 from runner.evidence.ledger.statistics import pools, rates
 from runner.evidence.ledger.tsv import LARGEST_TABLE
 from runner.evidence.probe_store import read_stored
-from runner.report.text.rates import pass_rate
+from runner.harness.table import MODEL_FREE
 from runner.util.durations import format_duration
 from runner.util.files import write_atomic
 from runner.util.text import dollars, one_line, plural, read_text
@@ -37,9 +37,7 @@ def render_catalog(corpus: Corpus) -> str:
     ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
     for problem in (*ledger.problems, *exclusions.problems):
         raise problem
-    policy = read_policy(corpus.policy_file)
-    by_policy = {name: why for name in corpus.names() if (why := policy.why_retired(name))}
-    retired = {**by_policy, **exclusions.reasons}
+    retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
     found = [profile_cell(corpus, n) for n in corpus.names() if n not in retired]
     cells = [each for each in found if isinstance(each, Profile)]
     history = ledger.by_cell()
@@ -186,7 +184,7 @@ def _pass_rates(cells: list[Profile], history: _History) -> Iterator[str]:
             _AGE[last.is_stale(each.digests)],
             _text(variant.rpartition(" ")[0]) if variant else "its own",
             _isolation(last),
-            pass_rate(found),
+            str(found),
             str(found.invalid),
             _text("; ".join(judge.name for judge in found.flaky_judges)),
         )

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
+from runner.cell.policy import Policy
 from runner.evidence.ledger.tsv import read_table
 from runner.spec.place import SourceError
 
@@ -23,3 +25,9 @@ def read_exclusions(evidence: Path) -> Exclusions:
     table = read_table(evidence / FILE, ("cell", "reason"))
     reasons = {record.fields["cell"]: record.fields["reason"] for record in table.records}
     return Exclusions(reasons, table.problems)
+
+
+def retired_cells(corpus: Corpus, exclusions: Exclusions, policy: Policy) -> dict[str, str]:
+    """The reason for each cell that the table or the policy retires."""
+    by_policy = {name: why for name in corpus.names() if (why := policy.why_retired(name))}
+    return by_policy | dict(exclusions.reasons)

@@ -14,7 +14,8 @@ from runner.evidence.ledger.tsv import TableLine
 from runner.evidence.receipt import Receipt
 from runner.evidence.usage import SeatUsage
 from runner.evidence.verdict import Cleanup, JudgeState, Mode, Reason, Verdict
-from runner.harness.table import HARNESSES
+from runner.harness.table import HARNESSES, harness_label
+from runner.provider.base import TokenCount
 from runner.sandbox.confine import Isolation
 from runner.util import codec
 from runner.util.clock import iso_time
@@ -25,7 +26,6 @@ COLUMNS = (
     *("run_id", "cell", "completed_at_utc", "source_commit", "st2_commit", "harness", "model"),
     *("effort", "duration_seconds", "result", "score", "usage_json", "cleanup", "receipt"),
 )
-MODEL_FREE = "model-free"
 NOTHING = "-"
 
 _TIME_WITH_ZONE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{8,18}(Z|[+-][0-9]{2}:?[0-9]{2})"
@@ -51,16 +51,6 @@ class Conditions:
     mode: Mode = Mode.LIVE
     reason: Reason | None = None
     failed_judges: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class TokenCount:
-    """The three kinds of input do not overlap."""
-
-    input: float = 0
-    cache_write: float = 0
-    cache_read: float = 0
-    output: float = 0
 
 
 @dataclass(frozen=True)
@@ -99,15 +89,7 @@ class Row:
 
     def is_stale(self, today: Digests) -> bool | None:
         """Whether the cell has changed since. None if the row has no digests to say."""
-        if self.conditions is None:
-            return None
-        then = self.conditions.digests
-        return (then.world, then.judges) != (today.world, today.judges)
-
-
-def harness_label(harnesses: Iterable[str]) -> str:
-    labels = {HARNESSES[name].label.split()[0] for name in harnesses}
-    return "mixed" if len(labels) > 1 else next(iter(labels), MODEL_FREE)
+        return not today.judge_alike(self.conditions.digests) if self.conditions else None
 
 
 def joined(words: Iterable[str | None]) -> str:

@@ -44,6 +44,12 @@ class Rates:
     def counted(self) -> int:
         return self.passed + self.failed
 
+    def __str__(self) -> str:
+        if self.pass_rate is None or self.wilson_95 is None:
+            return "none: no run counts"
+        interval = f"{self.wilson_95.low:.0%} to {self.wilson_95.high:.0%}"
+        return f"{self.passed}/{self.counted} = {self.pass_rate:.0%} (95% Wilson: {interval})"
+
 
 def wilson(passed: int, counted: int) -> Interval:
     """The 95% Wilson score interval of a pass rate."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shlex
@@ -10,16 +11,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.harness.base import (
+    ANSWER,
+    Contract,
     Harness,
     Launch,
-    Login,
-    LoginKind,
     Setup,
     Site,
     last,
     split_arguments,
 )
 from runner.harness.claude.session import PROMPT_JOURNAL, ClaudeSession
+from runner.harness.claude.transcript import ClaudeTranscript
+from runner.provider.anthropic import Anthropic
+from runner.provider.base import Login, LoginKind, TokenCount
 
 _TAKES_ONE = (
     *("--model", "--effort", "--permission-mode", "--fallback-model", "--agent", "--agents"),
@@ -28,16 +32,12 @@ _TAKES_ONE = (
     *("--append-system-prompt-file", "--setting-sources", "--session-id", "--plugin-dir"),
     *("--resume", "-r", "--name", "-n", "--debug-file", "--permission-prompt-tool"),
 )
+_DENIED = ("--disallowedTools", "--disallowed-tools")
 _TAKES_MANY = (
-    *("--tools", "--allowedTools", "--allowed-tools", "--disallowedTools", "--disallowed-tools"),
+    *("--tools", "--allowedTools", "--allowed-tools", *_DENIED),
     *("--add-dir", "--mcp-config", "--betas"),
 )
 _UTILITIES = ("auth", "config", "doctor", "install", "mcp", "plugin", "setup-token", "update")
-_CREDENTIALS = {
-    "ANTHROPIC_AUTH_TOKEN": LoginKind.API_KEY,
-    "ANTHROPIC_API_KEY": LoginKind.API_KEY,
-    "CLAUDE_CODE_OAUTH_TOKEN": LoginKind.SUBSCRIPTION,
-}
 _TRUST = dict.fromkeys(
     (
         "hasTrustDialogAccepted",
@@ -52,13 +52,33 @@ _TRUST = dict.fromkeys(
 class Claude(Harness):
     name = "claude"
     label = "Claude"
-    provider = "anthropic"
+    provider = Anthropic()
     package = "@anthropic-ai/claude-code"
     tested_version = "2.1.358"
     usual_args = ("--model", "claude-sonnet-5", "--effort", "medium", "--permission-mode", "auto")
+    lead_args = (*usual_args[:-1], "bypassPermissions")
+    pin_flags = ("--model NAME", "--effort medium")
+    aliases = rf"(?:{Harness.aliases}|sonnet|opus|opusplan|haiku)(?:\[1m\])?"
+    prior = TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40)
+    contract = Contract(
+        loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
+        hook_file=".claude/settings.local.json",
+        hooks={
+            "SessionStart": "claude-session-start.sh",
+            "PreCompact": "claude-pre-compact.sh",
+            "StopFailure": "claude-stop-failure.sh",
+        },
+        persona="PERSONA.md",
+        reads_above_repository=True,
+        rules_folder=".claude/rules",
+        waking_hooks=("SessionStart",),
+    )
+    transcript = ClaudeTranscript
+    home_files = ((".claude.json", "{}\n"),)
+    shown_to_judges = (".claude/skills", ".claude/plugins")
     config_name = ".claude"
     subscription_variable = "CLAUDE_CODE_OAUTH_TOKEN"
-    variables = ("ANTHROPIC_*", "CLAUDE*", "AI_AGENT")
+    variables = ("CLAUDE*", "AI_AGENT")
 
     def read_launch(self, args: Sequence[str]) -> Launch:
         options, words = split_arguments(args, _TAKES_ONE, _TAKES_MANY)
@@ -75,11 +95,8 @@ class Claude(Harness):
         )
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
-        found = [
-            Login(kind, name, environ[name], base_url=environ.get("ANTHROPIC_BASE_URL"))
-            for name, kind in _CREDENTIALS.items()
-            if environ.get(name)
-        ]
+        found = self.provider.logins(environ)
+        found += self.provider.logins(environ, self.subscription_variable, LoginKind.SUBSCRIPTION)
         stored = self.operator_paths(environ)[0] / ".credentials.json"
         if stored.exists():
             found.append(Login(LoginKind.SUBSCRIPTION, f"stored in {stored}"))
@@ -103,7 +120,8 @@ class Claude(Harness):
 
     def setup(self, launch: Launch, site: Site) -> Setup:
         login, key = site.login, site.login.credential or ""
-        variable = login.source if login.source in _CREDENTIALS else "ANTHROPIC_API_KEY"
+        known = (*self.provider.key_variables, self.subscription_variable)
+        variable = login.source if login.source in known else "ANTHROPIC_API_KEY"
         env = {
             variable: key,
             "CLAUDE_CONFIG_DIR": str(site.config),
@@ -112,7 +130,7 @@ class Claude(Harness):
             "DISABLE_AUTOUPDATER": "1",
         }
         if login.base_url:
-            env["ANTHROPIC_BASE_URL"] = login.base_url
+            env[self.provider.url_variable] = login.base_url
         if login.kind is LoginKind.SCRIPTED:
             env["CLAUDE_CODE_MAX_RETRIES"] = "2"
         if os.geteuid() == 0:
@@ -141,6 +159,27 @@ class Claude(Harness):
                 site.config / "settings.json": json.dumps(settings),
             },
         )
+
+    def grader_command(self, model: str, effort: str | None) -> str:
+        words = ["claude", "-p", "--model", model, *(("--effort", effort) if effort else ())]
+        return f"{shlex.join([*words, '--tools', '', '--strict-mcp-config'])} >{ANSWER}"
+
+    def json_answer(self, answer: str) -> str:
+        result = {"type": "result", "subtype": "success", "is_error": False, "result": answer}
+        with contextlib.suppress(ValueError):
+            result["structured_output"] = json.loads(answer)
+        return json.dumps(result | {"num_turns": 1, "total_cost_usd": 0})
+
+    def describe_tools(self, launch: Launch) -> str:
+        options, _ = split_arguments(launch.args, ("--permission-mode",), ("--tools", *_DENIED))
+        offered = " ".join(options["--tools"]) or "none" if "--tools" in options else "all"
+        denied = " ".join(tool for name in _DENIED for tool in options.get(name, ()))
+        mode = last(options, "--permission-mode") or "default"
+        mode = "bypassPermissions" if "--dangerously-skip-permissions" in options else mode
+        return f"{offered}{f' but {denied}' if denied else ''}, {mode}"
+
+    def served_name(self, model: str) -> str:
+        return model.partition("[")[0]
 
     def session(self, config: Path) -> ClaudeSession:
         return ClaudeSession(config)

@@ -8,17 +8,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from runner.harness.session import (
-    Activity,
-    ModelCall,
-    ProviderError,
-    ProviderErrorKind,
-    Row,
-    Session,
-    count,
-    kind_for_status,
-    row_time,
-)
+from runner.harness.session import Activity, Row, Session, count, row_time
+from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
 from runner.util.files import read_regular
 
 PROMPT_JOURNAL = "prompts.jsonl"

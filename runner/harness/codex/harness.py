@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from runner.harness.base import (
+    ANSWER,
+    Contract,
     Harness,
     Launch,
-    Login,
-    LoginKind,
     Setup,
     Site,
     last,
     split_arguments,
 )
 from runner.harness.codex.session import CodexSession
+from runner.harness.codex.transcript import CodexTranscript
+from runner.provider.base import Login, LoginKind, TokenCount
+from runner.provider.openai import OpenAI
 
 _TAKES_ONE = (
     *("--model", "-m", "--config", "-c", "--profile", "-p", "--cd", "-C", "--add-dir"),
@@ -54,19 +58,52 @@ exclude = ["{_KEY_VARIABLE}"]
 """
 
 
+# No setting takes away the tools that Codex's list of models gives a model, so a grader gets a copy
+# of the list without them.
+_MODELS_WITHOUT_TOOLS = (
+    "codex debug models --bundled </dev/null | sed -E "
+    """'s/"(tool_mode|multi_agent_version|apply_patch_tool_type)": *"[^"]*"/"\\1":null/g'"""
+    " >models.json"
+)
+_GRADER_FEATURES = (
+    *("shell_tool", "unified_exec", "multi_agent", "view_image", "goals", "sleep_tool"),
+    *("image_generation", "tool_suggest"),
+)
+_GRADER_SETTINGS = (
+    *(f"features.{name}=false" for name in _GRADER_FEATURES),
+    *(f"tools.{name}.enabled=false" for name in ("update_plan", "experimental_request_user_input")),
+    'web_search="disabled"',
+    'model_catalog_json="models.json"',
+)
+
+
 class Codex(Harness):
     name = "codex"
     label = "Codex"
-    provider = "openai"
+    provider = OpenAI()
     package = "@openai/codex"
     tested_version = "0.177.3"
     usual_args = (
         *("--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"),
         *("--model", "gpt-5.6-sol", "-c", 'model_reasoning_effort="medium"'),
     )
+    lead_args = usual_args
+    pin_flags = ("--model NAME", shlex.join(usual_args[-2:]))
+    prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
+    contract = Contract(
+        loaders=("AGENTS.md", "AGENTS.override.md"),
+        hook_file=".codex/hooks.json",
+        hooks={
+            "SessionStart": "codex-session-start.sh",
+            "PreCompact": "codex-pre-compact.sh",
+            "Stop": "codex-stop.sh",
+        },
+        trust_flag="--dangerously-bypass-hook-trust",
+    )
+    transcript = CodexTranscript
     config_name = ".codex"
-    variables = ("OPENAI_*", "CODEX_*")
-    api_path = "/v1"
+    variables = ("CODEX_*",)
+    unconfined_flag = _UNCONFINED[0]
     sandbox_check = ("sandbox", "--", "/bin/sh", "-c", ":")
     facts_args = ("debug", "models", "--bundled")
 
@@ -94,12 +131,8 @@ class Codex(Harness):
         )
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
-        url = environ.get("OPENAI_BASE_URL")
-        found = [
-            Login(LoginKind.API_KEY, name, environ[name], base_url=url)
-            for name in ("CODEX_API_KEY", "OPENAI_API_KEY")
-            if environ.get(name)
-        ]
+        url = environ.get(self.provider.url_variable)
+        found = self.provider.logins(environ, "CODEX_API_KEY") + self.provider.logins(environ)
         stored = self.operator_paths(environ)[0] / "auth.json"
         if (content := _stored(stored)).get("tokens"):
             source = f"stored in {stored}"
@@ -142,6 +175,19 @@ class Codex(Harness):
 
     def reset_banner(self, screen: str) -> str | None:
         return found[1] if (found := _RESET_BANNER.search(screen)) else None
+
+    def grader_command(self, model: str, effort: str | None) -> str:
+        settings = [*_GRADER_SETTINGS, *([f'model_reasoning_effort="{effort}"'] if effort else [])]
+        words = ["exec", "--model", model, "--skip-git-repo-check", "--sandbox", "read-only"]
+        words += [word for setting in settings for word in ("-c", setting)]
+        return f"{_MODELS_WITHOUT_TOOLS}; codex {shlex.join([*words, '-o', ANSWER, '-'])}"
+
+    def json_answer(self, answer: str) -> str:
+        item = {"type": "item.completed", "item": {"type": "agent_message", "text": answer}}
+        return f"{json.dumps(item)}\n{json.dumps({'type': 'turn.completed', 'usage': {}})}"
+
+    def describe_tools(self, launch: Launch) -> str:
+        return "all, sandboxed" if launch.own_sandbox else "all, unconfined"
 
     def session(self, config: Path) -> CodexSession:
         return CodexSession(config)

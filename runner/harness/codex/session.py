@@ -5,17 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from runner.harness.session import (
-    Activity,
-    ModelCall,
-    ProviderError,
-    ProviderErrorKind,
-    Row,
-    Session,
-    count,
-    kind_for_status,
-    row_time,
-)
+from runner.harness.session import Activity, Row, Session, count, row_time
+from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
 
 _STATE = re.compile(rb"\x1b\]7501;state=(\w+)([^\x1b\x07]{0,200})(?:\x1b\\|\x07)")
 _DIALOG = re.compile(

@@ -10,9 +10,9 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.row import row_of
 from runner.evidence.verdict import Mode
 from runner.report.html.overview import PageScope
-from runner.schedule.journal import Journal
-from runner.schedule.night.summary import SCHEMA, Fate
-from runner.schedule.state import StateFolder
+from runner.report.text.night import SCHEMA
+from runner.schedule.night.state import StateFolder
+from runner.schedule.scheduler import Fate
 from runner.schedule.stop import read_stop
 from runner.util import codec
 from runner.util.errors import UserError
@@ -40,7 +40,8 @@ class _Summary:
 def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[RunFolder]]:
     """The latest night, live or rehearsed, over all its resumes; and its runs that still exist."""
     summary = _read(state.summary.with_suffix(".json"))
-    journal = Journal(corpus, state, rehearsed=summary.mode is not Mode.LIVE)
+    rehearsed = summary.mode is not Mode.LIVE
+    journal = state.journal(corpus, rehearsed=rehearsed)
     attempts = journal.read()
     receipts = {each.run_id: each.receipt for each in attempts if each.receipt}
     unstarted = (Fate.REFUSED, Fate.OVER_BUDGET)
@@ -58,11 +59,11 @@ def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[Run
         if not each.receipt
     )
     scope = PageScope(
-        title=f"{'Rehearsed night' if journal.rehearsed else 'Night'} of {summary.started_at[:10]}",
+        title=f"{'Rehearsed night' if rehearsed else 'Night'} of {summary.started_at[:10]}",
         cells=[entry.cell for entry in summary.runs],
         rows=[row_of(receipt) for receipt in receipts.values()],
         is_night=True,
-        rehearsed=journal.rehearsed,
+        rehearsed=rehearsed,
         notices=notices,
         receipts=receipts,
     )

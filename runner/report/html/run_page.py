@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.evidence.events import Event
+from runner.evidence.events import Event, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
 from runner.evidence.receipt import JudgeResult, Receipt, SeatReport, read_receipt
@@ -23,7 +23,6 @@ from runner.report.html.page import render
 from runner.report.html.timeline import Timeline, TimelineMessage, timeline_of
 from runner.report.text.progress import describe
 from runner.report.text.run import judge_word, rig_states, tally
-from runner.run.history import read_events
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 
@@ -125,8 +124,8 @@ def run_page(run: RunFolder) -> str:
 
 def _judge_output(run: RunFolder, judge: JudgeResult) -> str:
     whole = None
-    if judge.id.startswith("step:"):
-        whole = _team_log(run, judge.id.removeprefix("step:"), LONGEST_OUTPUT)
+    if judge.step:
+        whole = _team_log(run, judge.step, LONGEST_OUTPUT)
         # The team could have rewritten a step's log, so it must end as the receipt says.
         whole = whole if judge.output_tail and judge.output_tail in (whole or "") else None
     elif judge.state is not JudgeState.CARRIED:
@@ -150,7 +149,7 @@ def _zero(
     """When the run began, in Unix seconds. A regrade shows an earlier team, from its first act."""
     firsts = [*(each.at for each in deliveries[:1]), *(each[0].at for each in steps.values())]
     if events and not (receipt and receipt.regrade_of):
-        return float(events[0].fields["at"] - events[0].elapsed)
+        return events[0].at - events[0].elapsed
     return min(firsts, default=0.0)
 
 

@@ -6,8 +6,18 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from runner.cell.scan import step_owner
-from runner.evidence.events import Event
+from runner.cell.owner import Owner
+from runner.evidence.events import (
+    Booting,
+    CrashReported,
+    Dinged,
+    Event,
+    JudgeEnded,
+    JudgeStarted,
+    SeatChanged,
+    SeatExited,
+    StepEnded,
+)
 from runner.evidence.receipt import JudgeResult
 from runner.report.text.progress import describe
 from runner.util.durations import clock
@@ -91,25 +101,27 @@ def timeline_of(
     """`results` are by id. `end` closes whatever is still open."""
     steps, judges = Lane("steps"), Lane("judges")
     seats: dict[str, Lane] = {}
-    changes: dict[str, list[Event]] = {}
+    changes: dict[str, list[SeatChanged]] = {}
     judging_since = 0.0
     for event in events:
-        fields, at = event.fields, event.elapsed
-        match event.kind:
-            case "boot":
-                seats = {name: Lane(name, is_seat=True) for name in fields["seats"]}
-            case "seat":
-                changes.setdefault(fields["seat"], []).append(event)
-            case "ding" | "exit" | "crash" if lane := seats.get(fields.get("seat", "")):
-                if event.kind != "exit" or fields["code"]:
-                    lane.marks.append(Mark(at, event.kind, _title(at, describe(event))))
-            case "step":
-                steps.spans.append(_step_span(event, results.get(step_owner(fields["label"]))))
-            case "judging":
+        at = event.elapsed
+        match event:
+            case Booting(names):
+                seats = {name: Lane(name, is_seat=True) for name in names}
+            case SeatChanged(seat):
+                changes.setdefault(seat, []).append(event)
+            case SeatExited(code=0):
+                pass
+            case Dinged(seat) | SeatExited(seat) | CrashReported(seat) if lane := seats.get(seat):
+                lane.marks.append(Mark(at, event.kind, _title(at, describe(event))))
+            case StepEnded(label):
+                steps.spans.append(_step_span(event, results.get(str(Owner.step(label)))))
+            case JudgeStarted():
                 judging_since = at
-            case "judge":
-                title = _title(at, describe(event))
-                judges.spans.append(Span(judging_since, at, fields["state"], title, fields["id"]))
+            case JudgeEnded(anchor, _, state):
+                judges.spans.append(
+                    Span(judging_since, at, state, _title(at, describe(event)), anchor)
+                )
     for name, lane in seats.items():
         lane.spans += _seat_spans(changes.get(name, []), end)
         del lane.spans[MOST_MARKS:], lane.marks[MOST_MARKS:]
@@ -138,18 +150,18 @@ def timeline_of(
     )
 
 
-def _step_span(event: Event, result: JudgeResult | None) -> Span:
+def _step_span(event: StepEnded, result: JudgeResult | None) -> Span:
     """A step that may fail has no result, and nor has any step of a killed run."""
-    at, title = event.elapsed, "{label}: exit {exit}".format_map(event.fields)
+    at, title = event.elapsed, f"{event.label}: exit {event.exit}"
     if result is None:
         return Span(at, at, "idle", _title(at, title))
     return Span(at - result.seconds, at, result.state, _title(at, title), result.id)
 
 
-def _seat_spans(changes: Sequence[Event], end: float) -> Iterable[Span]:
+def _seat_spans(changes: Sequence[SeatChanged], end: float) -> Iterable[Span]:
     ends = [*(event.elapsed for event in changes[1:]), end]
     for event, until in zip(changes, ends, strict=False):
-        if (state := event.fields["state"]) != "exited":
+        if (state := event.state) != "exited":
             title = _title(event.elapsed, f"{describe(event)} for {until - event.elapsed:.1f}s")
             yield Span(event.elapsed, until, state, title)
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.report.text.columns import WIDTH, columns, wrapped
-from runner.schedule.budget import fits
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
 from runner.schedule.stop import read_stop
@@ -42,7 +41,7 @@ def preview_json(agenda: Agenda) -> dict[str, Any]:
                 "worst_case_seconds": longest,
             },
             "budget_usd": request.budget,
-            "spent_usd": agenda.spent,
+            "spent_usd": agenda.budget().spent,
             "stopped": read_stop(request.state.path),
             "warnings": list(_warnings(agenda)),
         }
@@ -141,7 +140,7 @@ def _totals(agenda: Agenda) -> tuple[Range, Range, float]:
     return (
         total(item.estimate.usd for item in items if item.estimate.usd),
         total(item.estimate.seconds for item in items),
-        sum(item.profile.longest for item in items),
+        sum(item.profile.cell.longest for item in items),
     )
 
 
@@ -158,7 +157,7 @@ def _total_lines(agenda: Agenda) -> Iterator[str]:
         yield "A rehearsal is free: these figures are for the live night."
     if agenda.attempts or request.budget is not None:
         cap = "" if request.budget is None else f" of a budget of {dollars(request.budget)}"
-        yield f"Spent so far in this night: {dollars(agenda.spent)}{cap}."
+        yield f"Spent so far in this night: {dollars(agenda.budget().spent)}{cap}."
 
 
 def _unpriced(agenda: Agenda) -> list[str]:
@@ -175,12 +174,12 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         yield f"{problem.place.path.name}:{problem.place.line}: {problem.message}"
     if request.budget is None:
         return
-    if _unpriced(agenda) or agenda.spent is None:
+    if (spent := agenda.budget().spent) is None or _unpriced(agenda):
         yield f"the budget would be refused: {', '.join(_unpriced(agenda)) or 'a run'} is unpriced"
         return
-    left, over = request.budget - agenda.spent, []
+    left, over = request.budget - spent, []
     for item, _ in agenda.queue:
-        if item.estimate.usd and fits(item.estimate, left):
+        if item.estimate.usd and item.estimate.usd.expected <= max(left, 0):
             left -= item.estimate.usd.expected
         else:
             over.append(item.name)

@@ -8,7 +8,8 @@ from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.probes import Gate
 from runner.evidence.probe_result import Mutants, Pair, ProbeReport, ProbeState, ProbeVerdict
 from runner.probe.ladder import highest
-from runner.probe.price import Charge, total
+from runner.probe.price import Charge
+from runner.provider.prices import sum_usd
 from runner.util.text import aligned, dollars, one_line, plural, quoted
 
 _SHORT = {
@@ -50,7 +51,7 @@ def price_report(bill: Sequence[Charge]) -> str:
     lines = [
         f"at list prices, if each verdict takes {tokens}:",
         *aligned(rows, "  "),
-        f"ESTIMATE {dollars(total(each.usd for each in bill))}",
+        f"ESTIMATE {dollars(sum_usd(each.usd for each in bill))}",
     ]
     return "".join(f"{line}\n" for line in lines)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.evidence import events
 from runner.evidence.events import Event
 from runner.util.durations import format_duration
 from runner.util.text import one_line
@@ -26,54 +27,46 @@ def progress_line(event: Event, *, verbose: bool = False) -> str | None:
 
 def describe(event: Event) -> str:
     """Any event, of a known kind or not, without its time."""
-    fields = event.fields
-    match event.kind:
-        case "seat":
-            return "{seat} is {state}".format_map(fields)
-        case "ding":
-            return f"DING {'to' if fields['heard'] else 'not heard by'} {fields['seat']}"
-        case "judge":
-            return "judge {name}: {state} ({detail})".format_map(fields)
-        case "notice":
-            return f"note: {fields['text']}"
-        case kind:
-            given = (f"{name}={value}" for name, value in fields.items() if name != "at")
-            return " ".join([kind, *given])
+    match event:
+        case events.SeatChanged(seat, state):
+            return f"{seat} is {state}"
+        case events.Dinged(seat, heard):
+            return f"DING {'to' if heard else 'not heard by'} {seat}"
+        case events.JudgeEnded(_, name, state, detail):
+            return f"judge {name}: {state} ({detail})"
+        case events.Noticed(_, text):
+            return f"note: {text}"
+    details = event.details
+    kind = details.pop("event", event.kind)
+    return " ".join([str(kind), *(f"{name}={value}" for name, value in details.items())])
 
 
 def _line(event: Event) -> str | None:
-    fields = event.fields
-    limit = format_duration(fields.get("timeout", 0))
-    match event.kind:
-        case "note":
-            return str(fields["text"])
-        case "night":
-            return "== night: {index} of {total}, {cell} ==".format_map(fields)
-        case "payer":
-            return "{harness} is paid for by your {login} ({source})".format_map(fields)
-        case "step":
-            allowed = " (allow-nonzero)" if fields["allow_nonzero"] else ""
-            return f"== run step {fields['label']} → exit {fields['exit']}{allowed} =="
-        case "workspace-created":
-            return "note: the workspace {path} of {owner} did not exist, so it is empty".format_map(
-                fields
-            )
-        case "boot":
-            return f"== boot team ({len(fields['seats'])} agents) =="
-        case "kickoff":
-            return "== kickoff → {to} (from {sender}) ==".format_map(fields)
-        case "wait":
-            return f"== waiting for the team (≤{limit}) =="
-        case "message":
-            subject = fields["subject"] or "(no subject)"
-            return f"[{event.elapsed:.1f}s] {fields['sender']} → {fields['to']}: {subject}"
-        case "crash":
-            return "== crash-ding: {seat} → {to} ==".format_map(fields)
-        case "respawn":
-            return '== supervise: respawned ["{id}"] from spec =='.format_map(fields)
-        case "ended":
-            return f"== {_ENDINGS[fields['by']].format(limit=limit, steps=fields['steps'])} =="
-        case "aborted":
-            return "== {reason}: {detail} — stopping ==".format_map(fields)
-        case _:
-            return None
+    match event:
+        case events.Remark(text):
+            return text
+        case events.NextInQueue(index, total, cell):
+            return f"== night: {index} of {total}, {cell} =="
+        case events.Payer(harness, login, source):
+            return f"{harness} is paid for by your {login} ({source})"
+        case events.StepEnded(label, code, allowed):
+            return f"== run step {label} → exit {code}{' (allow-nonzero)' if allowed else ''} =="
+        case events.WorkspaceCreated(owner, path):
+            return f"note: the workspace {path} of {owner} did not exist, so it is empty"
+        case events.Booting(seats):
+            return f"== boot team ({len(seats)} agents) =="
+        case events.KickedOff(to, sender):
+            return f"== kickoff → {to} (from {sender}) =="
+        case events.Waiting(timeout):
+            return f"== waiting for the team (≤{format_duration(timeout)}) =="
+        case events.MessageSent(sender, to, subject):
+            return f"[{event.elapsed:.1f}s] {sender} → {to}: {subject or '(no subject)'}"
+        case events.CrashReported(seat, to):
+            return f"== crash-ding: {seat} → {to} =="
+        case events.Respawned(name):
+            return f'== supervise: respawned ["{name}"] from spec =='
+        case events.TeamEnded(by, steps, timeout):
+            return f"== {_ENDINGS[by].format(limit=format_duration(timeout), steps=steps)} =="
+        case events.Aborted(reason, detail):
+            return f"== {reason}: {detail} — stopping =="
+    return None

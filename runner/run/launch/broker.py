@@ -1,4 +1,4 @@
-"""The broker that launchers call, to learn what `claude` or `codex` means in this run."""
+"""The broker that launchers ask what an agent CLI's name means in this run."""
 
 from __future__ import annotations
 
@@ -13,27 +13,32 @@ from typing import Any
 
 import anyio
 
+from runner.cell.model import ONE_SHOT
+from runner.cell.owner import Owner, OwnerKind
+from runner.evidence.events import Launched, Payer
 from runner.evidence.verdict import Mode, Reason
-from runner.harness.base import Harness, Launch, Login, LoginKind, Setup, Site
+from runner.harness.base import Harness, Launch, Setup, Site
 from runner.harness.session import Session
 from runner.harness.table import HARNESSES
-from runner.rehearsal.script import ONE_SHOT
+from runner.provider.base import Login, LoginKind
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
-from runner.run.plan import find_cli
-from runner.run.rig import Rig
-from runner.sandbox.jobs import Command
+from runner.run.launch.accounts import Accounts
+from runner.run.launch.logins import Logins
+from runner.run.log import Faults, RunLog
+from runner.run.plan import Plan, find_cli
+from runner.sandbox.jobs import Command, Spawner
 from runner.util.aio.channel import Channel, Header, read_some
 from runner.util.errors import UserError
 from runner.util.files import is_inside, read_regular, write_atomic
 from runner.util.python import own_command
-from runner.world.environment import OWNER
+from runner.world.environment import OWNER, Environment
 
 _INVENTED_KEY = "sk-rehearsal-not-a-real-key-0000000000"
 
 
 @dataclass(frozen=True)
 class Caller:
-    owner: str
+    owner: Owner
     launch: Launch
     cwd: Path
     env: dict[str, str]
@@ -42,10 +47,23 @@ class Caller:
 
 
 class LaunchBroker:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        environment: Environment,
+        logins: Logins,
+        accounts: Accounts,
+        reaper: Spawner,
+        served: Path,
+        log: RunLog,
+        faults: Faults,
+    ) -> None:
+        """`served` is where the scripted server notes its replies."""
         self.facts: dict[str, str] = {}
         self.on_seat_launch: Callable[[str, Launch, Session], Awaitable[None]] | None = None
-        self._rig = rig
+        self._plan, self._environment, self._scratch = plan, environment, environment.scratch
+        self._logins, self._accounts, self._reaper = logins, accounts, reaper
+        self._served, self._log, self._faults = served, log, faults
         self._numbers = itertools.count(1)
         self._port: int | None = None
         self._starting_server = anyio.Lock()
@@ -63,17 +81,17 @@ class LaunchBroker:
         env = dict(request["env"])
         owner = str(env.get(OWNER, "")).replace("/", "_").lstrip(".")[:160] or "unknown"
         is_seat = (
-            any(seat.id == owner == env.get("PTY_SESSION") for seat in self._rig.cell.seats)
+            any(seat.id == owner == env.get("PTY_SESSION") for seat in self._plan.cell.seats)
             and bool(request["tty"])
             and not (launch.one_shot or launch.utility)
         )
-        return Caller(owner, launch, Path(request["cwd"]), env, is_seat)
+        return Caller(Owner.parse(owner), launch, Path(request["cwd"]), env, is_seat)
 
     async def _become(self, caller: Caller) -> Header:
-        rig, launch = self._rig, caller.launch
-        harness, mode = HARNESSES[launch.harness], rig.plan.mode_of(caller.owner)
-        name = caller.owner if caller.is_seat else f"launch-{next(self._numbers)}"
-        home = rig.scratch.judging if caller.owner.startswith("judge:") else rig.scratch.homes
+        scratch, launch = self._scratch, caller.launch
+        harness, mode = HARNESSES[launch.harness], self._plan.mode_of(caller.owner)
+        name = caller.owner.name if caller.is_seat else f"launch-{next(self._numbers)}"
+        home = scratch.judging if caller.owner.kind is OwnerKind.JUDGE else scratch.homes
         # A launch from inside a seat gets a folder of its own, so as not to pass for the seat.
         config = (
             home / name if caller.is_seat else home / ".launches" / name
@@ -89,7 +107,7 @@ class LaunchBroker:
                 if mode is Mode.LIVE
                 else await self._script(caller, name)
             )
-            trusted = _trusted(caller.cwd / (launch.folder or "."), rig.scratch.root)
+            trusted = _trusted(caller.cwd / (launch.folder or "."), scratch.root)
             site = Site(config, trusted, login, self.facts.get(harness.name, ""))
             setup = harness.setup(launch, site)
             argv = [str(cli), *setup.args]
@@ -105,51 +123,44 @@ class LaunchBroker:
 
     async def _account(self, caller: Caller, fresh: Session) -> None:
         launch = caller.launch
-        session = self._rig.accounts.open(caller.owner, launch, fresh)
-        self._rig.log.emit(
-            "launch",
-            owner=caller.owner,
-            harness=launch.harness,
-            model=launch.model,
-            one_shot=launch.one_shot,
-        )
+        session = self._accounts.open(caller.owner, launch, fresh)
+        self._log.emit(Launched(str(caller.owner), launch.harness, launch.model, launch.one_shot))
         if caller.is_seat and self.on_seat_launch:
-            await self.on_seat_launch(caller.owner, launch, session)
+            await self.on_seat_launch(caller.owner.name, launch, session)
 
     def _cli(self, harness: Harness, mode: Mode, caller: Caller) -> Path:
-        if cli := self._rig.plan.clis.get(harness.name) or find_cli(harness.name, mode):
+        if cli := self._plan.clis.get(harness.name) or find_cli(harness.name, mode):
             return cli
         if not caller.launch.utility:
-            self._rig.abort(
+            self._faults.abort(
                 Reason.MISSING_CLI, f"{caller.owner} ran `{harness.name}`, which is missing"
             )
         raise UserError("it is not installed")
 
     def _login(self, harness: Harness, caller: Caller) -> Login:
-        """A launch that no shell script shows is paid for only by a cell that is known to pay."""
-        if harness.name in self._rig.logins:
-            return self._rig.logins[harness.name]
+        """A launch that the scan did not find is paid for only by a cell that is known to pay."""
+        if login := self._logins.by_harness.get(harness.name):
+            return login
         if caller.launch.utility:
             return Login(LoginKind.SCRIPTED, "nobody")
         try:
-            if not self._rig.logins:
+            if not self._plan.paid:
                 raise UserError("no command or shell script of the cell shows a model launch")
-            login = harness.choose_login(os.environ, self._rig.plan.policy.logins.get(harness.name))
+            login = self._logins.add(harness)
         except UserError as error:
-            self._rig.abort(Reason.LOGIN, f"{caller.owner} ran `{harness.name}`, but {error}")
+            self._faults.abort(Reason.LOGIN, f"{caller.owner} ran `{harness.name}`, but {error}")
             raise
-        self._rig.logins[harness.name] = login
-        self._rig.learn_secrets()
-        self._rig.log.emit("payer", harness=harness.label, login=login.kind, source=login.source)
+        self._logins.refresh()
+        self._log.emit(Payer(harness.label, login.kind, login.source))
         return login
 
     def _part(self, caller: Caller) -> dict[str, Any]:
-        rehearsal, launch = self._rig.plan.rehearsal, caller.launch
+        rehearsal, launch = self._plan.rehearsal, caller.launch
         assert rehearsal is not None
-        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", caller.owner)
-        part = rehearsal.part(self._rig.staged, player)
+        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", str(caller.owner))
+        part = rehearsal.part(self._scratch.rehearsal, player)
         return part | {
-            "owner": caller.owner,
+            "owner": str(caller.owner),
             "harness": launch.harness,
             "one_shot": launch.one_shot,
         }
@@ -165,27 +176,26 @@ class LaunchBroker:
 
     async def _script(self, caller: Caller, name: str) -> Login:
         """Give the scripted server this launch's part, and point the CLI at it."""
-        parts = self._rig.scratch.root / "parts"
+        parts = self._scratch.root / "parts"
         parts.mkdir(exist_ok=True)
         part: dict[str, Any] = self._part(caller) | {"env": caller.env, "cwd": str(caller.cwd)}
         write_atomic(parts / f"{name}.json", json.dumps(part))
         async with self._starting_server:
             self._port = self._port or await self._start_server(parts)
         harness = HARNESSES[caller.launch.harness]
-        url = f"http://127.0.0.1:{self._port}/{name}{harness.api_path}"
+        url = f"http://127.0.0.1:{self._port}/{name}{harness.provider.api_path}"
         # Only a subscriber is told of a plan limit.
         subscribes = part["failure"] and part["failure"]["kind"] == "plan-limit"
         source = harness.subscription_variable if subscribes else "an invented key"
         return Login(LoginKind.SCRIPTED, source, _INVENTED_KEY, base_url=url)
 
     async def _start_server(self, parts: Path) -> int:
-        rig = self._rig
-        argv = own_command(
-            "runner.rehearsal.server", str(parts), str(rig.folder.path / "served.jsonl")
-        )
+        argv = own_command("runner.rehearsal.server", str(parts), str(self._served))
         reading, writing = os.pipe()
         with open(reading, "rb"), open(writing, "wb") as pipe:
-            await rig.reaper.start(Command(argv, rig.environment.common, Path("/")), stdout=writing)
+            await self._reaper.start(
+                Command(argv, self._environment.common, Path("/")), stdout=writing
+            )
             pipe.close()
             return int(await read_some(reading))
 

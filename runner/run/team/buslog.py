@@ -7,14 +7,16 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NoReturn
 
 from runner.bus import names
 from runner.bus.box import Box, read
 from runner.bus.message import Message
-from runner.cell.model import RUNNER_FOLDERS
+from runner.cell.model import RUNNER_FOLDERS, Cell
+from runner.evidence.events import MessageSent
 from runner.evidence.messages import Delivery
-from runner.run.rig import Rig
+from runner.run.log import RunLog
 from runner.run.team.human import Humans
 from runner.util.aio.watch import Watch
 from runner.util.files import is_inside
@@ -23,18 +25,18 @@ _MOST_LOOKS = 5
 
 
 class BusLog:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, cell: Cell, catalog: Path, file: Path, log: RunLog) -> None:
         self.deliveries: list[Delivery] = []
         self.listeners: list[Callable[[Delivery], None]] = []
-        self.humans: Humans | None = Humans(rig.cell)
+        self.humans: Humans | None = Humans(cell)
         """None once the team's time is over."""
         self.answered: set[Delivery] = set()
         """The messages that a scripted human replied to."""
-        self._rig = rig
+        self._catalog, self._file, self._log = catalog, file, log
         self._ours: set[str] = set()
         self._files: set[tuple[str, int, int, int]] = set()
-        for human in rig.cell.humans:
-            Box.flat(rig.catalog, human.id).create()
+        for human in cell.humans:
+            Box.flat(catalog, human.id).create()
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
 
     def send(
@@ -46,9 +48,9 @@ class BusLog:
         reply_to: str | None = None,
     ) -> str | None:
         """The new file's name. None if the team has made that box unusable."""
-        box = Box.flat(self._rig.catalog, to)
+        box = Box.flat(self._catalog, to)
         name = None
-        if all(is_inside(folder, self._rig.catalog) for folder in (box.inbox, box.archive)):
+        if all(is_inside(folder, self._catalog) for folder in (box.inbox, box.archive)):
             with contextlib.suppress(FileExistsError, NotADirectoryError, PermissionError):
                 name = box.deliver(sender, body, subject=subject, in_reply_to=reply_to)
                 self._ours.add(name)
@@ -58,7 +60,7 @@ class BusLog:
     async def follow(self) -> NoReturn:
         with Watch() as watch:
             while True:
-                watch.add(self._rig.catalog)
+                watch.add(self._catalog)
                 for box in self._boxes():
                     watch.add(box.inbox)
                 self.scan()
@@ -73,7 +75,7 @@ class BusLog:
             found += more
         new = []
         for _, to, message in sorted(found, key=lambda each: (each[0], each[2].name)):
-            clean = Message(message.name, self._rig.redactor.text(message.raw))
+            clean = Message(message.name, self._log.redactor.text(message.raw))
             new.append(Delivery(time.time(), to, clean, by_runner=message.name in self._ours))
             self._ours.discard(message.name)
             self._record(new[-1])
@@ -111,22 +113,16 @@ class BusLog:
         self.deliveries.append(delivery)
         for listener in self.listeners:
             listener(delivery)
-        with self._rig.folder.messages.open("a", encoding="utf-8") as file:
+        with self._file.open("a", encoding="utf-8") as file:
             file.write(delivery.to_line())
         message = delivery.message
-        self._rig.log.emit(
-            "message",
-            sender=message.sender,
-            to=delivery.to,
-            subject=message.subject,
-            name=message.name,
-        )
+        self._log.emit(MessageSent(message.sender, delivery.to, message.subject, message.name))
 
     def _boxes(self) -> list[Box]:
         try:
-            with os.scandir(self._rig.catalog) as entries:
+            with os.scandir(self._catalog) as entries:
                 folders = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
         except OSError:
             return []
         ids = [name for name in folders if names.is_id(name) and name not in RUNNER_FOLDERS]
-        return [Box.flat(self._rig.catalog, name) for name in ids]
+        return [Box.flat(self._catalog, name) for name in ids]

@@ -11,12 +11,13 @@ import anyio
 from runner.bus.box import Box
 from runner.cell import model
 from runner.ding.queue import DingQueue
+from runner.evidence.events import Dinged, SeatChanged
 from runner.evidence.receipt import RESET_BANNER, SeatReport
 from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
 from runner.harness.session import Activity, Session
 from runner.harness.table import HARNESSES
-from runner.run.rig import Rig
+from runner.run.log import Faults, RunLog
 from runner.run.team.ending import SeatState
 from runner.terminal.keys import RETURN, pasted
 from runner.terminal.link import Exited, HostError, HostLink
@@ -32,14 +33,22 @@ _LOOK_AT_SCREEN_EVERY = 1.0
 
 class RunningSeat:
     def __init__(
-        self, spec: model.Seat, rig: Rig, link: HostLink, changed: Callable[[], None]
+        self,
+        spec: model.Seat,
+        launch: Launch | None,
+        box: Box,
+        link: HostLink,
+        log: RunLog,
+        faults: Faults,
+        changed: Callable[[], None],
+        still_matters: Callable[[str], bool],
     ) -> None:
         self.spec = spec
         self.id = spec.id
-        self.launch = rig.plan.scan.seat_launch(spec.id)
+        self.launch = launch
         self.session: Session | None = None
         """None until this life has launched a CLI, and always for a script."""
-        self.ding = DingQueue(Box.flat(rig.catalog, spec.id), self) if spec.ding else None
+        self.ding = DingQueue(box, self) if spec.ding else None
         self.alive = False
         self.returning = False
         """It is being respawned or restarted."""
@@ -48,9 +57,8 @@ class RunningSeat:
         self.started_at = 0.0
         self.typed_into = False
         self.changed_at = time.monotonic()
-        self._rig = rig
-        self._link = link
-        self._notify_team = changed
+        self._link, self._log, self._faults = link, log, faults
+        self._notify_team, self._still_matters = changed, still_matters
         self._look = Cue()
         self._progress = Cue()
         self._reported: str | None = None
@@ -152,7 +160,7 @@ class RunningSeat:
         except HostError:
             heard = False
             await anyio.sleep(0.2)
-        self._rig.log.emit("ding", seat=self.id, heard=heard, notice=notice)
+        self._log.emit(Dinged(self.id, heard, notice))
         self.changed_at = time.monotonic()
         self._notify_team()
         return heard
@@ -190,19 +198,19 @@ class RunningSeat:
             return
         self._reported, self.changed_at = state, time.monotonic()
         self.booted |= self.alive and self.activity is not Activity.STARTING
-        self._rig.log.emit("seat", seat=self.id, state=state)
+        self._log.emit(SeatChanged(self.id, state))
         if self.ding:
             self.ding.cue.give()
         self._notify_team()
 
     async def _check_on(self, session: Session) -> None:
         """Notice what only the screen or the clock can tell."""
-        rig, now = self._rig, time.monotonic()
+        faults, now = self._faults, time.monotonic()
         stuck = session.activity is Activity.BLOCKED and now - session.since > _STUCK_AFTER
-        if stuck and self._still_matters():
+        if stuck and self._still_matters(self.id):
             asks_leave = "permission" in session.blocked_on
             reason = Reason.PERMISSION_PROMPT if asks_leave else Reason.DIALOG
-            rig.abort(reason, f"{self.id} is stuck: {session.blocked_on or 'a dialog'}", self.id)
+            faults.abort(reason, f"{self.id} is stuck: {session.blocked_on or 'a dialog'}", self.id)
         starting = session.activity is Activity.STARTING and now - session.since > 2
         silent = session.activity is Activity.BUSY and now - session.last_row_at > _OFFLINE_AFTER
         telling = session.screen_tells_more and (silent or self._screen_is_new)
@@ -213,13 +221,10 @@ class RunningSeat:
         self.note_banner(screen)
         seen_before, self._dialog = self._dialog, session.dialog(screen) if starting else None
         if self._dialog and self._dialog == seen_before:
-            rig.abort(Reason.DIALOG, f'{self.id} stopped at a dialog: "{self._dialog}"', self.id)
-        if silent and session.offline(screen) and self._still_matters():
-            rig.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
+            faults.abort(Reason.DIALOG, f'{self.id} stopped at a dialog: "{self._dialog}"', self.id)
+        if silent and session.offline(screen) and self._still_matters(self.id):
+            faults.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
 
     def note_banner(self, screen: str) -> None:
         if self.launch and (banner := HARNESSES[self.launch.harness].reset_banner(screen)):
-            self._rig.notice(RESET_BANNER, banner, self.id)
-
-    def _still_matters(self) -> bool:
-        return not self._rig.outcome.done or self.id in self._rig.cell.asked_seats
+            self._log.notice(RESET_BANNER, banner, self.id)

@@ -3,49 +3,41 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from pathlib import Path
 
-import anyio
-
+from runner.cell.owner import Owner
 from runner.evidence.verdict import EndedBy, Mode
-from runner.run.rig import Rig
+from runner.run.plan import Plan
+from runner.run.team.buslog import BusLog
 from runner.run.team.ending import UNANSWERED_SETTLE, Conversation, Moment, SeatState, ending
+from runner.run.team.seat import RunningSeat
+from runner.util.aio.cue import Cue
 from runner.world.store import fingerprint
-
-if TYPE_CHECKING:
-    from runner.run.team.seat import RunningSeat
-    from runner.run.team.team import Team
 
 _NOT_THE_TEAMS_WORK = ("pty", "logs")
 _LOOK_AT_FILES_EVERY = 0.5
 
 
-async def wait_for_team(rig: Rig, team: Team, deadline: float) -> EndedBy:
-    rig.log.emit("wait", timeout=rig.cell.timeout)
-    watcher = _Watcher(rig, team)
-    with anyio.CancelScope(deadline=deadline):
-        while True:
-            moment = watcher.moment()
-            if ended := ending(moment, settle=watcher.settle(), quiet_time=watcher.quiet_time):
-                return ended
-            # While a seat works, only a change in it can end the run, and that gives a cue.
-            working = any(seat.is_working for seat in team.seats.values())
-            await team.changed.wait(0.1 if moment.done_for is not None else 5 if working else 0.5)
-    return EndedBy.TIMEOUT
-
-
-def settle_time(rig: Rig, seat: RunningSeat, *, answered: bool) -> float:
+def settle_time(plan: Plan, seat: RunningSeat, *, answered: bool) -> float:
     """A scripted model does nothing unasked, so only a live one gets the long wait."""
-    if not answered and rig.plan.mode_of(seat.id) is Mode.LIVE:
+    if not answered and plan.mode_of(Owner(seat.id)) is Mode.LIVE:
         return UNANSWERED_SETTLE
     return seat.session.settle_time if seat.session else 0.0
 
 
-class _Watcher:
-    def __init__(self, rig: Rig, team: Team) -> None:
-        self.quiet_time = rig.plan.rehearsal.quiet_time if rig.plan.rehearsal else None
-        self._rig = rig
-        self._team = team
+class TeamWatcher:
+    def __init__(
+        self,
+        plan: Plan,
+        catalog: Path,
+        seats: Collection[RunningSeat],
+        bus: BusLog,
+        on_done: Callable[[], None],
+    ) -> None:
+        self._quiet_time = plan.rehearsal.quiet_time if plan.rehearsal else None
+        self._plan, self._catalog, self._seats, self._bus = plan, catalog, seats, bus
+        self._on_done = on_done
         self._conversation = Conversation()
         self._heard = 0
         self._done_at: float | None = None
@@ -53,14 +45,18 @@ class _Watcher:
         self._files_seen_at = 0.0
         self._files: int | None = None
 
-    def settle(self) -> float:
-        answered = self._conversation.answered
-        return max(
-            settle_time(self._rig, seat, answered=answered) for seat in self._team.seats.values()
-        )
+    async def wait(self, changed: Cue) -> EndedBy:
+        while True:
+            moment, answered = self._moment(), self._conversation.answered
+            settle = max(settle_time(self._plan, seat, answered=answered) for seat in self._seats)
+            if ended := ending(moment, settle=settle, quiet_time=self._quiet_time):
+                return ended
+            # While a seat works, only a change in it can end the run, and that gives a cue.
+            working = any(seat.is_working for seat in self._seats)
+            await changed.wait(0.1 if moment.done_for is not None else 5 if working else 0.5)
 
-    def moment(self) -> Moment:
-        seats = self._team.seats.values()
+    def _moment(self) -> Moment:
+        seats = self._seats
         # A seat sends before it goes idle, so reading the bus second misses nothing.
         states = [seat.state() for seat in seats]
         if self._read_bus():
@@ -78,24 +74,27 @@ class _Watcher:
         )
 
     def _read_bus(self) -> bool:
-        self._team.bus.scan()
-        new = self._team.bus.deliveries[self._heard :]
+        self._bus.scan()
+        new = self._bus.deliveries[self._heard :]
         self._heard += len(new)
         for delivery in new:
             # A question to the requester is not the team's answer.
-            if delivery not in self._team.bus.answered:
-                self._conversation = self._conversation.after(delivery, self._rig.cell)
+            if delivery not in self._bus.answered:
+                self._conversation = self._conversation.after(delivery, self._plan.cell)
             self._message_at = time.monotonic()
         if self._conversation.done and self._done_at is None:
-            self._done_at, self._rig.outcome.done = time.monotonic(), True
+            self._done_at = time.monotonic()
+            self._on_done()
         return bool(new)
 
     def _look_at_files(self, seats: list[SeatState], *, has_tasks: bool) -> None:
         scripts = has_tasks or any(not seat.is_model for seat in seats)
-        matters = (scripts and self.quiet_time is not None) or not any(seat.alive for seat in seats)
+        matters = (scripts and self._quiet_time is not None) or not any(
+            seat.alive for seat in seats
+        )
         now = time.monotonic()
         if matters and now - self._files_seen_at >= _LOOK_AT_FILES_EVERY:
-            files = fingerprint(self._rig.catalog, _NOT_THE_TEAMS_WORK)
+            files = fingerprint(self._catalog, _NOT_THE_TEAMS_WORK)
             if self._files not in (None, files):
                 self._files_changed_at = now
             self._files, self._files_seen_at = files, now

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.cell.digests import file_digest
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
-from runner.schedule.budget import spent
+from runner.run.plan import task_variant
+from runner.schedule.budget import Budget
 from runner.schedule.estimate import Estimate, estimate
 from runner.schedule.journal import Attempt
 from runner.schedule.night.request import NightRequest
@@ -47,18 +47,17 @@ class Agenda:
         owed = [(item, trial) for item in self.items for trial in item.standing.due]
         return sorted(owed, key=lambda each: each[1])
 
-    @property
-    def spent(self) -> float | None:
-        return spent(self.attempts, self.prices)
+    def budget(self) -> Budget:
+        return Budget(self.request.budget, self.prices, self.attempts)
 
 
-def make_agenda(request: NightRequest, names: Sequence[str], attempts: Sequence[Attempt]) -> Agenda:
+def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
     corpus, task = request.corpus, request.task
     prices = Prices(read_policy(corpus.policy_file).prices)
     ledger = read_ledger(corpus.evidence)
     history = live_runs(corpus, ledger, regrades=False)
-    variant = f"{task.name} {file_digest(task)}" if task else None
-    counted = () if request.fresh else tuple(attempts)
+    variant = task_variant(task)
+    counted = () if request.fresh else tuple(request.journal.read())
 
     def item(profile: Profile) -> Item:
         wanted = Wanted(profile.digests, request.mode, variant)
@@ -68,7 +67,7 @@ def make_agenda(request: NightRequest, names: Sequence[str], attempts: Sequence[
             wanted,
             request.trials,
             retry_failed=request.retry_failed,
-            address=request.journal.address,
+            address=request.address,
         )
         return Item(profile, wanted, stands, estimate(profile, history, prices))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from runner.schedule.state import StateFolder
+from runner.schedule.night.state import StateFolder
 
 
 def detach(state: StateFolder) -> int | None:

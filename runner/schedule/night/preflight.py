@@ -11,12 +11,14 @@ from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import catalog_path
 from runner.git.operator import git
 from runner.harness.table import HARNESSES
+from runner.run.launch.logins import Logins
 from runner.run.plan import make_plan
 from runner.schedule.night.agenda import Agenda
 from runner.schedule.night.request import NightRequest
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import one_line, plural
+from runner.world.snapshot import Snapshot
 
 BRANCH = "main"
 
@@ -68,11 +70,12 @@ def require_sound(agenda: Agenda) -> None:
 def _require_plans(agenda: Agenda) -> None:
     request = agenda.request
     for item in (item for item in agenda.items if item.standing.due):
-        plan = make_plan(item.profile.cell, request.corpus, request.options(request.budget))
+        snapshot = Snapshot.in_place(item.profile.cell, request.corpus)
+        Logins(plan := make_plan(request.order(item.name, snapshot)))
         for harness in (HARNESSES[name] for name, cli in plan.clis.items() if cli is None):
             raise UserError(
                 f"{item.name} needs `{harness.name}`, which is not on PATH",
-                f"npm install -g {harness.package}@{harness.tested_version}",
+                harness.how_to_install(),
             )
         if request.budget is not None and item.estimate.usd is None:
             models = ", ".join(item.profile.models)
@@ -80,7 +83,7 @@ def _require_plans(agenda: Agenda) -> None:
                 f"{item.name} is unpriced ({models}), so no budget can hold",
                 "pin each launch to a model with --model, and give it a `price` in cellrun.kdl",
             )
-    if request.budget is not None and agenda.queue and agenda.spent is None:
+    if request.budget is not None and agenda.queue and agenda.budget().spent is None:
         raise UserError(
             "an earlier run of this night used an unpriced model, so no budget can hold",
             "give the model a `price` in cellrun.kdl, or start a new night with --fresh",

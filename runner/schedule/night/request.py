@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
-from runner.evidence.ledger.exclusions import read_exclusions
+from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.verdict import Mode
-from runner.run.options import Options
+from runner.run.request import Order, RunRequest, Workplace
 from runner.schedule.journal import Journal
-from runner.schedule.state import StateFolder
+from runner.schedule.night.state import StateFolder
 from runner.util.errors import UserError, suggestion
+from runner.world.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,17 +45,22 @@ class NightRequest:
 
     @property
     def journal(self) -> Journal:
-        return Journal(self.corpus, self.state, rehearsed=self.rehearsed)
+        return self.state.journal(
+            self.corpus, rehearsed=self.rehearsed, allow_banner=self.allow_banner
+        )
 
-    def options(self, budget: float | None) -> Options:
-        """For one run, which may spend `budget`."""
-        return Options(
-            mode=self.mode,
-            no_isolation=self.no_isolation,
-            budget=budget,
-            task=self.task,
-            runs=self.journal.runs,
-            held_out=(self.state.path,),
+    def address(self, run_id: str) -> str:
+        """What to type for a run of this night, where a command takes one."""
+        usual = not self.rehearsed or self.state == StateFolder.of(self.corpus)
+        return run_id if usual else shlex.quote(str(self.journal.runs / run_id))
+
+    def order(self, cell: str, snapshot: Snapshot) -> Order:
+        task = self.task and snapshot.include(self.task)
+        request = RunRequest(
+            cell=cell, mode=self.mode, no_isolation=self.no_isolation, budget=self.budget, task=task
+        )
+        return Order(
+            request, snapshot, Workplace(self.corpus.root, self.journal.runs, (self.state.path,))
         )
 
 
@@ -66,14 +73,12 @@ def selected_cells(request: NightRequest) -> list[str]:
     for problem in exclusions.problems:
         raise problem
 
-    def why_retired(name: str) -> str | None:
-        return exclusions.reasons.get(name) or policy.why_retired(name)
-
-    active = [name for name in corpus.names() if not why_retired(name)]
+    retired = retired_cells(corpus, exclusions, policy)
+    active = [name for name in corpus.names() if name not in retired]
     for name, times in Counter(request.cells).items():
         if times > 1:
             raise UserError(f"duplicate --cell `{name}`", "to run it again, use --trials N")
-        if reason := why_retired(name):
+        if reason := retired.get(name) or policy.why_retired(name):
             raise UserError(f"the cell `{name}` is retired: {reason}")
         if name not in active:
             hint = suggestion(name, active) if active else "the corpus has no cells yet"

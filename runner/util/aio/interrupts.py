@@ -34,9 +34,15 @@ class Interrupts:
         os.close(self._reading)
         os.close(self._writing)
 
+    def fileno(self) -> int:
+        """Readable once a signal has come."""
+        return self._reading
+
     async def wait(self) -> signal.Signals:
-        while self.received is None:
-            await anyio.wait_readable(self._reading)
+        # Only one task may wait on a descriptor, so each has its own.
+        with open(os.dup(self._reading), "rb") as reading:
+            while self.received is None:
+                await anyio.wait_readable(reading)
         return self.received
 
     def _note(self, number: int, _: FrameType | None) -> None:

@@ -1,4 +1,4 @@
-"""A night's state folder. docs/overnight.md lists what it holds."""
+"""A night's state folder. The manual lists what it holds."""
 
 from __future__ import annotations
 
@@ -11,8 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.evidence.folder import RunFolder, find_run
+from runner.evidence.ledger.recorder import Recorder
+from runner.schedule.journal import Journal
+from runner.schedule.stop import UsageGuard
 from runner.util.errors import UserError
-from runner.util.files import is_inside
+from runner.util.files import is_inside, keep_out_of_git
 from runner.util.locks import is_locked, lock_file
 from runner.util.text import decode, one_line
 
@@ -58,7 +62,7 @@ class StateFolder:
         try:
             if not self.path.is_dir():
                 self.path.mkdir(parents=True, exist_ok=True)
-                (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
+                keep_out_of_git(self.path)
             deadline = time.monotonic() + _LOCK_PATIENCE
             while not (lock := lock_file(self._lock, wait=False)) and time.monotonic() < deadline:
                 time.sleep(0.05)
@@ -74,6 +78,16 @@ class StateFolder:
             self.name_holder(os.getpid())
             yield
 
+    def journal(self, corpus: Corpus, *, rehearsed: bool, allow_banner: bool = False) -> Journal:
+        """Rehearsals have their own, so they never skip a paid run or use its budget."""
+        folder, guard = (
+            self.path / ("rehearsal" if rehearsed else "live"),
+            UsageGuard(self.path, rehearsed, allow_banner),
+        )
+        if rehearsed:
+            return Journal(folder, folder / "runs", Recorder(corpus, folder / "evidence"), guard)
+        return Journal(folder, corpus.runs.absolute(), Recorder(corpus), guard)
+
     def name_holder(self, pid: int) -> None:
         self._lock.write_text(f"{pid}\n", encoding="utf-8")
 
@@ -87,3 +101,16 @@ class StateFolder:
         for path in found:
             path.rename(folder / path.name)
         return folder
+
+
+def find_any_run(corpus: Corpus, written: str) -> RunFolder:
+    """`find_run`, among the corpus's runs and those of its rehearsed night."""
+    found, errors = [], []
+    for runs in (corpus.runs, StateFolder.of(corpus).journal(corpus, rehearsed=True).runs):
+        try:
+            found.append(find_run(runs, written))
+        except UserError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return max(found, key=lambda run: run.run_id.partition("-")[0])

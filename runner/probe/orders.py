@@ -1,0 +1,127 @@
+"""The runs that probing one cell asks of the scheduler. They all share one snapshot."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.cell.model import Cell
+from runner.evidence.events import ScriptEnded, read_events
+from runner.evidence.folder import RunFolder
+from runner.evidence.probe_result import ProbeState
+from runner.evidence.receipt import Receipt
+from runner.evidence.verdict import ExitCode, Mode
+from runner.run.request import Order, ProbeVariation, Regrade, RunRequest, Workplace
+from runner.schedule.executor import WorkerLostError
+from runner.schedule.scheduler import Scheduler
+from runner.util.errors import UserError
+from runner.util.files import remove_tree
+from runner.world.snapshot import Snapshot
+
+Progress = Callable[[str, ProbeState], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    only: tuple[str, ...] = ()
+    """The probes to run beside the clean control. Empty for all."""
+    keep: bool = False
+    no_isolation: bool = False
+    live_judges: bool = False
+    trials: int = 1
+    budget: float | None = None
+    auto: bool = False
+    most_mutants: int = 0
+    seed: int = 0
+    show_runs: bool = False
+
+
+@dataclass(frozen=True)
+class Played:
+    receipt: Receipt
+    folder: RunFolder
+
+
+class StoppedError(Exception):
+    """A signal or the budget has ended the probing."""
+
+    def __init__(self, text: str, exit_code: int) -> None:
+        super().__init__(text)
+        self.exit_code = exit_code
+
+
+def probe_request(cell: Cell, settings: Settings) -> RunRequest:
+    return RunRequest(cell=cell.name, mode=Mode.STAND_IN, no_isolation=settings.no_isolation)
+
+
+class CellRuns:
+    def __init__(
+        self,
+        cell: Cell,
+        settings: Settings,
+        scheduler: Scheduler,
+        snapshot: Snapshot,
+        workplace: Workplace,
+    ) -> None:
+        self.settings, self.snapshot, self.budget = settings, snapshot, scheduler.budget
+        self.folder = workplace.runs
+        """It is removed afterwards."""
+        self.kept = workplace.runs.parent
+        self._cell, self._scheduler, self._workplace = cell, scheduler, workplace
+        self._request = probe_request(cell, settings)
+
+    def play(self, variation: ProbeVariation, timeout: float | None, *, live: bool) -> Played:
+        keep = self.settings.keep
+        request = replace(
+            self._request, keep=keep, timeout=timeout, live_judges=live, variation=variation
+        )
+        if live and self.budget.left == 0:
+            raise StoppedError("the budget is spent", ExitCode.STOPPED)
+        # A paid run is never thrown away.
+        return self._run(
+            request, replace(self._workplace, runs=self.kept if keep or live else self.folder)
+        )
+
+    def rejudge(self, source: RunFolder, judges: Iterable[str]) -> Played:
+        request = replace(
+            self._request, regrade=Regrade(), variation=ProbeVariation(judges=tuple(judges))
+        )
+        return self._run(request, replace(self._workplace, source=source.path))
+
+    def examine(self, source: RunFolder, scripts: Sequence[Path]) -> list[int | None]:
+        """The exit code of each script, in a copy of the world of its own. None if it timed out."""
+        if not scripts:
+            return []
+        regrade = Regrade(scripts=tuple(map(self.snapshot.include, scripts)))
+        played = self._run(
+            replace(self._request, regrade=regrade), replace(self._workplace, source=source.path)
+        )
+        codes = [each.exit for each in read_events(played.folder) if isinstance(each, ScriptEnded)]
+        self.discard(played)
+        if played.receipt.exit_code is ExitCode.INVALID:
+            raise UserError(f"the world of a probe could not be examined: {played.receipt.detail}")
+        return codes
+
+    def discard(self, played: Played) -> None:
+        if played.folder.path.parent == self.folder:
+            remove_tree(played.folder.path)
+
+    def keep(self, played: Played) -> str:
+        return str(played.folder.path.rename(self.kept / played.folder.run_id))
+
+    def _run(self, request: RunRequest, workplace: Workplace) -> Played:
+        self._heed_signals()
+        order = Order(request, self.snapshot, workplace)
+        try:
+            receipt = self._scheduler.run(
+                order, paid=request.live_judges, counts=self._cell.is_judging
+            )
+        except WorkerLostError as error:
+            raise StoppedError(str(error), ExitCode.INVALID) from error
+        if receipt.exit_code is ExitCode.STOPPED:
+            raise StoppedError("the budget is spent", ExitCode.STOPPED)
+        self._heed_signals()
+        return Played(receipt, RunFolder(workplace.runs / receipt.run_id))
+
+    def _heed_signals(self) -> None:
+        if halt := self._scheduler.signalled():
+            raise StoppedError(halt.why, halt.exit_code)

@@ -1,0 +1,112 @@
+"""One `cellrun probe`: its cells in turn, under one budget."""
+
+import datetime
+from collections.abc import Callable
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.load import load_cell
+from runner.cell.policy import read_policy
+from runner.evidence.events import Event, Observer, Payer, Remark
+from runner.evidence.probe_result import ProbeReport
+from runner.evidence.probe_store import store
+from runner.probe import ladder
+from runner.probe.orders import CellRuns, Settings, StoppedError
+from runner.probe.price import Charge, charges
+from runner.probe.probing import Probing
+from runner.provider.prices import Prices
+from runner.run.request import Workplace
+from runner.schedule.budget import Budget
+from runner.schedule.executor import Workers
+from runner.schedule.journal import temporary_journal
+from runner.schedule.scheduler import Scheduler
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.world.snapshot import take_snapshot
+
+
+class ProbeSession:
+    """Making one starts nothing. `file` is the one cell to probe, or None for the whole corpus."""
+
+    def __init__(self, corpus: Corpus, file: Path | None, settings: Settings) -> None:
+        self.stopped: StoppedError | None = None
+        self._corpus, self._settings, self._alone = corpus, settings, file is not None
+        if not (file or corpus.names()):
+            raise UserError(f"{corpus.cells} has no cells", "write one with `cellrun new NAME`")
+        self._prices = Prices(read_policy(corpus.policy_file).prices)
+        self._queue = [
+            self._prepare(name, file) for name in ([file.stem] if file else corpus.names())
+        ]
+
+    def bill(self) -> list[Charge]:
+        probings = (each for each in self._queue if isinstance(each, Probing))
+        return [c for each in probings for c in charges(each, self._settings.trials, self._prices)]
+
+    def run(
+        self, interrupts: Interrupts, observer: Observer, on_report: Callable[[ProbeReport], None]
+    ) -> list[ProbeReport]:
+        budget, reports = Budget(self._settings.budget, self._prices), []
+        with Workers(interrupts) as workers:
+            for each in self._queue:
+                reports.append(
+                    self._probe(each, budget, workers, interrupts, observer)
+                    if isinstance(each, Probing)
+                    else each
+                )
+                on_report(reports[-1])
+                if self.stopped:
+                    break
+        return reports
+
+    def _prepare(self, name: str, file: Path | None) -> Probing | ProbeReport:
+        try:
+            cell = load_cell(file or self._corpus.cell_file(name))
+            return Probing(
+                cell, self._corpus, self._settings, datetime.datetime.now(datetime.UTC).date()
+            )
+        except UserError as error:
+            return self._refusal(name, error)
+
+    def _probe(
+        self,
+        probing: Probing,
+        budget: Budget,
+        workers: Workers,
+        interrupts: Interrupts,
+        observer: Observer,
+    ) -> ProbeReport:
+        def from_runs(event: Event) -> None:
+            if isinstance(event, Payer) or self._settings.show_runs:
+                observer(event)
+
+        def progress(name: str, state: str) -> None:
+            observer(Remark(f"{cell.name}: {name}: {state}"))
+
+        cell, corpus = probing.cell, self._corpus
+        kept = corpus.runs.absolute() / "probes"
+        try:
+            with (
+                temporary_journal(kept, kept, None) as journal,
+                take_snapshot(cell, corpus) as snapshot,
+            ):
+                scheduler = Scheduler(journal, budget, workers, interrupts, from_runs)
+                workplace = Workplace(corpus.root, journal.folder or kept)
+                report = probing.run(
+                    CellRuns(cell, self._settings, scheduler, snapshot, workplace), progress
+                )
+        except UserError as error:
+            return self._refusal(cell.name, error)
+        self.stopped = probing.stopped
+        if report.complete and cell.folder.parent == corpus.cells:
+            try:
+                # Without its mutants, so that what is stored does not depend on a flag.
+                store(corpus, probing.report())
+            except OSError as error:
+                observer(Remark(f"warning: the result could not be stored: {error}"))
+        return report
+
+    def _refusal(self, name: str, error: UserError) -> ProbeReport:
+        """In a corpus, a cell that cannot be probed is reported, and does not stop the others."""
+        if self._alone:
+            raise error
+        return ladder.refusal(name, error)

@@ -1,0 +1,50 @@
+"""A night's log: its events, each with the cell, run and worker that it belongs to."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from runner.evidence import events
+from runner.report.text.progress import describe, progress_line
+from runner.util.log import FIELDS, LogFormat, make_logger
+
+_WARNINGS = (
+    events.Aborted,
+    events.CrashReported,
+    events.Noticed,
+    events.ProviderFailed,
+    events.RunnerCrashed,
+)
+_ALWAYS = (*_WARNINGS, events.RunStarted, events.JudgeEnded)
+
+
+@contextlib.contextmanager
+def night_log(
+    path: Path, style: LogFormat, *, verbose: bool, echo: Callable[[str], None] | None
+) -> Iterator[events.Observer]:
+    """Appends to `path`. A full disk loses the line, and never the night."""
+
+    def write(line: str) -> None:
+        with contextlib.suppress(OSError):
+            file.write(f"{line}\n".encode())
+        if echo:
+            echo(line)
+
+    log = night = make_logger(write, style, verbose=verbose, pid=os.getpid())
+
+    def observe(event: events.Event) -> None:
+        nonlocal log
+        if isinstance(event, events.NextInQueue):
+            log = night.bind(cell=event.cell)
+        elif isinstance(event, events.RunStarted):
+            log = log.bind(run=event.run_id, worker=event.pid)
+        line = progress_line(event)
+        usual = log.info if line or isinstance(event, _ALWAYS) else log.debug
+        speak = log.warning if isinstance(event, _WARNINGS) else usual
+        speak(line or describe(event), **{FIELDS: {"kind": event.kind, **event.details}})
+        if isinstance(event, events.RunFinished):
+            log = night
+
+    with path.open("ab", buffering=0) as file:
+        yield observe

@@ -1,0 +1,127 @@
+"""The morning summary, as text and as JSON."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from runner.evidence.ledger.row import NOTHING, row_of
+from runner.evidence.verdict import Verdict
+from runner.report.text.columns import columns, wrapped
+from runner.report.text.preview import NOTHING_TO_RUN
+from runner.report.text.rates import rate_lines
+from runner.report.text.run import judge_lines
+from runner.schedule.night.request import NightRequest
+from runner.schedule.night.state import StateFolder
+from runner.schedule.night.summary import Summary
+from runner.schedule.scheduler import Entry, Fate
+from runner.util import codec
+from runner.util.clock import iso_time
+from runner.util.durations import span
+from runner.util.files import write_atomic
+from runner.util.text import dollars, one_line
+
+SCHEMA = 1
+
+
+def write_summary(summary: Summary) -> None:
+    path = summary.request.state.summary
+    write_atomic(path, summary_text(summary))
+    write_atomic(path.with_suffix(".json"), summary_json(summary))
+
+
+def summary_text(summary: Summary) -> str:
+    return "".join(f"{line}\n" for line in _lines(summary))
+
+
+def summary_json(summary: Summary) -> str:
+    document = {
+        "schema": SCHEMA,
+        "mode": summary.request.mode,
+        "started_at": iso_time(summary.started_at),
+        "completed_at": iso_time(summary.ended_at) if summary.ended_at else None,
+        "runs": [_entry_json(entry) for entry in summary.entries],
+        "summary": summary.rates,
+        "spent_usd": summary.spent,
+        "budget_usd": summary.request.budget,
+        "stopped": summary.halt.why if summary.halt else None,
+        "exit_code": summary.exit_code if summary.ended_at else None,
+    }
+    return codec.to_json(document)
+
+
+def _entry_json(entry: Entry) -> dict[str, Any]:
+    receipt = entry.receipt
+    return {
+        "cell": entry.cell,
+        "trial": entry.trial,
+        "state": entry.fate,
+        "run_id": receipt and receipt.run_id,
+        "verdict": receipt and receipt.verdict,
+        "reason": receipt and receipt.reason,
+        "detail": receipt.detail if receipt else entry.note,
+        "score": receipt and row_of(receipt).score,
+        "duration_seconds": receipt and receipt.duration_seconds,
+        "api_equivalent_usd": receipt and receipt.usage.api_equivalent_usd,
+    }
+
+
+def _lines(summary: Summary) -> Iterator[str]:
+    request, entries = summary.request, summary.entries
+    kind = "rehearsed night" if request.rehearsed else "night"
+    took = span(summary.ended_at - summary.started_at) if summary.ended_at else "not finished"
+    yield f"== {kind} of {iso_time(summary.started_at)} ({took}) =="
+    yield from columns([("CELL", "RESULT", "SCORE", "TIME", "USD", "WHEN"), *map(_row, entries)])
+    for entry in entries:
+        yield from _failure(entry, request)
+    for cell, found in summary.rates.items() if request.trials > 1 else ():
+        yield from ("", f"{one_line(cell)}:", *(f"  {line}" for line in rate_lines(found)))
+    yield ""
+    if request.rehearsed:
+        yield "A rehearsal: free, and no evidence about any model. Its dollars are scripted."
+    cap = "" if request.budget is None else f" of a budget of {dollars(request.budget)}"
+    yield f"Spent in this night, over all its resumes: {dollars(summary.spent)}{cap}."
+    if all(entry.fate is Fate.SKIPPED for entry in entries):
+        yield NOTHING_TO_RUN
+    if summary.halt:
+        yield from wrapped(f"Stopped: {summary.halt.why}.")
+    if not summary.ended_at:
+        yield "This night is still running, or was killed. To resume, repeat it without --fresh."
+    elif any(entry.receipt for entry in entries):
+        named = ["--state-dir", str(request.state.path)]
+        usual = request.state == StateFolder.of(request.corpus)
+        yield f"As HTML: {shlex.join(['cellrun', 'report', '--night', *([] if usual else named)])}"
+    counts = Counter(entry.receipt.verdict if entry.receipt else None for entry in entries)
+    verdicts = " / ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
+    yield f"NIGHT: {verdicts} / {counts[None]} not run"
+
+
+def _row(entry: Entry) -> tuple[str, ...]:
+    if not (receipt := entry.receipt):
+        return entry.cell, entry.fate.replace("-", " "), *[NOTHING] * 4
+    return (
+        entry.cell,
+        receipt.verdict,
+        row_of(receipt).score,
+        span(receipt.duration_seconds),
+        dollars(receipt.usage.api_equivalent_usd),
+        "tonight" if entry.fate is Fate.RAN else "earlier (skipped)",
+    )
+
+
+def _failure(entry: Entry, request: NightRequest) -> Iterator[str]:
+    receipt = entry.receipt
+    if entry.fate is Fate.LOST:
+        yield from ("", one_line(f"{entry.cell}: {entry.note}"))
+    elif entry.fate in (Fate.REFUSED, Fate.OVER_BUDGET):
+        yield from ("", one_line(f"{entry.cell} was not started: {entry.note}"))
+    if not receipt or (receipt.verdict is Verdict.PASS and not receipt.survivors):
+        return
+    yield from ("", one_line(f"{entry.cell}: {receipt.verdict} ({receipt.reason or 'cleanup'})"))
+    if receipt.verdict is Verdict.INVALID:
+        yield from wrapped(receipt.detail, "  ")
+    else:
+        yield from (line for j in receipt.gating if not j.passed for line in judge_lines(j))
+    if receipt.survivors:
+        yield f"  still running after cleanup: {one_line(', '.join(receipt.survivors))}"
+    yield f"  run: {request.journal.runs / receipt.run_id}"

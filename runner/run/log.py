@@ -1,0 +1,92 @@
+"""A run's record as it goes: its events, its notices, and the fault that cuts it short."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import anyio
+
+from runner.evidence.events import Aborted, Event, Noticed, Observer
+from runner.evidence.receipt import Notice
+from runner.evidence.verdict import Reason
+from runner.util.redaction import Redactor
+
+
+class RunLog:
+    def __init__(self, path: Path, redactor: Redactor, observer: Observer | None) -> None:
+        self.redactor = redactor
+        self.notices: list[Notice] = []
+        self.started_at = time.time()
+        self._file = path.open("a", buffering=1, encoding="utf-8")
+        self._observer = observer
+        self._started = time.monotonic()
+
+    def emit(self, event: Event) -> None:
+        """A full disk loses the event, and never the run."""
+        texts = {name: value for name, value in vars(event).items() if type(value) is str}
+        changes: dict[str, Any] = {name: self.redactor.text(text) for name, text in texts.items()}
+        event = replace(
+            event, **changes, at=time.time(), elapsed=round(time.monotonic() - self._started, 3)
+        )
+        with contextlib.suppress(OSError):
+            self._file.write(json.dumps(event.to_row()) + "\n")
+        if self._observer:
+            self._observer(event)
+
+    def notice(self, kind: str, text: str, owner: str | None = None) -> None:
+        if (notice := Notice(kind, self.redactor.text(text), owner)) not in self.notices:
+            self.notices.append(notice)
+            self.emit(Noticed(kind, text, owner))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.close()
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a run is INVALID."""
+
+    reason: Reason
+    detail: str
+    seat: str | None = None
+
+
+class _AbortedError(Exception):
+    pass
+
+
+class Faults:
+    """The way to make a run INVALID and cut it short. The first fault is the one that counts."""
+
+    def __init__(self, log: RunLog) -> None:
+        self.first: Fault | None = None
+        self._log = log
+        self._scopes: list[anyio.CancelScope] = []
+
+    def abort(self, reason: Reason, detail: str, seat: str | None = None) -> None:
+        if self.first is None:
+            self.first = Fault(reason, self._log.redactor.text(detail), seat)
+            self._log.emit(Aborted(reason, detail, seat))
+        for scope in self._scopes:
+            scope.cancel()
+
+    def fail(self, reason: Reason, detail: str, seat: str | None = None) -> NoReturn:
+        """`abort`, and leave the nearest `unless_aborted` block at once."""
+        self.abort(reason, detail, seat)
+        raise _AbortedError
+
+    @contextlib.contextmanager
+    def unless_aborted(self) -> Iterator[None]:
+        """An abort cancels the block. Code after it still runs, so teardown always happens."""
+        with anyio.CancelScope() as scope, contextlib.suppress(_AbortedError):
+            self._scopes.append(scope)
+            if self.first:
+                scope.cancel()
+            yield

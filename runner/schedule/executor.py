@@ -1,0 +1,106 @@
+"""Where a request runs: in this process, or in a worker of its own."""
+
+import contextlib
+import select
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+from runner.evidence.events import Observer, event_of
+from runner.evidence.receipt import Receipt
+from runner.run.request import Order
+from runner.util import codec
+from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
+from runner.util.python import own_command
+from runner.util.wire import Wire
+
+
+class WorkerLostError(Exception):
+    """The worker died before it gave a result."""
+
+
+class Executor(Protocol):
+    def run(self, order: Order, observer: Observer) -> Receipt:
+        """Raises a `UserError` for a run that was refused before anything was spent."""
+
+
+class ThisProcess:
+    """For a single run. It needs the main thread, and its watchdog may end this process."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        self._interrupts = interrupts
+
+    def run(self, order: Order, observer: Observer) -> Receipt:
+        from runner.run.worker import perform
+
+        return perform(order, self._interrupts, observer)
+
+
+class Workers:
+    """A new process for each run. Any thread may call `run`, and several at once.
+
+    Workers have a session of their own, so they get only the signals that `interrupts` passes on.
+    """
+
+    def __init__(self, interrupts: Interrupts | None = None) -> None:
+        self._interrupts = interrupts
+        self._starting = threading.Lock()
+        self._parent: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._parent:
+            process, control = self._parent
+            control.close()
+            process.wait()
+
+    def run(self, order: Order, observer: Observer) -> Receipt:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs, contextlib.suppress(ConnectionError):
+                socket.send_fds(self._control(), [b"w"], [theirs.fileno()])
+            for news in self._converse(Wire(ours), order):
+                match news:
+                    case {"receipt": receipt}:
+                        return codec.decode(Receipt, receipt)
+                    case {"refused": text}:
+                        raise UserError(text)
+                    case {"failed": text}:
+                        raise OSError(text)
+                observer(event_of(news))
+        raise WorkerLostError
+
+    def _converse(self, wire: Wire, order: Order) -> Iterator[dict[str, Any]]:
+        interrupts = self._interrupts
+        with contextlib.suppress(EOFError, ConnectionError):
+            wire.send(codec.encode(order))
+            while True:
+                if interrupts and not wire.buffer:
+                    select.select([wire.socket.fileno(), interrupts.fileno()], [], [])
+                if interrupts and interrupts.received:
+                    with contextlib.suppress(ConnectionError):
+                        wire.send({"signal": int(interrupts.received)})
+                    interrupts = None
+                yield wire.receive()[0]
+
+    def _control(self) -> socket.socket:
+        """The socket of the process that forks the workers."""
+        with self._starting:
+            if self._parent is None or self._parent[0].poll() is not None:
+                self.__exit__()
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    argv = own_command("runner.run.worker")
+                    process = subprocess.Popen(
+                        argv,
+                        stdin=theirs.fileno(),
+                        stdout=subprocess.DEVNULL,
+                        start_new_session=True,
+                    )
+                self._parent = (process, ours)
+            return self._parent[1]
