@@ -3,7 +3,7 @@ import re
 from runner.cli.group import COMMANDS, cellrun
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "AGENT-SPEC.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "AGENT-SPEC.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_every_invariant_names_tests_that_exist():
@@ -24,7 +24,7 @@ def test_every_link_between_pages_leads_somewhere():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {file}#{anchor}")
+                broken.append(f"{page.relative_to(ROOT)}: {file}#{anchor}")
     assert not broken
 
 

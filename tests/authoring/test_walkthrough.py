@@ -10,7 +10,7 @@ def test_every_command_and_diff_in_writing_cells_does_what_the_page_says(lab):
     folder = lab.base / "an empty földer"
     folder.mkdir()
     prelude = f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n'
-    blocks = BLOCK.findall((ROOT / "docs/writing-cells.md").read_text())
+    blocks = BLOCK.findall((ROOT / "docs/tutorial/write-a-cell.md").read_text())
     assert {kind for kind, _ in blocks} == {"console", "diff"}
     for kind, text in blocks:
         if kind == "diff":

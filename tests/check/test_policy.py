@@ -19,7 +19,9 @@ def read(tmp_path, text):
 
 
 def test_the_manuals_examples_are_valid_and_use_every_node(tmp_path):
-    blocks = re.findall(r"```kdl\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```kdl\n(.*?)```", (ROOT / "docs/reference/policy.md").read_text(), re.DOTALL
+    )
     read(tmp_path, "".join(blocks))
     used = set(re.findall(r"(?m)^\s*([a-z-]+)", "".join(blocks)))
     assert used == {*policy._NODES, *agent_policy._NODES}

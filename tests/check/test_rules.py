@@ -16,7 +16,7 @@ def test_every_rule_has_a_planted_fault_and_a_near_miss():
 
 
 def test_the_manual_lists_every_rule():
-    manual = (ROOT / "docs/check.md").read_text()
+    manual = (ROOT / "docs/reference/check.md").read_text()
     assert set(RULES) <= set(re.findall(r"(?m)^\| `([a-z-]+)` \|", manual))
 
 

@@ -25,7 +25,7 @@ def probe(lab, *args, **options):
 
 
 def test_the_walk_through_prints_what_the_manual_shows(lab):
-    page = (ROOT / "docs/probes.md").read_text()
+    page = (ROOT / "docs/tutorial/test-a-judge.md").read_text()
     commands, printed = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("sh", "text"))
     done = lab.sh(f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n' + "".join(commands))
     assert [text.splitlines()[-1] for text in printed] == ["exit 1", "exit 0"]
