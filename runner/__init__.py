@@ -4,21 +4,23 @@ Packages import only downwards, and those on one row do not import each other:
 
     cli
     tools
-    overnight | authoring
-    check
+    authoring | debug
     report
     probe
-    fleet
-    run
+    schedule
+    check
+    run | daemon
     judge | rehearsal | ding
     world | evidence
-    cell | harness | terminal
-    bus
+    cell
+    harness | terminal
+    provider | bus
     spec
-    system
+    sandbox | git
+    util
 
-import-linter holds this rule (see pyproject.toml). No `__init__.py` imports anything that its
-package's quickest command would not need: agents start `st2` and `pty` hundreds of times a run.
+import-linter holds this rule, and refuses any circle among the modules of a package. No
+`__init__.py` imports anything: agents start `st2` and `pty` hundreds of times a run.
 """
 
 __version__ = "0.1.0"

@@ -112,6 +112,8 @@ class Lab:
 
     def copy_cell(self, name):
         """Bring a cell, or a shared `_` folder, over from the project's own corpus."""
+        if name == "ghost-bug-codex" and not (self.root / "cells/ghost-bug").exists():
+            self.copy_cell("ghost-bug")  # Its twin holds most of its files.
         return shutil.copytree(ROOT / "cells" / name, self.root / "cells" / name, symlinks=True)
 
     def commit(self):

@@ -1,7 +1,5 @@
 """What moves an st2 corpus over: forwarders in `bin/`, an ignore entry and a `cellrun.kdl`."""
 
-from __future__ import annotations
-
 import enum
 import glob
 import itertools
@@ -70,14 +68,13 @@ def _forwarders(corpus: Corpus) -> Iterator[FileChange]:
     has_its_own = (corpus.root / "bin/cellrun").exists()
     for name, command in FORWARDERS.items():
         path, text = corpus.root / "bin" / name, _FORWARDER.format(command=command)
+        data, line = text.encode(), text.splitlines()[-1]
         if not os.path.lexists(path):
-            yield FileChange(FileAction.CREATE, path, text.encode(), text.splitlines()[-1])
-        elif has_its_own or (os.access(path, os.X_OK) and path.read_bytes() == text.encode()):
+            yield FileChange(FileAction.CREATE, path, data, line)
+        elif has_its_own or (os.access(path, os.X_OK) and path.read_bytes() == data):
             yield FileChange(FileAction.KEEP, path)
         else:
-            yield FileChange(
-                FileAction.REPLACE, path, text.encode(), text.splitlines()[-1], _backup(path)
-            )
+            yield FileChange(FileAction.REPLACE, path, data, line, _backup(path))
 
 
 def _backup(path: Path) -> Path | None:

@@ -1,7 +1,5 @@
 """What a team did to the files of its world, and when, read from a stored run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +10,9 @@ from runner.cell.digests import LITTER
 from runner.cell.model import RUNNER_FOLDERS
 from runner.git.command import GitError
 from runner.git.repository import Repository
-from runner.git.untrusted import plain_files, safe_view
+from runner.git.untrusted import safe_view
 from runner.util.errors import UserError
+from runner.util.trees import plain_files
 
 MOST_COMMITS = 1000
 LARGEST_FILE = 16 << 20

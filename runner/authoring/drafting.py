@@ -1,7 +1,5 @@
 """Drafting a cell's rehearsal from a run that passed."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Mapping
@@ -70,7 +68,7 @@ def _usable_receipt(run: RunFolder, cell: Cell) -> Receipt:
         raise UserError(f"{run.run_id} only judged a world again", f"use {receipt.regrade_of}")
     played = [seat.id for seat in receipt.seats if seat.harness]
     if not played:
-        raise UserError(f"{receipt.cell} has no Claude or Codex seat, so it needs no rehearsal")
+        raise UserError(f"{receipt.cell} has no model seat, so it needs no rehearsal")
     if missing := set(played).difference(seat.id for seat in cell.seats):
         raise UserError(f"{cell.name} has no seat `{min(missing)}`, which {run.run_id} had")
     if not run.world.is_dir():
@@ -104,9 +102,7 @@ def _write(book: Playbook, folder: Path) -> None:
     opening = (
         '# Drafted from a run that passed. replay.sh explains each word.\n. "$REHEARSAL/replay.sh"'
     )
-    scripts = {
-        f"{seat}.sh": "\n".join([opening, *lines, ""]) for seat, lines in book.scripts.items()
-    }
+    scripts = {f"{seat}.sh": "\n".join([opening, *own, ""]) for seat, own in book.scripts.items()}
     write_files(folder, {"replay.sh": library, **scripts, **book.texts})
     for name, source in book.copies.items():
         (folder / name).parent.mkdir(exist_ok=True)

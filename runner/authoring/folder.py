@@ -1,7 +1,5 @@
 """Files that are written as one folder, whole or not at all."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

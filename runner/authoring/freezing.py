@@ -3,8 +3,6 @@
 The fixture is built afresh from a list of what belongs in it, so nothing else can slip through.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile
@@ -18,15 +16,11 @@ from runner.harness.table import HARNESSES
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
 from runner.util.text import plural, read_text
+from runner.util.trees import plain_files
 
 FROZEN = "_git"
 SEAT_FILES = (
-    *(
-        name
-        for h in HARNESSES.values()
-        for name in (h.contract.loaders[0], h.contract.persona)
-        if name
-    ),
+    *(n for h in HARNESSES.values() for n in (h.contract.loaders[0], h.contract.persona) if n),
     *(f"{harness.config_name}/" for harness in HARNESSES.values()),
 )
 """What a workspace holds for its seat, and is no part of the repository."""
@@ -77,7 +71,7 @@ def freeze(folder: Path, keep_config: Sequence[str] = ()) -> Frozen:
         head=head,
         refs=tuple(refs),
         commits=commits,
-        size=sum(path.stat().st_size for path in target.rglob("*") if path.is_file()),
+        size=sum(path.stat().st_size for path in plain_files(target)),
         uncommitted=tuple(row[3:] for row in changed if row[3:] != f"{FROZEN}/"),
         left_out=tuple(left_out),
         original=original,
@@ -182,11 +176,8 @@ def _left_out(source: Repository, keep_config: Sequence[str]) -> list[str]:
     """What an author may have meant the team to get."""
     kept = [key.lower() for key in keep_config]
     hooks = [path for path in source.git_dir.glob("hooks/*") if path.suffix != ".sample"]
-    settings = [
-        f"setting {key}"
-        for key, _ in _settings(source)
-        if key.lower() not in kept and not key.startswith(("core.", "extensions."))
-    ]
+    dropped = (key for key, _ in _settings(source) if key.lower() not in kept)
+    settings = [f"setting {key}" for key in dropped if not key.startswith(("core.", "extensions."))]
     return [
         *(name for name in source.refs() if not name.startswith(_KEPT_REFS)),
         *dict.fromkeys(settings),

@@ -4,8 +4,6 @@ A seat does again what it did, in the same order, each time that it has had the 
 What agents wrote goes into files of its own, or is quoted: none of it is ever run.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
@@ -113,11 +111,7 @@ def _bus_lines(played: TeamRecord, book: Playbook) -> Iterator[_Line]:
 def _git_lines(played: TeamRecord, book: Playbook) -> Iterator[_Line]:
     changes, scripted = played.changes, _script_seats(played)
     commits = sorted(changes.commits.values(), key=lambda commit: commit.at)
-    makers = {
-        commit.id: _maker(commit, played)
-        for commit in commits
-        if commit.committer.name not in scripted
-    }
+    makers = {c.id: _maker(c, played) for c in commits if c.committer.name not in scripted}
     numbers = {commit: number for number, commit in enumerate(makers, 1)}
     book.counts["commit"] = len(numbers)
     for commit in (changes.commits[each] for each in makers):

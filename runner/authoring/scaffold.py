@@ -1,7 +1,5 @@
 """A small, complete cell to start from: a task, judges, a rehearsal and probes."""
 
-from __future__ import annotations
-
 import functools
 import shlex
 import shutil
@@ -16,7 +14,6 @@ from runner.authoring.freezing import FROZEN, minimal_copy
 from runner.bus.names import is_id
 from runner.cell.corpus import Corpus
 from runner.evidence.ledger.catalog import (
-    catalog_path,
     render_catalog,
     stored_catalog,
     write_catalog,
@@ -105,9 +102,7 @@ def write_cell(corpus: Corpus, name: str, lineup: str, seat_count: int | None) -
     seats = _seats(lineup, seat_count)
     try:
         # If CATALOG.md is current, a new cell must not be what makes `check` fail.
-        is_current = catalog_path(corpus).exists() and stored_catalog(corpus) == render_catalog(
-            corpus
-        )
+        is_current = (stored := stored_catalog(corpus)) and stored == render_catalog(corpus)
     except UserError:
         is_current = False
     with new_folder(target) as folder:
@@ -140,11 +135,8 @@ def _seats(lineup: str, count: int | None) -> list[_Seat]:
 def _team_files(name: str, seats: list[_Seat]) -> dict[str, str]:
     owners = [seat for seat in seats if not seat.supervises]
     render = functools.partial(_render, name=name, seats=seats, owners=owners)
-    files = {
-        f"{name}.kdl": render("team/cell.kdl.j2"),
-        "README.md": render("team/README.md.j2"),
-        "task.md": render("team/task.md.j2"),
-    }
+    files = {page: render(f"team/{page}.j2") for page in ("README.md", "task.md")}
+    files[f"{name}.kdl"] = render("team/cell.kdl.j2")
     for judge in ("common", "ownership", "behaviour", "answer"):
         files[f"judges/{judge}.sh"] = render(f"team/{judge}.sh.j2")
     for seat in seats:
@@ -152,10 +144,8 @@ def _team_files(name: str, seats: list[_Seat]) -> dict[str, str]:
         files[script] = render("seat/turn.sh.j2", seat=seat, play="")
         persona = render("seat/persona.md.j2", seat=seat)
         # A script needs no persona, but its workspace needs a file for git to keep the folder.
-        workspace = (
-            seat.harness.workspace_files(persona) if seat.harness else {"PERSONA.md": persona}
-        )
-        files |= {f"fixture/{seat.name}/{path}": text for path, text in workspace.items()}
+        own = seat.harness.workspace_files(persona) if seat.harness else {"PERSONA.md": persona}
+        files |= {f"fixture/{seat.name}/{path}": text for path, text in own.items()}
     for probe in _TEAM_PROBES:
         script = render("seat/turn.sh.j2", seat=owners[-1], play=probe.name)
         files[f"probes/{probe.name}/{owners[-1].id}.sh"] = script

@@ -1,7 +1,5 @@
 """The repositories in a stored world, found without running git."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,10 +47,8 @@ def find_stores(world: Path, catalog: str) -> list[Store]:
         elif ".git" in files:
             linked.append(folder)
     for folder in linked:
-        pointer = (
-            small_text(folder / ".git").removeprefix("gitdir: ").replace(catalog, str(world), 1)
-        )
-        git_dir = Path(os.path.normpath(folder / pointer))
+        pointer = small_text(folder / ".git").replace(catalog, str(world), 1)
+        git_dir = Path(os.path.normpath(folder / pointer.removeprefix("gitdir: ")))
         if is_inside(git_dir, world) and (store := stores.get(git_dir.parent.parent)):
             checkouts = (*store.checkouts, _checkout(folder, git_dir, world))
             stores[store.original] = replace(store, checkouts=checkouts)
@@ -69,6 +65,5 @@ def uncommitted(repository: Repository, checkout: StoredCheckout, world: Path) -
 
 
 def _checkout(top: Path, git_dir: Path, world: Path) -> StoredCheckout:
-    return StoredCheckout(
-        os.path.relpath(top, world), small_text(git_dir / "HEAD").removeprefix("ref: ")
-    )
+    head = small_text(git_dir / "HEAD").removeprefix("ref: ")
+    return StoredCheckout(os.path.relpath(top, world), head)

@@ -8,7 +8,7 @@ from runner.bus import names
 from runner.bus.box import Box
 from runner.spec.listing import current_stamps
 from runner.util import quickjson
-from runner.util.files import read_regular, write_atomic
+from runner.util.files import read_or_empty, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -130,10 +130,7 @@ def _index_path(root: str, host: str) -> str:
 
 
 def _load(path: str) -> dict[str, Any]:
-    try:
-        return dict(quickjson.loads(read_regular(path, _LARGEST_LISTING)))
-    except (OSError, ValueError, TypeError):
-        return {}
+    return quickjson.object_in(read_or_empty(path, _LARGEST_LISTING))
 
 
 def write_roster(path: str, root: str, boxes: list[Box]) -> None:

@@ -1,7 +1,5 @@
 """One message."""
 
-from __future__ import annotations
-
 from runner.bus import header, names
 
 LARGEST_MESSAGE = 16 << 20

@@ -5,7 +5,7 @@ import time
 
 from runner.bus.box import Box
 from runner.util.errors import UserError, suggestion
-from runner.util.files import read_regular, write_atomic
+from runner.util.files import read_or_empty, write_atomic
 from runner.util.text import decode
 
 SETTABLE = ("offline", "available", "busy", "away", "dnd")
@@ -39,8 +39,5 @@ def renew(box: Box) -> None:
 
 
 def _written(box: Box) -> str | None:
-    try:
-        word = decode(read_regular(box.status, 256)).partition("\n")[0]
-    except OSError:
-        return None
-    return word.strip() if word.strip() in SETTABLE else None
+    word = decode(read_or_empty(box.status, 256)).partition("\n")[0].strip()
+    return word if word in SETTABLE else None

@@ -3,8 +3,6 @@
 Every path and glob is relative to the folder that holds `cellrun.kdl`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from runner.spec.node import Node
@@ -102,12 +100,12 @@ def read_agent_policy(block: Node | None) -> AgentPolicy:
         grants=tuple(_grants(node) for node in block.all("grants")),
         read_only=patterns(block, "read-only"),
         sections=tuple(
-            Sections(node.texts("path"), option(node, "path"), node.place)
+            Sections(node.texts("path"), node.option("path"), node.place)
             for node in block.all("sections")
         ),
         budgets=tuple(_budget(node) for node in block.all("max-lines")),
         schemas=tuple(
-            Schemas(node.text("good", "bad"), option(node, "good"), option(node, "bad"), node.place)
+            Schemas(node.text("good", "bad"), node.option("good"), node.option("bad"), node.place)
             for node in block.all("schemas")
         ),
         scenarios=tuple(_scenarios(node) for node in block.all("scenarios")),
@@ -126,18 +124,14 @@ def patterns(parent: Node, name: str) -> tuple[Pattern, ...]:
     return tuple(Pattern(glob, node.place) for node in parent.all(name) for glob in node.texts())
 
 
-def option(node: Node, key: str) -> str | None:
-    return node.string(node.props[key]) if key in node.props else None
-
-
 def needed(node: Node, key: str, example: str) -> str:
-    if not (value := (option(node, key) or "").strip()):
+    if not (value := (node.option(key) or "").strip()):
         raise node.error(f"`{node.name}` has no `{key}`", f'add {key}="{example}"')
     return value
 
 
 def _grants(node: Node) -> Grants:
-    file, key = node.text("key"), option(node, "key") or "tools"
+    file, key = node.text("key"), node.option("key") or "tools"
     if key not in GRANT_KEYS:
         raise node.error(f"`{key}` cannot be granted", suggestion(key, GRANT_KEYS))
     return Grants(file, key, node.place)
@@ -151,5 +145,5 @@ def _budget(node: Node) -> LineBudget:
 def _scenarios(node: Node) -> Scenarios:
     glob = node.text("agent", "schema")
     return Scenarios(
-        glob, option(node, "agent") or "agent", option(node, "schema") or "schema", node.place
+        glob, node.option("agent") or "agent", node.option("schema") or "schema", node.place
     )

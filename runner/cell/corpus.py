@@ -57,9 +57,7 @@ class Corpus:
         if not self.cells.is_dir():
             return []
         with os.scandir(self.cells) as entries:
-            return sorted(
-                each.name for each in entries if each.is_dir() and each.name[0] not in "_."
-            )
+            return sorted(it.name for it in entries if it.is_dir() and it.name[0] not in "_.")
 
     def cell_file(self, name: str) -> Path:
         if not (self.cells / name).is_dir() or name[:1] in "_." or "/" in name:
@@ -87,11 +85,8 @@ def find_cell(written: str, corpus_folder: Path | None = None) -> tuple[Path, Co
 def declaration_in(folder: Path) -> Path:
     if (own := folder / f"{folder.name}.kdl").is_file():
         return own
-    found = [
-        path
-        for path in sorted(folder.glob("*.kdl"))
-        if path.name != "cellrun.kdl" and not path.name.startswith(".")
-    ]
+    names = (path.name for path in sorted(folder.glob("*.kdl")))
+    found = [folder / name for name in names if name != "cellrun.kdl" and name[0] != "."]
     if len(found) != 1:
         holds = ", ".join(path.name for path in found) or "no .kdl file"
         raise UserError(f"{folder} holds {holds}", f"a cell is declared in {own.name}")

@@ -45,9 +45,7 @@ def digests(cell: Cell) -> Digests:
         and path.name not in (*REHEARSAL_FOLDERS, *LITTER, "cellrun.kdl", ".git")
         and not path.name.upper().startswith("README")
     ]
-    shared = {
-        script.parent for script, _ in judge_scripts(cell) if not is_inside(script, cell.folder)
-    }
+    shared = {file.parent for file, _ in judge_scripts(cell) if not is_inside(file, cell.folder)}
     task_text = read_text(task, LARGEST_TASK) if task else ""
     return Digests(
         world=_digest(cell, [without_judges, task_text], fixtures, follow=False),

@@ -1,7 +1,5 @@
 """Loading a cell for a run: its grammar, and every file that it names."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -16,6 +14,7 @@ from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError, nearest
 from runner.util.files import is_inside
 from runner.util.text import read_text
+from runner.util.trees import files_below
 
 LARGEST_TASK = 1 << 20
 
@@ -79,13 +78,12 @@ def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:
             'keep what the team gets in a folder of its own, such as "./fixture"',
         )
         return
-    for parent, folders, files in os.walk(copy.source):
-        for link in (Path(parent, name) for name in (*folders, *files)):
-            if link.is_symlink() and _leads_out(link, copy.source):
-                yield copy.place.error(
-                    f"the link {_shown(cell, link)} leads out of the fixture, to {link.readlink()}",
-                    "replace it with a copy, or with a relative link that stays inside",
-                )
+    for link in files_below(copy.source):
+        if link.is_symlink() and _leads_out(link, copy.source):
+            yield copy.place.error(
+                f"the link {_shown(cell, link)} leads out of the fixture, to {link.readlink()}",
+                "replace it with a copy, or with a relative link that stays inside",
+            )
 
 
 def _leads_out(link: Path, fixture: Path) -> bool:

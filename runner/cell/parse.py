@@ -1,7 +1,5 @@
 """From KDL nodes to a `Cell`. Only the task file is looked for: `load` checks the other files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -40,11 +38,8 @@ def parse_cell(path: Path) -> Cell:
     block = top.required("eval", "{ ... }").shape(0).allow(*_EVAL_NODES)
     env = _env(top, {})
     seats = (*_seats(top, "", env, eval_only=False), *_seats(block, "", env, eval_only=True))
-    host, message, judges = (
-        top.optional("host"),
-        block.optional("message"),
-        block.optional("judges"),
-    )
+    host, message = top.optional("host"), block.optional("message")
+    judges = block.optional("judges")
     limit = block.required("max-timeout", '"1200s"')
     if not limit.duration():
         raise limit.error("a cell needs some time", 'write max-timeout "1200s"')

@@ -1,20 +1,18 @@
-"""`cellrun.kdl`: a corpus's optional settings. docs/policy.md describes each node."""
+"""`cellrun.kdl`: a corpus's optional settings. docs/reference/policy.md describes each node."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from runner.cell.agent_policy import AgentPolicy, needed, option, read_agent_policy
+from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
+from runner.cell.grammar.terms import pattern
 from runner.harness.table import HARNESSES
 from runner.provider.prices import Price
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
-from runner.util.errors import refuse_newer, suggestion
+from runner.util.errors import refuse_newer
 
 LOGIN_KINDS = ("api-key", "subscription")
 SCHEMA = 1
@@ -90,12 +88,12 @@ def read_policy(path: Path) -> Policy:
         refuse_newer(schema.integer(1, 10**6), SCHEMA, "this file", schema.error)
     top.allow(*_NODES)
     return Policy(
-        pass_env=_all_texts(top, "pass-env"),
+        pass_env=top.texts_of("pass-env"),
         no_isolation=top.flag("no-isolation"),
         logins=_logins(top.optional("login")),
         prices={node.text(*_RATES): _price(node) for node in top.all("price")},
-        models=_all_texts(top, "models"),
-        efforts=_all_texts(top, "efforts"),
+        models=top.texts_of("models"),
+        efforts=top.texts_of("efforts"),
         runner_version=_runner_version(top.optional("runner-version")),
         retired_cells=tuple(each for node in top.all("retired-cells") for each in _retired(node)),
         retired_text=tuple(each for node in top.all("retired-text") for each in _expressions(node)),
@@ -103,10 +101,6 @@ def read_policy(path: Path) -> Policy:
         ignores=tuple(each for node in top.all("ignore") for each in _ignores(node)),
         agent_files=read_agent_policy(top.optional("agent-files")),
     )
-
-
-def _all_texts(top: Node, name: str) -> tuple[str, ...]:
-    return tuple(text for node in top.all(name) for text in node.texts())
 
 
 def _runner_version(node: Node | None) -> RunnerVersion | None:
@@ -123,17 +117,13 @@ def _runner_version(node: Node | None) -> RunnerVersion | None:
 
 def _retired(node: Node) -> list[Retired]:
     patterns = node.texts("reason")
-    return [Retired(each, option(node, "reason") or "retired in cellrun.kdl") for each in patterns]
+    return [Retired(each, node.option("reason") or "retired in cellrun.kdl") for each in patterns]
 
 
 def _expressions(node: Node) -> list[Retired]:
-    for pattern in node.texts("reason"):
-        try:
-            matches_anything = re.search(pattern, "")
-        except (re.error, OverflowError, RecursionError) as error:
-            raise node.error(f"`{pattern}` is not a regular expression: {error}") from None
-        if matches_anything:
-            raise node.error(f"`{pattern}` matches every file", "make it match some text")
+    for written in node.texts("reason"):
+        if not written or pattern(node, written).search(""):
+            raise node.error(f"`{written}` matches every file", "make it match some text")
     return _retired(node)
 
 
@@ -146,18 +136,14 @@ def _tokens(node: Node) -> tuple[str, ...]:
 def _ignores(node: Node) -> list[Ignore]:
     rules = node.texts("path", "reason")
     reason = needed(node, "reason", "why this is right here")
-    return [Ignore(rule, option(node, "path"), reason, node.place) for rule in rules]
+    return [Ignore(rule, node.option("path"), reason, node.place) for rule in rules]
 
 
 def _logins(node: Node | None) -> dict[str, str]:
     if node is None:
         return {}
-    logins = {key: node.string(value) for key, value in node.props.items()}
-    node.allow().shape(0, *HARNESSES)
-    for kind in logins.values():
-        if kind not in LOGIN_KINDS:
-            raise node.error(f"`{kind}` is not a kind of login", suggestion(kind, LOGIN_KINDS))
-    return logins
+    chosen = node.allow().shape(0, *HARNESSES).props
+    return {name: node.one_of(kind, LOGIN_KINDS, "kind of login") for name, kind in chosen.items()}
 
 
 def _price(node: Node) -> Price:

@@ -1,18 +1,15 @@
 """Reading a cell's `probes/` folder."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import enum
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from runner.cell.digests import LITTER
+from runner.cell.grammar.terms import pattern
 from runner.cell.model import ONE_SHOT, Cell
 from runner.cell.probes import (
     CONTROL,
@@ -29,9 +26,10 @@ from runner.cell.probes import (
 from runner.cell.scan import scan_cell
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError, suggestion
 from runner.util.text import read_text
+from runner.util.trees import files_below
 
 MOST_PROBES = 500
 
@@ -82,9 +80,7 @@ def _read(cell: Cell, found: list[SourceError]) -> Declaration:
                 if _rule(node).text("judge") not in unreadable:
                     waivers.append(_waiver(node, probes, gates))
         floor = _severity(top.optional("severity-floor"))
-        return replace(
-            declaration, disciplines=_disciplines(top), waivers=tuple(waivers), floor=floor
-        )
+        return Declaration(gates, declaration.probes, _disciplines(top), tuple(waivers), floor)
     return declaration
 
 
@@ -92,19 +88,16 @@ def _read(cell: Cell, found: list[SourceError]) -> Declaration:
 def _noting(found: list[SourceError], path: Path) -> Iterator[None]:
     try:
         yield
-    except SourceError as error:
-        found.append(error)
+    except (SourceError, OSError) as error:
+        found.append(placed(error, path))
     except UserError as error:
         found.append(Place(path).error(error.message.removeprefix(f"{path}: "), error.hint))
-    except OSError as error:
-        found.append(Place(path).error(f"cannot be read: {error.strerror}"))
 
 
 def _gates(cell: Cell) -> tuple[Gate, ...]:
     launching = {found.script.owner for found in scan_cell(cell).launches}
-    steps = [
-        Gate(str(s.owner), s.check_name, True) for s in cell.steps if s.required_exit is not None
-    ]
+    gating = (step for step in cell.steps if step.required_exit is not None)
+    steps = [Gate(str(step.owner), step.check_name, is_step=True) for step in gating]
     judges = (judge for judge in cell.judges if not judge.signal)
     return (*steps, *(Gate(j.id, j.name, needs_model=j.launcher in launching) for j in judges))
 
@@ -163,9 +156,7 @@ def _caught_by(
 ) -> dict[str, re.Pattern[str] | None]:
     nodes = top.all("caught-by")
     if nodes and kind is ProbeClass.CLEAN:
-        raise nodes[0].error(
-            "no judge should catch a clean probe", "remove this, or change `class`"
-        )
+        raise nodes[0].error("no judge should catch a clean probe", "remove it, or change `class`")
     if not nodes and kind in (ProbeClass.DEFECT, ProbeClass.GAMEABILITY):
         top.required("caught-by", '"<the judge that must fail>"')
     named: dict[str, re.Pattern[str] | None] = {}
@@ -173,20 +164,8 @@ def _caught_by(
         gate = _gate(node, node.text("match"), gates)
         if gate.id in named:
             raise node.error(f"`{gate.name}` is named twice", "keep one `caught-by` for each judge")
-        named[gate.id] = _signature(node) if "match" in node.props else None
+        named[gate.id] = node.read("match", pattern)
     return named
-
-
-def _signature(node: Node) -> re.Pattern[str]:
-    try:
-        pattern = re.compile(node.string(node.props["match"]), re.MULTILINE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise node.error(
-            f"`match` is not a regular expression: {error}", r'escape it, as in match=#"f\(x"#'
-        ) from None
-    if not pattern.pattern:
-        raise node.error("an empty `match` fits any output", "quote the judge, or remove it")
-    return pattern
 
 
 def _gate(node: Node, written: str, gates: Sequence[Gate]) -> Gate:
@@ -204,14 +183,9 @@ def _gate(node: Node, written: str, gates: Sequence[Gate]) -> Gate:
 
 
 def _files(folder: Path, cell: Cell) -> dict[str, Path]:
-    paths = [
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-    ]
     files = {
         str(path.relative_to(folder)): path
-        for path in sorted(paths)
+        for path in files_below(folder, follow=True)
         if path != folder / "probe.kdl"
         and not path.name.upper().startswith("README")
         and not set(path.relative_to(folder).parts) & set(LITTER)
@@ -280,10 +254,10 @@ def _disciplines(top: Node) -> tuple[str, ...]:
 
 
 def _member(node: Node, kind: type[E]) -> E:
-    return kind(_among(node, node.text(), tuple(member.value for member in kind)))
+    return kind(_among(node, node.text(), [member.value for member in kind]))
 
 
-def _among(node: Node, word: str, known: tuple[str, ...]) -> str:
+def _among(node: Node, word: str, known: Sequence[str]) -> str:
     if word not in known:
-        raise node.error(f"`{word}` is not a {node.name}", suggestion(word, known))
+        raise node.error(f"`{word}` is not a {node.name}", suggestion(word, list(known)))
     return word

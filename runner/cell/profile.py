@@ -1,7 +1,5 @@
 """What each cell of a corpus would launch, read from its files. Nothing is started."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, replace
 

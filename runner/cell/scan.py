@@ -87,17 +87,12 @@ class LaunchScan:
         pays = any(each.route in (Route.DIRECT, Route.INDIRECT) for each in self.found)
         return self.found if pays else ()
 
-    def of(self, role: Role) -> LaunchScan:
-        return LaunchScan(
-            tuple(script for script in self.scripts if script.role is role),
-            tuple(each for each in self.found if each.script.role is role),
-        )
+    def of(self, role: Role, *, graders: bool = True) -> LaunchScan:
+        def kept(script: Script) -> bool:
+            return script.role is role and (graders or not script.grader)
 
-    def without_graders(self) -> LaunchScan:
-        return LaunchScan(
-            tuple(script for script in self.scripts if not script.grader),
-            tuple(each for each in self.found if not each.script.grader),
-        )
+        found = (each for each in self.found if kept(each.script))
+        return LaunchScan(tuple(filter(kept, self.scripts)), tuple(found))
 
     def of_seat(self, seat: str) -> FoundLaunch | None:
         """The launch of the interactive CLI that a seat becomes. None for a script seat."""
@@ -110,9 +105,7 @@ class LaunchScan:
 
 
 def scan_cell(cell: Cell) -> LaunchScan:
-    files = [
-        each for command, folders in _commands(cell) for each in _follow(command, folders, cell)
-    ]
+    files = [file for script, folders in _commands(cell) for file in _follow(script, folders, cell)]
     for judge, rubric in cell.rubric_judges():
         grader = rubric.grader
         text = HARNESSES[grader.harness].grader_command(grader.model, grader.effort)
@@ -121,9 +114,7 @@ def scan_cell(cell: Cell) -> LaunchScan:
         )
     files += _unnamed(cell, {cell.path, *(each.path for each in files)})
     found = [each for file in files for each in _launches(file, cell)]
-    found += [
-        told for each in found for told in _told(each.launch.prompt or "", each.script, each.line)
-    ]
+    found += [told for it in found for told in _told(it.launch.prompt or "", it.script, it.line)]
     found += _in_prompts(cell)
     return LaunchScan(tuple(each for each in files if _is_shell(each, cell)), tuple(found))
 

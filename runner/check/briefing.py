@@ -1,7 +1,5 @@
 """What a model seat finds in its workspace: the instructions that it loads, and its hooks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,9 +31,8 @@ class Briefing:
 def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing:
     catalog = catalog.resolve()
     folder = Path(os.path.normpath(catalog / workspace))
-    pending = [
-        at / name for at in _searched(catalog, folder, contract) for name in contract.loaders
-    ]
+    searched = _searched(catalog, folder, contract)
+    pending = [at / name for at in searched for name in contract.loaders]
     loaded: dict[str, WorldFile] = {}
     for path in pending:
         if (file := _read(catalog, path)) and file.path not in loaded:

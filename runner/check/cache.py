@@ -4,8 +4,6 @@ A path's stamp holds its change time, which no program can set back. A folder's 
 entry comes or goes, so it stands for the listing. A path that was missing must still be missing.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json

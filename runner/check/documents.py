@@ -1,7 +1,5 @@
 """The agent files of a repository, known by where their harnesses look for them."""
 
-from __future__ import annotations
-
 import enum
 import re
 from dataclasses import dataclass
@@ -25,12 +23,7 @@ class DocumentKind(enum.StrEnum):
     """One that `cellrun.kdl` names."""
 
 
-AGENTS = (
-    DocumentKind.CLAUDE_AGENT,
-    DocumentKind.CURSOR_AGENT,
-    DocumentKind.COPILOT_AGENT,
-    DocumentKind.AGENT,
-)
+AGENTS = tuple(kind for kind in DocumentKind if kind.endswith("agent"))
 
 _KINDS = {
     "**/SKILL.md": DocumentKind.SKILL,

@@ -1,7 +1,5 @@
 """A cold check: run the rules, and turn what they yield into findings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from runner.check.finding import CheckReport, Finding, Severity

@@ -1,7 +1,5 @@
 """What a check found, and the ways to print it."""
 
-from __future__ import annotations
-
 import enum
 import os
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading a fixture's repository without obeying its configuration, which can run commands."""
 
-from __future__ import annotations
-
 import contextlib
 import shutil
 import tempfile

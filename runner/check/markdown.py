@@ -1,7 +1,5 @@
 """An agent file, read as its harness reads it: frontmatter, headings and references."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import json
@@ -138,7 +136,6 @@ def _in(token: Token, line: int, before: str) -> Iterator[Reference]:
 
 
 def _local(token: Token) -> str | None:
-    target = unquote(
-        re.split("[#?]", str(token.attrs.get("href") or token.attrs.get("src", "")))[0]
-    )
+    written = str(token.attrs.get("href") or token.attrs.get("src", ""))
+    target = unquote(re.split("[#?]", written)[0])
     return None if re.search(r"^(?:[A-Za-z][\w+.-]*:|//)|[$<{*]", target) else target

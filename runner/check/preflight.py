@@ -1,7 +1,5 @@
 """Checking a corpus or a repository, from the cache when nothing has changed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from runner.cell.corpus import Corpus

@@ -1,11 +1,9 @@
 """No home path, private token or secret, in any file or in any fixture's history."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from runner.check.history import LARGEST_OBJECT, git_folders, read_history
@@ -29,18 +27,6 @@ _DECLARES_TOKENS = re.compile(r"""(?m)(?:^|;)[ \t]*private(?:[ \t]+|\\\n|"[^"\n]
 _Found = list[tuple[LeakKind | None, SourceError]]
 
 
-def home_path(scope: Scope) -> Iterator[SourceError]:
-    return _of(scope, LeakKind.HOME_PATH)
-
-
-def private_token(scope: Scope) -> Iterator[SourceError]:
-    return _of(scope, LeakKind.PRIVATE_TOKEN)
-
-
-def secret(scope: Scope) -> Iterator[SourceError]:
-    return _of(scope, LeakKind.SECRET)
-
-
 def scanner(scope: Scope) -> Iterator[SourceError]:
     """A scan that finds nothing means something only if it could have found something."""
     if fault := _self_test():
@@ -48,11 +34,11 @@ def scanner(scope: Scope) -> Iterator[SourceError]:
             f"the privacy scanner failed its own test: {fault}",
             "check that `git` is on PATH and that TMPDIR is writable",
         )
-    yield from _of(scope, None)
+    yield from leaks(None)(scope)
 
 
-def _of(scope: Scope, wanted: LeakKind | None) -> Iterator[SourceError]:
-    return (problem for kind, problem in scope.once(_scan) if kind is wanted)
+def leaks(wanted: LeakKind | None) -> Callable[[Scope], Iterator[SourceError]]:
+    return lambda scope: (problem for kind, problem in scope.once(_scan) if kind is wanted)
 
 
 def _scan(scope: Scope) -> _Found:
@@ -106,10 +92,10 @@ def _blank(found: re.Match[str]) -> str:
 
 
 def _in_history(looker: Scanner, folder: Path) -> _Found:
-    leaks = list(looker.history(folder))
-    paths = read_history(folder).reachable if leaks else {}
+    leaked = list(looker.history(folder))
+    paths = read_history(folder).reachable if leaked else {}
     found: dict[tuple[LeakKind, str], SourceError] = {}
-    for name, kind, leak in sorted(leaks, key=lambda each: each[0]):
+    for name, kind, leak in sorted(leaked, key=lambda each: each[0]):
         where = f"{paths[name]}:{leak.line}" if kind == "blob" and paths.get(name) else f"a {kind}"
         message = f"its history holds {leak.what}, in {where}"
         problem = Place(folder).error(f"{message} (`git show {name[:10]}`)", _REWRITE)

@@ -1,15 +1,11 @@
 """What rules make their findings from."""
 
-from __future__ import annotations
-
 import itertools
-import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError
 from runner.util.text import line_at
 
@@ -56,16 +52,3 @@ def place_of(path: Path, text: str, *needles: str) -> Place:
     for needle in needles:
         offset = max(offset, text.find(needle, offset))
     return Place(path, line_at(text, offset))
-
-
-def placed(error: UserError | OSError, fallback: Path) -> SourceError:
-    """An error that begins `path:line:`, or names no place at all, as one that has a place."""
-    if isinstance(error, SourceError):
-        return error
-    if isinstance(error, OSError):
-        path = Path(os.fsdecode(error.filename or fallback))
-        place = Place(path if path.is_absolute() else fallback)
-        return place.error(f"{path.name} cannot be used: {error.strerror}", "mend that")
-    if parts := re.fullmatch(r"(/.+?)(?::(\d+))?: (.+)", error.message, re.DOTALL):
-        return Place(Path(parts[1]), int(parts[2] or 1)).error(parts[3], error.hint)
-    return Place(fallback).error(error.message, error.hint)

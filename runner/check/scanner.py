@@ -1,7 +1,5 @@
 """Finding home paths, private tokens and secrets in text, files and git histories."""
 
-from __future__ import annotations
-
 import contextlib
 import enum
 import itertools
@@ -57,11 +55,8 @@ class Scanner:
 
     def text(self, text: str) -> Iterator[Leak]:
         text = _composed(text)
-        for kind, search in (
-            (LeakKind.HOME_PATH, _home_paths),
-            (LeakKind.PRIVATE_TOKEN, self._private),
-            (LeakKind.SECRET, find_keys),
-        ):
+        searches = (_home_paths, self._private, find_keys)
+        for kind, search in zip(LeakKind, searches, strict=True):
             for what, found in itertools.islice(search(text), MOST_PER_FILE):
                 yield Leak(kind, what, line_at(text, found.start()))
 

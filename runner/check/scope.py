@@ -1,7 +1,5 @@
 """All that one check covers: its policy, cells, files and agent files."""
 
-from __future__ import annotations
-
 import functools
 import re
 from pathlib import Path
@@ -11,12 +9,12 @@ from runner.cell.parse import parse_cell
 from runner.cell.policy import Ignore, Policy, read_policy
 from runner.check.documents import AGENTS, Document, kind_of
 from runner.check.markdown import Markdown
-from runner.check.problem import Shared, placed
+from runner.check.problem import Shared
 from runner.check.subject import Subject
 from runner.check.target import CheckTarget
 from runner.check.tree import Tree
 from runner.evidence.ledger import exclusions
-from runner.spec.place import SourceError
+from runner.spec.place import SourceError, placed
 from runner.util.errors import UserError
 from runner.util.globs import matches_path
 
@@ -41,11 +39,8 @@ class Scope(Shared):
         return self.tree.note(self.corpus.cells).is_dir()
 
     def ignores(self, rule: str, path: str) -> bool:
-        fitting = {
-            each
-            for each in self.policy.ignores
-            if each.rule == rule and (each.path is None or matches_path(path, each.path))
-        }
+        of_rule = (each for each in self.policy.ignores if each.rule == rule)
+        fitting = {each for each in of_rule if each.path is None or matches_path(path, each.path)}
         self.used_ignores |= fitting
         return bool(fitting)
 
@@ -69,9 +64,8 @@ class Scope(Shared):
         for path in (*filter(None, map(_declaration, self.cell_folders)), *self._lone_cells()):
             try:
                 self.tree.below(path.parent)
-                found[path] = Subject(
-                    parse_cell(path), self.tree, self.policy, runs_steps=self.runs_steps
-                )
+                cell = parse_cell(path)
+                found[path] = Subject(cell, self.tree, self.policy, runs_steps=self.runs_steps)
             except (UserError, OSError) as error:
                 found[path] = placed(error, path)
         return found

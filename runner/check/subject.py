@@ -1,7 +1,5 @@
 """One cell under check, with what several rules want to know of it worked out once."""
 
-from __future__ import annotations
-
 import functools
 import re
 from dataclasses import dataclass
@@ -14,15 +12,15 @@ from runner.cell.model import Cell, Seat
 from runner.cell.policy import Policy
 from runner.cell.scan import FoundLaunch, Script, scan_cell
 from runner.check.briefing import Briefing, WorldFile, read_briefing
-from runner.check.problem import Shared, placed
+from runner.check.problem import Shared
 from runner.check.tree import Tree
 from runner.check.world import World, materialize
 from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError
 
-_SPEAKS_OF_THE_BUS = re.compile(r"(?i)\bst2 message\b|\binbox\b|\bDING\b")
+_ON_THE_BUS = re.compile(r"(?i)\bst2 message\b|\binbox\b|\bDING\b")
 
 
 @dataclass(frozen=True)
@@ -73,12 +71,11 @@ class Subject(Shared):
         cell = self.cell
         addressed = {*cell.asked_seats, *(seat.supervisor for seat in cell.seats)}
         addressed |= {cell.kickoff.recipient} if cell.kickoff else set()
+        addressed |= {seat.id for seat in cell.seats if seat.ding}
         return [
-            each
-            for each in self.model_seats
-            if each.seat.ding
-            or each.seat.id in addressed
-            or _SPEAKS_OF_THE_BUS.search(self.taught(each))
+            e
+            for e in self.model_seats
+            if e.seat.id in addressed or _ON_THE_BUS.search(self.taught(e))
         ]
 
     @functools.cached_property
@@ -125,12 +122,8 @@ class Subject(Shared):
         return otherwise
 
     def _brief(self, catalog: Path) -> dict[str, Briefing]:
-        return {
-            each.seat.id: read_briefing(
-                catalog, _workspace(each), HARNESSES[each.launch.harness].contract
-            )
-            for each in self.model_seats
-        }
+        contracts = ((each, HARNESSES[each.launch.harness].contract) for each in self.model_seats)
+        return {e.seat.id: read_briefing(catalog, _workspace(e), terms) for e, terms in contracts}
 
 
 def _workspace(each: ModelSeat) -> str:

@@ -1,7 +1,5 @@
 """The rules, in the order that they run. An id is public: it never changes its meaning."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +8,7 @@ from runner.check.agent_files import copies, form, grants, schemas
 from runner.check.cells import answers, bus, contract, pins, structure
 from runner.check.finding import Severity
 from runner.check.problem import guarded
+from runner.check.scanner import LeakKind
 from runner.check.scope import Scope
 from runner.check.subject import Subject
 from runner.spec.place import SourceError
@@ -98,7 +97,7 @@ _TABLE = (
     _cell("world-repeatable", contract.world_repeatable, "two builds give one world", _BUILDS),
     _cell("persona", contract.persona, "each seat on the bus loads its persona", _BUILDS),
     _cell("hooks", contract.hooks, "each seat on the bus has the canonical hooks", _BUILDS),
-    _cell("hook-trust", contract.hook_trust, "each Codex seat trusts its hooks", _BUILDS),
+    _cell("hook-trust", contract.hook_trust, "each seat trusts its hooks unasked", _BUILDS),
 
     _cell("ding", bus.ding, "each model seat on the bus has `ding`", _BUILDS),
     _cell("boot-prompt", bus.boot_prompt, "it is taught one drain, then to stand by", _BUILDS),
@@ -113,9 +112,12 @@ _TABLE = (
           (*_LOADS, "git-fixture"), _WARNING),
 
     Rule("scanner", privacy.scanner, "the privacy scan passes its own test, and reads everything"),
-    Rule("home-path", privacy.home_path, "no file or history holds a home path", ("scanner",)),
-    Rule("private-token", privacy.private_token, "none holds a private token", ("scanner",)),
-    Rule("secret", privacy.secret, "none holds a key or an access token", ("scanner",)),
+    Rule("home-path", privacy.leaks(LeakKind.HOME_PATH), "no file or history holds a home path",
+         ("scanner",)),
+    Rule("private-token", privacy.leaks(LeakKind.PRIVATE_TOKEN), "none holds a private token",
+         ("scanner",)),
+    Rule("secret", privacy.leaks(LeakKind.SECRET), "none holds a key or an access token",
+         ("scanner",)),
 
     _corpus("ledger", records.ledger_form, "the ledger and the exclusions are well formed"),
     _corpus("ledger-receipt", records.ledger_receipt, "each row has its receipt", ("ledger",)),

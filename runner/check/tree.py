@@ -1,7 +1,5 @@
 """The files under check. Every path that a rule lists, tests or reads is noted, for the cache."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Collection, Iterator

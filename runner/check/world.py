@@ -1,7 +1,5 @@
 """Building a team cell's world as a run would, with no seat and no provider."""
 
-from __future__ import annotations
-
 import re
 import signal
 import tempfile
@@ -23,14 +21,13 @@ from runner.git.repository import is_git_folder
 from runner.run.context import RunContext
 from runner.run.lifecycle import execute
 from runner.run.plan import Plan, make_plan
-from runner.run.request import Order, RunRequest, Workplace
+from runner.run.request import Order, RunRequest
 from runner.spec.place import Place, SourceError
 from runner.util.aio.interrupts import Interrupts
 from runner.util.files import remove_tree
 from runner.util.text import decode, one_line
 from runner.world.build import build_world
 from runner.world.scratch import fresh_root
-from runner.world.snapshot import Snapshot
 
 _GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-01T00:00:00Z")
 _BUS_NAME = r"\d{13}-[0-9a-z]{6}\.md"
@@ -62,9 +59,7 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
             build_world(cell, folder)
             return World(brief(folder))
         request = RunRequest(cell=cell.name, mode=Mode.STAND_IN)
-        plan = make_plan(
-            Order(request, Snapshot.in_place(cell, corpus), Workplace(corpus.root, folder))
-        )
+        plan = make_plan(Order.in_place(request, cell, corpus, folder))
         root = fresh_root()
         with Interrupts() as interrupts:
             first = _build(plan, root, interrupts, brief, not_before=0)

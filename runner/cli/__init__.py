@@ -1,7 +1,5 @@
 """The `cellrun` command: a module for each subcommand, to read flags, call down and print."""
 
-from __future__ import annotations
-
 import sys
 
 _FORWARDED = ("st2", "pty")

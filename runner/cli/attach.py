@@ -1,7 +1,5 @@
 """`cellrun attach`."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path
@@ -24,9 +22,7 @@ _OWN_SCREEN = b"\x1b[r\x1b[?1l\x1b[?7h\x1b[?2026l\x1b[?1049l"
 @click.command("attach")
 @stepping.seat
 @stepping.which_run
-@click.option(
-    "--type", "typing", is_flag=True, help="Send your keys to it. The receipt will say so."
-)
+@flags.switch("--type", "typing", "Send your keys to it. The receipt will say so.")
 @flags.corpus
 def command(*, seat: str, which: str | None, typing: bool, corpus_folder: Path | None) -> None:
     """Watch the terminal of SEAT: its id, or the end of one, such as `sup`.
@@ -43,10 +39,8 @@ def command(*, seat: str, which: str | None, typing: bool, corpus_folder: Path |
     label = f" {name}, {'taking your keys' if typing else 'read-only'}; Ctrl+\\ detaches "
     # Only the seat's own rows scroll, so on a taller screen the label stays.
     region = "" if typing else f"\x1b[1;{int(rows)}r"
-    escapes, after_the_first = (
-        EscapeFilter(),
-        [f"\x1b7{region}\x1b[999;1H\x1b[7m{label}\x1b8".encode()],
-    )
+    escapes = EscapeFilter()
+    after_the_first = [f"\x1b7{region}\x1b[999;1H\x1b[7m{label}\x1b8".encode()]
 
     def filtered(data: bytes) -> bytes:
         return escapes.feed(data) + (after_the_first.pop() if after_the_first else b"")

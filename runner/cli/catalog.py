@@ -1,7 +1,5 @@
 """`cellrun catalog`."""
 
-from __future__ import annotations
-
 import difflib
 import itertools
 from pathlib import Path
@@ -20,8 +18,8 @@ _MOST_DIFF_LINES = 40
 
 
 @click.command("catalog")
-@click.option("--write", is_flag=True, help="Write CATALOG.md.")
-@click.option("--check", is_flag=True, help="Exit 1 if CATALOG.md is missing or out of date.")
+@flags.switch("--write", "Write CATALOG.md.")
+@flags.switch("--check", "Exit 1 if CATALOG.md is missing or out of date.")
 @flags.corpus
 def command(*, write: bool, check: bool, corpus_folder: Path | None) -> int:
     """Make CATALOG.md from cells/ and evidence/. With neither flag, print it."""
@@ -45,7 +43,6 @@ def command(*, write: bool, check: bool, corpus_folder: Path | None) -> int:
         lines = stored.split("\n"), wanted.split("\n")
         diff = difflib.unified_diff(*lines, FILE, "generated", n=0, lineterm="")
         show(printable("\n".join(itertools.islice(diff, _MOST_DIFF_LINES))))
-    say(
-        f"{FILE} is {'missing' if stored is None else 'out of date'}: run `cellrun catalog --write`"
-    )
+    state = "missing" if stored is None else "out of date"
+    say(f"{FILE} is {state}: run `cellrun catalog --write`")
     return ExitCode.FAIL

@@ -1,7 +1,5 @@
 """`cellrun check`."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
@@ -25,9 +23,9 @@ from runner.util.text import aligned
 @click.option(
     "--rule", "rules", multiple=True, metavar="ID", help="Run only this rule. May repeat."
 )
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option("--no-cache", is_flag=True, help="Check again even if nothing has changed.")
-@click.option("--list-rules", is_flag=True, help="List the rules, and check nothing.")
+@flags.switch("--strict", "Fail on warnings too.")
+@flags.switch("--no-cache", "Check again even if nothing has changed.")
+@flags.switch("--list-rules", "List the rules, and check nothing.")
 @flags.as_json
 @flags.corpus
 def command(

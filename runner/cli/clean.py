@@ -1,7 +1,5 @@
 """`cellrun clean`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click
@@ -19,15 +17,10 @@ SCHEMA = 1
 
 @click.command("clean")
 @click.option("--older-than", metavar="AGE", help="Such as 12h or 30d.  [default: 7d]")
-@click.option(
-    "--keep-last",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Spare each cell's latest N runs, however old.  [default: 1]",
-)
-@click.option("--all", "everything", is_flag=True, help="The same as --older-than 0 --keep-last 0.")
-@click.option("--paid", is_flag=True, help="Remove runs that cost money too.")
-@click.option("-n", "--dry-run", is_flag=True, help="Only list what would go.")
+@flags.count("--keep-last", 0, None, "Spare each cell's latest N runs, however old.  [default: 1]")
+@flags.switch("--all", "everything", "The same as --older-than 0 --keep-last 0.")
+@flags.switch("--paid", "Remove runs that cost money too.")
+@flags.switch("-n", "--dry-run", "Only list what would go.")
 @flags.as_json
 @flags.corpus
 def command(
@@ -48,13 +41,8 @@ def command(
         raise click.UsageError("--all cannot go with --older-than or --keep-last.")
     age = 0.0 if everything else parse_duration("7d" if older_than is None else older_than)
     keep_last = int(not everything) if keep_last is None else keep_last
-    pruning, sizes = prune(
-        Corpus.require(corpus_folder),
-        older_than=age,
-        keep_last=keep_last,
-        paid=paid,
-        dry_run=dry_run,
-    )
+    corpus = Corpus.require(corpus_folder)
+    pruning, sizes = prune(corpus, older_than=age, keep_last=keep_last, paid=paid, dry_run=dry_run)
     runs = [str(folder) for folder in pruning.runs if folder in sizes]
     catalogs = [str(folder) for folder in pruning.catalogs if folder in sizes]
     if as_json:

@@ -1,7 +1,5 @@
 """`cellrun completion`, and what Tab offers for the arguments of other commands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 

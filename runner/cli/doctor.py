@@ -1,7 +1,5 @@
 """`cellrun doctor`."""
 
-from __future__ import annotations
-
 import textwrap
 from pathlib import Path
 

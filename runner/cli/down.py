@@ -1,7 +1,5 @@
 """`cellrun down`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

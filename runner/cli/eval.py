@@ -1,7 +1,5 @@
 """`cellrun eval`."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
@@ -17,8 +15,7 @@ from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.ledger.row import row_of
 from runner.evidence.ledger.statistics import rates
 from runner.evidence.receipt import Receipt
-from runner.report.text.rates import rate_lines
-from runner.report.text.run import run_report
+from runner.report.text.run import rate_lines, run_report
 from runner.run.request import RunRequest
 from runner.schedule.evals import Trials, run_trials
 from runner.util import codec
@@ -30,7 +27,7 @@ from runner.util.text import one_line
 @click.argument("name", metavar="CELL", shell_complete=completion.cells)
 @flags.rehearse
 @flags.real_cli
-@click.option("--keep", is_flag=True, help="Keep the catalog, and print its path.")
+@flags.switch("--keep", "Keep the catalog, and print its path.")
 @flags.budget
 @flags.trials
 @flags.task
@@ -58,7 +55,7 @@ def command(
 ) -> int:
     """Run CELL: a folder, a .kdl file, or a name in the corpus.
 
-    Without --rehearse, a cell with Claude or Codex seats spends real money.
+    Without --rehearse, a cell with model seats spends real money.
     """
     mode = flags.mode(rehearse=rehearse, real_cli=real_cli)
     path, corpus = find_cell(name, corpus_folder)

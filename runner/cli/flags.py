@@ -1,15 +1,16 @@
 """Flags that mean the same on every command that has them."""
 
-from __future__ import annotations
-
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from runner.evidence.verdict import Mode
 
+F = TypeVar("F", bound=Callable[..., Any])
 MOST_TRIALS = 1000
 
 
@@ -30,23 +31,30 @@ def _writable(_context: click.Context, _flag: click.Parameter, path: Path | None
     return path
 
 
-corpus = click.option(
+def path(*names: str, folder: bool = False, exists: bool = False, **more: Any) -> Callable[[F], F]:
+    kind = click.Path(path_type=Path, file_okay=not folder, dir_okay=folder, exists=exists)
+    return click.option(*names, type=kind, metavar="DIR" if folder else "FILE", **more)
+
+
+def count(name: str, least: int, most: int | None, text: str) -> Callable[[F], F]:
+    return click.option(name, type=click.IntRange(least, most), metavar="N", help=text)
+
+
+def switch(*names: str) -> Callable[[F], F]:
+    """The last argument is its help."""
+    return click.option(*names[:-1], is_flag=True, help=names[-1])
+
+
+corpus = path(
     "--corpus",
     "corpus_folder",
-    type=click.Path(path_type=Path, file_okay=False),
-    metavar="DIR",
+    folder=True,
     help="The folder that has cells/, if not the nearest one above.",
 )
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
-)
-rehearse = click.option("--rehearse", is_flag=True, help="Replace each model with a script. Free.")
-real_cli = click.option(
-    "--real-cli", is_flag=True, help="With --rehearse, run the real CLIs against a scripted server."
-)
-no_isolation = click.option(
-    "--no-isolation", is_flag=True, help="Run without hiding the judges from the team."
-)
+as_json = switch("--json", "as_json", "Print one JSON document and nothing else.")
+rehearse = switch("--rehearse", "Replace each model with a script. Free.")
+real_cli = switch("--real-cli", "With --rehearse, run the real CLIs against a scripted server.")
+no_isolation = switch("--no-isolation", "Run without hiding the judges from the team.")
 budget = click.option(
     "--budget",
     type=click.FloatRange(min=0, max=1e9, min_open=True),
@@ -54,25 +62,9 @@ budget = click.option(
     metavar="USD",
     help="Stop when this much has been spent, at list prices.",
 )
-trials = click.option(
-    "--trials",
-    type=click.IntRange(1, MOST_TRIALS),
-    metavar="N",
-    help="Run each cell N times, and report its pass rate.",
-)
-task = click.option(
-    "--task",
-    type=click.Path(path_type=Path, exists=True, dir_okay=False),
-    metavar="FILE",
-    help="Send this paraphrase in place of the cell's kickoff.",
-)
-junit = click.option(
-    "--junit",
-    type=click.Path(path_type=Path, dir_okay=False),
-    callback=_writable,
-    metavar="FILE",
-    help="Also write the results as JUnit XML.",
-)
+trials = count("--trials", 1, MOST_TRIALS, "Run each cell N times, and report its pass rate.")
+task = path("--task", exists=True, help="Send this paraphrase in place of the cell's kickoff.")
+junit = path("--junit", callback=_writable, help="Also write the results as JUnit XML.")
 log_format = click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),

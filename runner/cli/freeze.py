@@ -1,13 +1,12 @@
 """`cellrun freeze`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from runner.authoring import freezing
+from runner.cli import flags
 from runner.cli.output import show
 from runner.util.text import aligned, plural, printable
 
@@ -24,7 +23,7 @@ _MOST_SHOWN = 8
     metavar="KEY",
     help="A setting of the repository to keep, such as user.name. Repeatable.",
 )
-@click.option("--thaw", is_flag=True, help="Turn _git back into .git, to edit the fixture.")
+@flags.switch("--thaw", "Turn _git back into .git, to edit the fixture.")
 def command(*, folder: Path, keep_config: tuple[str, ...], thaw: bool) -> None:
     """Replace DIR/.git with a minimal DIR/_git, which a corpus can commit.
 

@@ -1,7 +1,5 @@
 """The table of commands. Each is imported only when it is called, so `--help` is quick."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 

@@ -1,7 +1,5 @@
 """`cellrun init`."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator
@@ -18,7 +16,7 @@ from runner.util.text import one_line, printable
 
 
 @click.command("init")
-@click.option("--write", "--yes", "-y", is_flag=True, help="Make the changes without asking.")
+@flags.switch("--write", "--yes", "-y", "Make the changes without asking.")
 @flags.corpus
 def command(*, write: bool, corpus_folder: Path | None) -> None:
     """Move an st2 corpus over to cellrun. No cell is changed.

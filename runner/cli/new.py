@@ -1,7 +1,5 @@
 """`cellrun new`."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from pathlib import Path
@@ -24,11 +22,11 @@ _MOST_GAPS_SHOWN = 10
     type=click.Choice(LINEUPS),
     help=f"Who plays the seats (default: {LINEUPS[0]}). With `none`, the cell needs no model.",
 )
-@click.option(
+@flags.count(
     "--seats",
-    type=click.IntRange(0, MOST_SEATS),
-    metavar="N",
-    help=f"How many seats (default: {USUAL_SEATS}, or with --harness none, no team at all).",
+    0,
+    MOST_SEATS,
+    f"How many seats (default: {USUAL_SEATS}, or with --harness none, no team at all).",
 )
 @click.option(
     "--rehearsal-from",
@@ -36,7 +34,7 @@ _MOST_GAPS_SHOWN = 10
     metavar="RUN",
     help="Write no cell: draft a cell's rehearsal from the commits and messages of a passing run.",
 )
-@click.option("--force", is_flag=True, help="With --rehearsal-from, replace the rehearsal.")
+@flags.switch("--force", "With --rehearsal-from, replace the rehearsal.")
 @flags.corpus
 def command(
     *,
@@ -85,9 +83,8 @@ def _draft(written: str, name: str | None, corpus_folder: Path | None, *, force:
     draft = draft_rehearsal(run, cell, replace=force)
     counts = "".join(f", {plural(count, noun)}" for noun, count in draft.counts.items())
     where = os.path.relpath(draft.folder)
-    show(
-        printable(f"drafted {where} from {run.run_id}: {plural(len(draft.seats), 'seat')}{counts}")
-    )
+    seats = plural(len(draft.seats), "seat")
+    show(printable(f"drafted {where} from {run.run_id}: {seats}{counts}"))
     if draft.replaced:
         show(printable(f"the old rehearsal is now {draft.replaced}"))
     if draft.stale:
@@ -101,8 +98,4 @@ def _draft(written: str, name: str | None, corpus_folder: Path | None, *, force:
 
 def _suggest(folder: Path, *commands: str) -> None:
     cell = shlex.quote(os.path.relpath(folder))
-    say(
-        printable(
-            "".join(["next, all free:\n", *(f"  cellrun {each} {cell}\n" for each in commands)])
-        )
-    )
+    say(printable("\n".join(["next, all free:", *(f"  cellrun {c} {cell}" for c in commands)])))

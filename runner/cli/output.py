@@ -1,7 +1,5 @@
 """Results go to stdout and everything else to stderr. Losing either never loses a run."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import TextIO

@@ -1,7 +1,5 @@
 """`cellrun overnight`."""
 
-from __future__ import annotations
-
 import contextlib
 import shlex
 import sys
@@ -23,10 +21,9 @@ from runner.report.text.columns import WIDTH
 from runner.report.text.night import summary_json, summary_text, write_summary
 from runner.report.text.preview import preview_json, preview_text
 from runner.schedule.night.agenda import make_agenda
-from runner.schedule.night.detach import detach
 from runner.schedule.night.flow import prepare_night, run_night
 from runner.schedule.night.request import NightRequest, selected_cells
-from runner.schedule.night.state import StateFolder
+from runner.schedule.night.state import StateFolder, detach
 from runner.schedule.stop import Stop, explain
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
@@ -35,8 +32,8 @@ from runner.util.text import printable
 
 
 @click.command("overnight")
-@click.option("--dry-run", is_flag=True, help="Preview the night and its cost. The default.")
-@click.option("--run", is_flag=True, help="Run it. Without --rehearse, this spends real money.")
+@flags.switch("--dry-run", "Preview the night and its cost. The default.")
+@flags.switch("--run", "Run it. Without --rehearse, this spends real money.")
 @click.option(
     "--cell",
     "cells",
@@ -45,11 +42,10 @@ from runner.util.text import printable
     shell_complete=completion.cells,
     help="A cell to run. Repeat it for more, in the order wanted.",
 )
-@click.option("--all", "everything", is_flag=True, help="Every cell that is not retired.")
-@click.option(
+@flags.switch("--all", "everything", "Every cell that is not retired.")
+@flags.path(
     "--state-dir",
-    type=click.Path(path_type=Path, file_okay=False),
-    metavar="DIR",
+    folder=True,
     help="Where the night is remembered, if not in the corpus's .eval-runs/overnight.",
 )
 @flags.rehearse
@@ -57,19 +53,16 @@ from runner.util.text import printable
 @flags.budget
 @flags.trials
 @flags.task
-@click.option("--fresh", is_flag=True, help="Archive the results and spend, and start anew.")
-@click.option("--retry-failed", is_flag=True, help="Run the cells that failed again.")
-@click.option("--fail-fast", is_flag=True, help="Stop at the first FAIL.")
-@click.option("--detach", "detached", is_flag=True, help="Return after the preflight.")
-@click.option(
+@flags.switch("--fresh", "Archive the results and spend, and start anew.")
+@flags.switch("--retry-failed", "Run the cells that failed again.")
+@flags.switch("--fail-fast", "Stop at the first FAIL.")
+@flags.switch("--detach", "detached", "Return after the preflight.")
+@flags.switch(
     "--allow-informational-reset-banner",
     "allow_banner",
-    is_flag=True,
-    help="Go on after a notice that usage limit resets are available.",
+    "Go on after a notice that usage limit resets are available.",
 )
-@click.option(
-    "--acknowledge-usage-stop", "acknowledge", is_flag=True, help="Archive STOPPED, and go on."
-)
+@flags.switch("--acknowledge-usage-stop", "acknowledge", "Archive STOPPED, and go on.")
 @flags.no_isolation
 @flags.junit
 @flags.as_json
@@ -134,10 +127,8 @@ def _observing(
     state: StateFolder, verbosity: Verbosity, log_format: str | None, *, detached: bool
 ) -> Iterator[Observer]:
     """The log is always written. Standard error shows it if a format was asked for."""
-    style, echo = (
-        LogFormat(log_format or LogFormat.TEXT),
-        say if log_format and not detached else None,
-    )
+    style = LogFormat(log_format or LogFormat.TEXT)
+    echo = say if log_format and not detached else None
     with night_log(state.log, style, verbose=verbosity is Verbosity.VERBOSE, echo=echo) as log:
         if log_format or detached:
             yield log

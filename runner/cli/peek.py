@@ -1,7 +1,5 @@
 """`cellrun peek`."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
@@ -17,8 +15,8 @@ from runner.terminal.escapes import only_colours, without_colours
 @click.command("peek")
 @stepping.seat
 @stepping.which_run
-@click.option("--full", is_flag=True, help="With the scrollback.")
-@click.option("--plain", is_flag=True, help="Without colours, as when piped or with NO_COLOR.")
+@flags.switch("--full", "With the scrollback.")
+@flags.switch("--plain", "Without colours, as when piped or with NO_COLOR.")
 @flags.corpus
 def command(
     *, seat: str, which: str | None, full: bool, plain: bool, corpus_folder: Path | None

@@ -1,10 +1,8 @@
 """`cellrun probe`."""
 
-from __future__ import annotations
-
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +13,6 @@ from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.probe_result import SCHEMA, ProbeReport
 from runner.probe import ladder
 from runner.probe.orders import Settings
-from runner.probe.price import Charge
 from runner.probe.session import ProbeSession
 from runner.probe.states import TRIALS
 from runner.provider.prices import sum_usd
@@ -23,12 +20,10 @@ from runner.report.text.probe import corpus_summary, price_report, probe_report
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
 
-MOST_MUTANTS = 20
-
 
 @click.command("probe")
 @click.argument("name", metavar="[CELL]", required=False, shell_complete=completion.cells)
-@click.option("--all", "every", is_flag=True, help="Probe every cell of the corpus.")
+@flags.switch("--all", "every", "Probe every cell of the corpus.")
 @click.option(
     "--probe",
     "only",
@@ -36,25 +31,20 @@ MOST_MUTANTS = 20
     multiple=True,
     help="Run only this probe, after the clean control. May repeat.",
 )
-@click.option("--auto", is_flag=True, help="Also try mutants of the rehearsal's own result.")
-@click.option(
+@flags.switch("--auto", "Also try mutants of the rehearsal's own result.")
+@flags.count(
     "--max-mutants",
-    type=click.IntRange(1, 1000),
-    metavar="N",
-    help=f"With --auto, try at most N for a cell.  [default: {MOST_MUTANTS}]",
+    1,
+    1000,
+    f"With --auto, try at most N for a cell.  [default: {Settings.max_mutants}]",
 )
 @click.option("--seed", type=int, metavar="N", help="With --auto, what picks them.  [default: 0]")
-@click.option("--keep", is_flag=True, help="Keep each probe's world, and print its path.")
-@click.option("--strict", is_flag=True, help="Exit 1 for concerns too.")
-@click.option("--live-judges", is_flag=True, help="Run the judges that need a model. Paid.")
-@click.option(
-    "--trials",
-    type=click.IntRange(1, 99),
-    metavar="N",
-    help=f"With --live-judges, how often to ask each.  [default: {TRIALS}]",
-)
+@flags.switch("--keep", "Keep each probe's world, and print its path.")
+@flags.switch("--strict", "Exit 1 for concerns too.")
+@flags.switch("--live-judges", "Run the judges that need a model. Paid.")
+@flags.count("--trials", 1, 99, f"With --live-judges, how often to ask each.  [default: {TRIALS}]")
 @flags.budget
-@click.option("--dry-run", is_flag=True, help="With --live-judges, print the price and stop.")
+@flags.switch("--dry-run", "With --live-judges, print the price and stop.")
 @flags.as_json
 @flags.no_isolation
 @flags.corpus
@@ -63,20 +53,12 @@ def command(
     *,
     name: str | None,
     every: bool,
-    only: tuple[str, ...],
-    auto: bool,
-    max_mutants: int | None,
-    seed: int | None,
-    keep: bool,
     strict: bool,
-    live_judges: bool,
-    trials: int | None,
-    budget: float | None,
     dry_run: bool,
     as_json: bool,
-    no_isolation: bool,
     corpus_folder: Path | None,
     verbosity: Verbosity,
+    **asked: Any,
 ) -> int:
     """Rehearse CELL with right and wrong teams, and see whether its judges can tell them apart.
 
@@ -84,31 +66,23 @@ def command(
     """
     if every == (name is not None):
         raise click.UsageError("Name one cell, or give --all.")
-    _require("CELL", not every, {"--probe": only or None})
-    _require("--auto", auto, {"--max-mutants": max_mutants, "--seed": seed})
-    paying = {"--trials": trials, "--budget": budget, "--dry-run": dry_run or None}
-    _require("--live-judges", live_judges, paying)
-    settings = Settings(
-        only=only,
-        keep=keep,
-        no_isolation=no_isolation,
-        live_judges=live_judges,
-        trials=trials or TRIALS,
-        budget=budget,
-        auto=auto,
-        most_mutants=max_mutants or MOST_MUTANTS,
-        seed=seed or 0,
-        show_runs=verbosity is Verbosity.VERBOSE,
-    )
+    _require("CELL", not every, {"probe": asked["only"] or None}, "probe")
+    _require("--auto", asked["auto"], asked, "max_mutants", "seed")
+    _require("--live-judges", asked["live_judges"], asked, "trials", "budget")
+    _require("--live-judges", asked["live_judges"], {"dry_run": dry_run or None}, "dry_run")
+    asked["show_runs"] = verbosity is Verbosity.VERBOSE
+    settings = Settings(**{name: value for name, value in asked.items() if value is not None})
     file, corpus = (
         (None, Corpus.require(corpus_folder)) if name is None else find_cell(name, corpus_folder)
     )
 
     session = ProbeSession(corpus, file, settings)
     if dry_run:
-        show(_priced(session.bill()) if as_json else price_report(session.bill()))
+        bill = session.bill()
+        priced = {"schema": SCHEMA, "judges": bill, "estimate_usd": sum_usd(c.usd for c in bill)}
+        show(codec.to_json(priced) if as_json else price_report(bill))
         return 0
-    if live_judges:
+    if settings.live_judges:
         say(price_report(session.bill()))
 
     def on_report(report: ProbeReport) -> None:
@@ -119,7 +93,9 @@ def command(
         with watching(verbosity) as observer:
             reports = session.run(interrupts, observer, on_report)
         if as_json:
-            show(codec.to_json(_all(reports) if every else reports[0]))
+            verdict = ladder.highest(report.verdict for report in reports)
+            whole = {"schema": SCHEMA, "verdict": verdict, "cells": reports}
+            show(codec.to_json(whole if every else reports[0]))
         elif every:
             show(corpus_summary(reports, strict=strict))
     if session.stopped:
@@ -127,21 +103,7 @@ def command(
     return max(report.exit_code(strict=strict) for report in reports)
 
 
-def _require(needed: str, given: bool, dependents: Mapping[str, object]) -> None:
-    for flag, value in dependents.items():
-        if value is not None and not given:
-            raise click.UsageError(f"{flag} needs {needed}.")
-
-
-def _priced(bill: list[Charge]) -> str:
-    estimate = sum_usd(charge.usd for charge in bill)
-    data = {"schema": SCHEMA, "judges": codec.encode(bill), "estimate_usd": estimate}
-    return json.dumps(data, indent=2)
-
-
-def _all(reports: Sequence[ProbeReport]) -> dict[str, object]:
-    return {
-        "schema": SCHEMA,
-        "verdict": ladder.highest(report.verdict for report in reports),
-        "cells": reports,
-    }
+def _require(needed: str, given: bool, asked: Mapping[str, object], *dependents: str) -> None:
+    for name in dependents:
+        if asked[name] is not None and not given:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs {needed}.")

@@ -1,7 +1,5 @@
 """`cellrun ps`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,7 +38,6 @@ def _lines(run: RunStatus) -> Iterator[str]:
     rows = []
     for seat in run.seats:
         spend = (dollars(seat.api_equivalent_usd), one_line(seat.model)) if seat.model else ("", "")
-        rows.append(
-            (seat.id, seat.state, clock(seat.state_seconds), f"{seat.messages_sent} sent", *spend)
-        )
+        sent = f"{seat.messages_sent} sent"
+        rows.append((seat.id, seat.state, clock(seat.state_seconds), sent, *spend))
     yield from aligned(rows, "  ", right=(2, 3, 4))

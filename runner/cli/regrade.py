@@ -1,7 +1,5 @@
 """`cellrun regrade`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click
@@ -14,10 +12,9 @@ from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.folder import RunFolder
 from runner.evidence.verdict import ExitCode
 from runner.judge.scores import blank_record, read_scores
-from runner.report.text.regrade import regrade_report
-from runner.run.regrade import judged_receipt
+from runner.report.text.run import regrade_report
+from runner.run.regrade import cell_today, judge_named, judged_receipt, regrade_order
 from runner.run.request import Regrade
-from runner.run.stored import cell_today, judge_named, regrade_order
 from runner.run.worker import perform
 from runner.schedule.night.state import find_any_run
 from runner.util.aio.interrupts import Interrupts
@@ -26,13 +23,10 @@ from runner.util.aio.interrupts import Interrupts
 @click.command("regrade")
 @click.argument("run", metavar="RUN", shell_complete=completion.runs)
 @click.option("--judge", metavar="NAME", help="Run only this judge, and show all of its output.")
-@click.option(
-    "--scores",
-    type=click.Path(path_type=Path, dir_okay=False),
-    metavar="FILE",
-    help="A person's scores, for the rubric judges to take in place of a model's.",
+@flags.path(
+    "--scores", help="A person's scores, for the rubric judges to take in place of a model's."
 )
-@click.option("--blank-scores", is_flag=True, help="Print a blank record for --scores, and stop.")
+@flags.switch("--blank-scores", "Print a blank record for --scores, and stop.")
 @flags.budget
 @flags.as_json
 @verbosity
@@ -69,16 +63,11 @@ def command(
     chosen = judge_named(cell, judge) if judge is not None else None
     asked = Regrade((chosen.id,) if chosen else None, scores)
     with Interrupts() as interrupts:
-        preparing = regrade_order(
-            source, cell, corpus, asked, budget=budget, no_isolation=no_isolation
-        )
+        preparing = regrade_order(source, cell, corpus, asked, budget, no_isolation)
         with watching(verbosity) as observer, preparing as order:
             receipt = perform(order, interrupts, observer)
         folder = RunFolder(order.workplace.runs / receipt.run_id)
         edited = digests(cell).world != earlier.digests.world
-        show(
-            receipt.to_json()
-            if as_json
-            else regrade_report(earlier, receipt, folder, chosen, world_edited=edited)
-        )
+        report = regrade_report(earlier, receipt, folder, chosen, world_edited=edited)
+        show(receipt.to_json() if as_json else report)
     return receipt.exit_code

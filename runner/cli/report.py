@@ -1,7 +1,5 @@
 """`cellrun report`."""
 
-from __future__ import annotations
-
 import os
 import webbrowser
 from dataclasses import replace
@@ -13,8 +11,7 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import completion, flags
 from runner.cli.output import say, show
-from runner.report.html.night import night_scope
-from runner.report.html.overview import corpus_scope, overview_page
+from runner.report.html.overview import corpus_scope, night_scope, overview_page
 from runner.report.html.run_page import run_page
 from runner.schedule.night.state import StateFolder, find_any_run
 from runner.util.errors import UserError
@@ -26,13 +23,8 @@ PAGE = "report.html"
 
 @click.command("report")
 @click.argument("written", metavar="[RUN]", required=False, shell_complete=completion.runs)
-@click.option("--night", is_flag=True, help="The latest night, with a page for each of its runs.")
-@click.option(
-    "--state-dir",
-    type=click.Path(path_type=Path, file_okay=False),
-    metavar="DIR",
-    help="The night that has this state folder.",
-)
+@flags.switch("--night", "The latest night, with a page for each of its runs.")
+@flags.path("--state-dir", folder=True, help="The night that has this state folder.")
 @click.option(
     "-o",
     "--output",
@@ -40,7 +32,7 @@ PAGE = "report.html"
     metavar="FILE",
     help="Where to write it, if not beside what it is about. `-` is stdout.",
 )
-@click.option("--open", "browse", is_flag=True, help="Open it in your browser.")
+@flags.switch("--open", "browse", "Open it in your browser.")
 @flags.corpus
 def command(
     *,

@@ -1,7 +1,5 @@
 """`cellrun shell`."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from runner.cli import completion, flags
 from runner.cli.output import say
 from runner.debug.shell import open_shell, world_for_shell
 from runner.evidence.receipt import read_receipt
-from runner.run.stored import cell_today
+from runner.run.regrade import cell_today
 from runner.schedule.night.state import find_any_run
 from runner.util.text import one_line
 
@@ -20,13 +18,13 @@ from runner.util.text import one_line
 @click.command("shell")
 @click.argument("written", metavar="RUN", shell_complete=completion.runs)
 @click.option("-c", "script", metavar="COMMAND", help="Run this, and exit with its code.")
-@click.option("--kept", is_flag=True, help="Copy the catalog that --keep left, as it is now.")
+@flags.switch("--kept", "Copy the catalog that --keep left, as it is now.")
 @flags.corpus
 def command(*, written: str, script: str | None, kept: bool, corpus_folder: Path | None) -> int:
     """Open bash in a fresh copy of the world of RUN, with the judges' environment.
 
     RUN is a run id, the start of one, a cell's name or `last`. Nothing is kept, and nothing is
-    paid for: `claude` and `codex` are stand-ins.
+    paid for: every agent CLI is a stand-in.
     """
     here = Corpus.here(corpus_folder)
     run = find_any_run(here, written)

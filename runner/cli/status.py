@@ -1,7 +1,5 @@
 """`cellrun status`."""
 
-from __future__ import annotations
-
 import datetime
 import json
 from pathlib import Path
@@ -24,11 +22,11 @@ SCHEMA = 1
 
 @click.command("status")
 @click.argument("path", required=False)
-@click.option("--matrix", is_flag=True, help="Show each seat's and agent's role, model and tools.")
-@click.option(
+@flags.switch("--matrix", "Show each seat's and agent's role, model and tools.")
+@flags.path(
     "--state-dir",
-    type=click.Path(path_type=Path, file_okay=False, exists=True),
-    metavar="DIR",
+    folder=True,
+    exists=True,
     help="The night's state folder, if not .eval-runs/overnight.",
 )
 @flags.as_json

@@ -1,7 +1,5 @@
 """What the commands that step into a run share: finding it, and naming a seat."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

@@ -1,7 +1,5 @@
 """`cellrun up`."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 
@@ -27,7 +25,7 @@ def target_for(name: str, host: str | None, corpus_folder: Path | None) -> Catal
 
 @click.command("up")
 @click.argument("name", metavar="CATALOG|CELL")
-@click.option("--once", is_flag=True, help="Start what is missing, and exit.")
+@flags.switch("--once", "Start what is missing, and exit.")
 @click.option(
     "--interval",
     type=click.FloatRange(min=0, max=86400, min_open=True),
@@ -70,8 +68,6 @@ def command(
     hosting.supply_tools(target)
     say(printable(f"catalog: {target.root}"))
     say(printable(f"The agents run until `cellrun down {shlex.quote(name)}`."))
-    return (
-        supervision.pass_once(target)
-        if once
-        else supervision.loop(target, interval, grace, log_format)
-    )
+    if once:
+        return supervision.pass_once(target)
+    return supervision.loop(target, interval, grace, log_format)

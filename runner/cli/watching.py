@@ -1,7 +1,5 @@
 """Showing a run as it goes. A thread does the writing, so a slow terminal cannot stall the run."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import enum
@@ -12,14 +10,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from runner.cli.flags import F
 from runner.evidence.events import Event, Observer, Payer, Remark, RunFinished
 from runner.report.text.progress import progress_line
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from runner.report.live import LiveView
+
 
 _URGENT = (RunFinished, Remark)
 """The caller prints right after these."""
@@ -71,12 +72,6 @@ def watching(verbosity: Verbosity | None = None) -> Iterator[Observer]:
         relay.close()
 
 
-class _View(Protocol):
-    def on_event(self, event: Event, at: float) -> None: ...
-    def draw(self) -> None: ...
-    def close(self) -> None: ...
-
-
 class _Stderr(io.StringIO):
     """Unbuffered, so that a write which never returns holds no lock that the exit needs."""
 
@@ -116,9 +111,7 @@ class _Relay:
     def __init__(self, verbosity: Verbosity) -> None:
         self._verbosity = verbosity
         self._stream = _Stderr()
-        self._waiting: collections.deque[tuple[Event, float]] = collections.deque(
-            maxlen=_MOST_WAITING
-        )
+        self._waiting = collections.deque[tuple[Event, float]](maxlen=_MOST_WAITING)
         self._changed = threading.Condition()
         self._drawing = False
         self._closing = False
@@ -179,7 +172,7 @@ class _Relay:
         last = self._waiting[-1][0] if self._waiting else None
         return self._closing or isinstance(last, _URGENT)
 
-    def _view(self, *, live: bool) -> _View:
+    def _view(self, *, live: bool) -> "_PlainView | LiveView":
         verbose = self._verbosity is Verbosity.VERBOSE
         if not live:
             return _PlainView(self._stream, verbose=verbose)

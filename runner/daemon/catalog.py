@@ -74,12 +74,8 @@ class Catalog:
             pty_root = self.pty_root
         except UserError:
             pty_root = self.root / "pty"
-        folders = {
-            "CATALOG": self.root,
-            "ST_ROOT": self.root,
-            "PTY_ROOT": pty_root,
-            "ST_HOOKS": self.target.hooks.folder(),
-        }
+        folders = {"CATALOG": self.root, "ST_ROOT": self.root, "PTY_ROOT": pty_root}
+        folders["ST_HOOKS"] = self.target.hooks.folder()
         return {name: str(folder) for name, folder in folders.items()}
 
     @functools.cached_property
@@ -109,9 +105,7 @@ class Catalog:
 
     def find(self, name: str) -> Agent | None:
         """By bus id, or by identity with this host's agents first."""
-        found = (
-            each for each in (*self.local, *self.agents) if name in (each.bus_id, each.identity)
-        )
+        found = (it for it in (*self.local, *self.agents) if name in (it.bus_id, it.identity))
         return next(found, None)
 
     def _without_duplicates(self) -> Iterator[Agent]:

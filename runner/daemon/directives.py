@@ -1,7 +1,5 @@
 """An agent's `render` block, turned into operations. Sources are read, and nothing is written."""
 
-from __future__ import annotations
-
 import enum
 import errno
 import json
@@ -95,11 +93,8 @@ def conflicts(renderings: Iterable[Rendering]) -> list[Conflict]:
         for each in rendering.operations:
             if each.path and rendering.agent.workspace:
                 effects[each.path].setdefault(rendering.agent.bus_id, []).append(each.effect)
-    return [
-        Conflict(path, tuple(sorted(owners)))
-        for path, owners in sorted(effects.items())
-        if len({tuple(each) for each in owners.values()}) > 1
-    ]
+    differing = (at for at, owners in effects.items() if len({*map(tuple, owners.values())}) > 1)
+    return [Conflict(path, tuple(sorted(effects[path]))) for path in sorted(differing)]
 
 
 def read_json(text: str | bytes) -> Any:
@@ -145,9 +140,8 @@ class _Reader:
 
     def read(self, node: Node) -> Iterator[Operation]:
         if node.name not in (known := [each.value for each in Directive]):
-            raise node.error(
-                f"unknown render directive `{node.name}`", suggestion(node.name, known)
-            )
+            hint = suggestion(node.name, known)
+            raise node.error(f"unknown render directive `{node.name}`", hint)
         match directive := Directive(node.name):
             case Directive.GIT_EXCLUDE:
                 for pattern in map(self._expand, node.texts()):
@@ -215,9 +209,7 @@ class _Reader:
 
 
 def _destination_and_text(node: Node) -> tuple[str, str]:
-    if node.name != Directive.ENSURE_LINE and (
-        content := node.allow("content").optional("content")
-    ):
+    if node.name != "ensure-line" and (content := node.allow("content").optional("content")):
         return node.label(), content.text()
     destination, text = node.shape(2).texts()
     return destination, text

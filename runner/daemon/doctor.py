@@ -1,7 +1,5 @@
 """Whether a catalog's agents are well on this host. Nothing is changed."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator
@@ -69,10 +67,7 @@ def _presence(catalog: Catalog, agent: Agent) -> Check:
 
 
 def _retirement(agent: Agent, snapshot: Observations) -> Check:
-    present = [
-        f"{task.id} ({'alive' if snapshot[task.id].alive else 'dead'})"
-        for task in agent.tasks
-        if task.id in snapshot
-    ]
+    found = ((task.id, snapshot[task.id]) for task in agent.tasks if task.id in snapshot)
+    present = [f"{name} ({'alive' if seen.alive else 'dead'})" for name, seen in found]
     label = f"{agent.bus_id} retirement complete (all declared tasks absent)"
     return Check(label, f"still present: {', '.join(present)}" if present else None)

@@ -4,8 +4,6 @@ A task's record is `<task id>.pid`, as in st2. Beside it, `.<task id>.owner` say
 started it and when, so that neither a reused pid nor another catalog's task is taken for it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json
@@ -22,8 +20,9 @@ from runner.daemon.reconcile import Observed
 from runner.sandbox import processes
 from runner.sandbox.systemd import in_scope
 from runner.spec.agent import TaskKind
+from runner.util import quickjson
 from runner.util.errors import UserError
-from runner.util.files import read_regular, write_atomic
+from runner.util.files import read_or_empty, write_atomic
 
 SCHEMA = 1
 
@@ -107,8 +106,7 @@ def _owner_file(record: Path) -> Path:
 
 
 def _read_owner(record: Path) -> _Owner | None:
-    with contextlib.suppress(OSError, ValueError):
-        match json.loads(read_regular(_owner_file(record), 1 << 16)):
-            case {"schema": 1, "catalog": str(catalog), "pid": int(pid), "birth": str(birth)}:
-                return _Owner(catalog, pid, birth)
+    match quickjson.object_in(read_or_empty(_owner_file(record), 1 << 16)):
+        case {"schema": 1, "catalog": str(catalog), "pid": int(pid), "birth": str(birth)}:
+            return _Owner(catalog, pid, birth)
     return None

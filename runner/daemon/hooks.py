@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from runner import __version__
+from runner.util import codec, quickjson
 from runner.util.errors import UserError
-from runner.util.files import read_regular, write_atomic
+from runner.util.files import read_regular
 from runner.util.text import read_text
 from runner.world.toolbox import HOOK_SCRIPTS, hook_script, install_hooks
 
@@ -54,8 +55,8 @@ class Hooks:
         install_hooks(folder)
         for name in HOOK_SCRIPTS:
             (folder / name).chmod(0o755)
-        _write(folder / _MANIFEST, manifest)
-        _write(self.receipt, manifest | {"version": __version__})
+        codec.write(folder / _MANIFEST, manifest, indent=2)
+        codec.write(self.receipt, manifest | {"version": __version__}, indent=2)
         return folder
 
     def verify(self) -> Path:
@@ -135,15 +136,7 @@ def _is_older(version: str) -> bool:
 def _read(path: Path) -> dict[str, Any]:
     if not path.exists():
         raise UserError(f"{path} is missing", _INSTALL)
-    try:
-        fields: dict[str, Any] = json.loads(read_text(path, _LARGEST_FILE))
-    except (ValueError, RecursionError):
-        fields = {}
-    match fields:
+    match fields := quickjson.object_in(read_text(path, _LARGEST_FILE).encode()):
         case {"schema": 1, "hookset": str(name), "files": dict()} if _SET.fullmatch(name):
             return fields
     raise UserError(f"{path} does not describe a hook set of schema {SCHEMA}", _INSTALL)
-
-
-def _write(path: Path, fields: Mapping[str, Any]) -> None:
-    write_atomic(path, json.dumps(fields, indent=2) + "\n")

@@ -1,7 +1,5 @@
 """What `cellrun up` supplies that a run would: tools, hooks, and a lasting world for a cell."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

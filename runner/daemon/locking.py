@@ -1,7 +1,5 @@
 """One pass at a time in a catalog, and one supervisor for each of its hosts."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator

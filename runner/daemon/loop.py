@@ -1,24 +1,27 @@
 """The supervisor's loop. It owns no task: whatever ends it, they run on for the next to adopt."""
 
-from __future__ import annotations
-
+import contextlib
 import os
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import anyio
 
 from runner.daemon.catalog import Catalog, CatalogTarget
 from runner.daemon.locking import HostLock, turn
 from runner.daemon.pacing import Pacing
-from runner.daemon.passes import PassReport, run_pass
+from runner.daemon.passes import PassReport, run_pass, task_lines
 from runner.sandbox.exits import any_exit
 from runner.sandbox.family import reap
 from runner.spec import listing
 from runner.util.aio.interrupts import Interrupts
 from runner.util.aio.watch import Watch
+from runner.util.log import LogFormat, make_logger
+from runner.util.text import printable
 
 _SETTLE = 0.1
 """How long files must rest before they are read, and how long exits are gathered."""
@@ -96,3 +99,35 @@ def _look(catalog: Catalog, watch: Watch) -> Mapping[str, str]:
         if folder in holding or not listing.is_work(os.path.join(folder, ""), declared.workspaces):
             watch.add(folder)
     return listing.current_stamps(root, declared.workspaces)
+
+
+class PassLog:
+    """Without a format it prints what st2 does, with problems on standard error."""
+
+    def __init__(self, target: CatalogTarget, log_format: str | None) -> None:
+        style = LogFormat(log_format) if log_format else _as_st2_does
+        self._log = make_logger(_write, style, host=target.host, catalog=str(target.root))
+        self._last: PassReport | None = None
+
+    def log(self, report: PassReport) -> None:
+        last, self._last = self._last, report
+        if not last or report.is_news_after(last):
+            self._log.info("reconcile pass", tasks=report.tasks)
+        old = {*last.warnings, *last.errors} if last else set()
+        for say, texts in ((self._log.warning, report.warnings), (self._log.error, report.errors)):
+            for text in (each for each in texts if each not in old):
+                say(text)
+
+
+def _as_st2_does(_logger: object, level: str, entry: Mapping[str, Any]) -> str:
+    if level != "info":
+        return f"{level}: {printable(entry['event'])}"
+    heading = f"{entry['timestamp']} {entry['event']} on host '{entry['host']}':"
+    return "\n".join([heading, *task_lines(entry["tasks"])])
+
+
+def _write(line: str) -> None:
+    """A closed pipe or a full disk is no reason to stop supervising."""
+    with contextlib.suppress(OSError):
+        stream = sys.stderr if line.startswith(("warning:", "error:")) else sys.stdout
+        print(line, file=stream, flush=True)

@@ -1,7 +1,5 @@
 """The loop's memory: how soon a dead task may come back, and when it is given up on."""
 
-from __future__ import annotations
-
 import enum
 import math
 from dataclasses import dataclass, field, replace

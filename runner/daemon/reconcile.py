@@ -1,7 +1,5 @@
 """What to do about each task: a pure function of what is declared and what is observed."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

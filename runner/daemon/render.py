@@ -1,7 +1,5 @@
 """Writing into workspaces. An agent's whole result is worked out and checked before any write."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Sequence
@@ -88,9 +86,8 @@ def with_line(data: bytes, line: bytes) -> bytes:
 
 def _apply(catalog: Catalog, rendering: Rendering, result: Rendered) -> None:
     agent = rendering.agent
-    if (rendering.needs_hooks or _trusts_hooks(agent)) and (
-        error := catalog.target.hooks.problem()
-    ):
+    uses_hooks = rendering.needs_hooks or _trusts_hooks(agent)
+    if uses_hooks and (error := catalog.target.hooks.problem()):
         raise UserError(f"it needs a verified hook set: {error.message}", error.hint)
     if rendering.errors:
         raise UserError("; ".join(rendering.errors))
@@ -106,9 +103,8 @@ def _apply(catalog: Catalog, rendering: Rendering, result: Rendered) -> None:
                 f"{workspace} is in no git repository that can be written to"
             )
         else:
-            result.notes.append(
-                f"{agent.identity}: {_NOTES[operation.directive]} {operation.subject}"
-            )
+            done = _NOTES[operation.directive]
+            result.notes.append(f"{agent.identity}: {done} {operation.subject}")
 
 
 def _changes(operations: Sequence[Operation]) -> dict[Path, _Content]:

@@ -1,7 +1,5 @@
 """Observing, launching, stopping and collecting tasks of either kind."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from runner.daemon.catalog import TASK_MARK, Catalog
@@ -47,11 +45,8 @@ class Runtime:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_STOPS_AT_ONCE) as pool:
-            kills = {
-                step.task.id: pool.submit(self._terminals.stop, step.task.id)
-                for step in steps
-                if not _is_exec(step)
-            }
+            in_terminals = (step.task.id for step in steps if not _is_exec(step))
+            kills = {task: pool.submit(self._terminals.stop, task) for task in in_terminals}
             processes.end_groups([step.pid for step in steps if step.pid and _is_exec(step)])
         self.sweep(steps)
         failures = {}
@@ -65,13 +60,8 @@ class Runtime:
 
     def sweep(self, steps: Sequence[TaskStep]) -> None:
         """End what these tasks left in their process groups, such as one that outlived its pty."""
-        processes.end_groups(
-            [
-                step.pid
-                for step in steps
-                if step.pid and processes.group_has(step.pid, self._marks(step))
-            ]
-        )
+        groups = ((step.pid, self._marks(step)) for step in steps if step.pid)
+        processes.end_groups([pid for pid, marks in groups if processes.group_has(pid, marks)])
 
     def collect(self, step: TaskStep) -> None:
         """Delete a dead record. The logs go too, unless the task is about to come back."""

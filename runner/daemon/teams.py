@@ -1,7 +1,5 @@
 """A team file, such as a cell's, as agents for the daemon. Its `eval` block plays no part."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from runner.spec.agent import MAIN_TASK, Agent, AgentTask, Code, Issue, TaskKind, ding_task
@@ -41,14 +39,8 @@ def read_team(path: Path, host: str) -> Declarations:
         tasks = [AgentTask(MAIN_TASK, seat.id, TaskKind.PTY, seat.command, tags=tags, env=seat.env)]
         tasks += [ding_task(seat.id, seat.env)] if seat.ding else []
         tasks += [
-            AgentTask(
-                each.id.removeprefix(f"{seat.id}."),
-                each.id,
-                TaskKind.EXEC,
-                each.command,
-                env=each.env,
-            )
-            for each in seat.tasks
+            AgentTask(it.id[len(seat.id) + 1 :], it.id, TaskKind.EXEC, it.command, env=it.env)
+            for it in seat.tasks
         ]
         workspace = f"$CATALOG/{seat.workspace.replace('$', '$$')}"
         agents.append(

@@ -1,7 +1,5 @@
 """Tasks in terminals, reached only through the `pty` on PATH, which a cell may substitute."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -87,6 +85,5 @@ class Terminals:
 
 
 def _observed(status: object, pid: object) -> Observed:
-    return Observed(
-        TaskKind.PTY, status == "running", pid if type(pid) is int and pid > 1 else None
-    )
+    pid = pid if type(pid) is int and pid > 1 else None
+    return Observed(TaskKind.PTY, status == "running", pid)

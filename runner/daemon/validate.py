@@ -1,7 +1,5 @@
 """Everything that is wrong with a catalog, found without changing or starting anything."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

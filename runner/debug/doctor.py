@@ -1,7 +1,5 @@
 """Finding out, for free, whether this machine can run cells."""
 
-from __future__ import annotations
-
 import enum
 import os
 import re
@@ -71,9 +69,8 @@ def examine(policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
     yield _isolation(policy)
     for harness in HARNESSES.values():
         if not (cli := find_cli(harness.name, Mode.LIVE)):
-            yield Diagnosis(
-                harness.name, Condition.WARNING, "not on PATH", harness.how_to_install()
-            )
+            fix = harness.how_to_install()
+            yield Diagnosis(harness.name, Condition.WARNING, "not on PATH", fix)
             continue
         yield _version(harness, cli)
         yield _login(harness, policy)

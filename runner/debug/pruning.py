@@ -1,7 +1,5 @@
 """Deciding which runs and kept catalogs are old enough to go, and removing them."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time
@@ -20,6 +18,7 @@ from runner.schedule.night.state import StateFolder
 from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.locks import is_locked, lock_folder
+from runner.util.trees import files_below
 from runner.world.scratch import PREFIX, sweep
 
 
@@ -46,9 +45,7 @@ def prune(
     """What was chosen, and the size of each folder that went, or would go."""
     # A killed `eval` or night has yet to put these in the ledger.
     journals = (StateFolder.of(corpus).journal(corpus, rehearsed=each) for each in (False, True))
-    owed = pending_runs(corpus) | {
-        a.run_id for each in journals for a in each.read() if not a.settled
-    }
+    owed = pending_runs(corpus) | {a.run_id for j in journals for a in j.read() if not a.settled}
     runs = (run for run in runs_below(corpus.runs) if not (run.run_id in owed or is_in_use(run)))
     now = time.time()
     pruning = choose(
@@ -110,12 +107,9 @@ def choose(
 
 
 def size_of(folder: Path) -> int:
-    size = 0
-    for parent, _, files in os.walk(folder):
-        for name in files:
-            with contextlib.suppress(OSError):
-                size += os.lstat(os.path.join(parent, name)).st_size
-    return size
+    with contextlib.suppress(OSError):
+        return sum(path.lstat().st_size for path in files_below(folder))
+    return 0
 
 
 def remove_unless_in_use(folder: Path) -> bool:

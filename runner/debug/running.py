@@ -1,7 +1,5 @@
 """Finding runs, wherever their folders are, and the seats of those that are running."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator, Sequence

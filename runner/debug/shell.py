@@ -1,7 +1,5 @@
 """A shell in the world that a run left, with a judge's environment and under a judge's sandbox."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shlex
@@ -24,7 +22,7 @@ from runner.run.context import RunContext
 from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
 from runner.run.regrade import restore
-from runner.run.request import Order, Regrade, RunRequest, Workplace
+from runner.run.request import Order, Regrade, RunRequest
 from runner.sandbox.jobs import Command, Spawner
 from runner.util.aio.channel import read_some, write_all
 from runner.util.aio.interrupts import Interrupts
@@ -33,7 +31,6 @@ from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.locks import is_locked
 from runner.world.scratch import Scratch
-from runner.world.snapshot import Snapshot
 from runner.world.store import copy_world
 
 
@@ -69,8 +66,7 @@ def open_shell(
             copy_world(world, holder.catalog)
         # There is no snapshot, so that a judge can be edited and tried again from the shell.
         request = RunRequest(cell=cell.name, mode=Mode.STAND_IN, timeout=LONGEST, regrade=Regrade())
-        workplace = Workplace(corpus.root, holder.temporary)
-        plan = make_plan(Order(request, Snapshot.in_place(cell, corpus), workplace))
+        plan = make_plan(Order.in_place(request, cell, corpus, holder.temporary))
 
         async def flow(run: RunContext) -> None:
             restore(run, source, read_receipt(source.receipt))

@@ -1,19 +1,25 @@
 """One notice for each message, in order, until it has been heard."""
 
-from __future__ import annotations
-
 import contextlib
+import re
 from typing import NoReturn, Protocol
 
 import anyio
 
 from runner.bus import presence
 from runner.bus.box import Box, read
-from runner.ding.notice import BACKLOG, notice_for
+from runner.bus.message import Message
+from runner.bus.names import short_id
 from runner.util.aio.cue import Cue
+from runner.util.text import one_line
 
 _RENEW_PRESENCE_EVERY = 300.0
 _RECHECK_DND_EVERY = 1.0
+BACKLOG = "[DING] unread st2 messages remain; check your inbox"
+
+# `@file` attaches a file and `$name` loads a skill. Their full-width twins do neither.
+_MENTION = re.compile(r"(?<![A-Za-z0-9])(?:@|\$(?=[A-Za-z_]))")
+_TWINS = {"@": "\uff20", "$": "\uff04"}
 
 
 class DingTarget(Protocol):
@@ -69,11 +75,8 @@ class DingQueue:
     async def _deliver_each(self, names: list[str]) -> None:
         told = self._told
         for name in names:
-            if (
-                told is not self._told
-                or not self._target.accepts_notice()
-                or self._do_not_disturb()
-            ):
+            restarted = told is not self._told
+            if restarted or not self._target.accepts_notice() or self._do_not_disturb():
                 return
             if not (message := read(self._box.inbox, name)):
                 told.add(name)
@@ -97,3 +100,17 @@ class DingQueue:
 
     def _do_not_disturb(self) -> bool:
         return presence.read_status(self._box) == "dnd"
+
+
+def notice_for(message: Message) -> str:
+    """The fixed start and end keep a sender's text from making a command or opening a popup."""
+    subject = _inert(message.subject, 160) or "(no subject)"
+    sender = _inert(message.sender, 80) or "unknown"
+    return (
+        f"[DING] new st2 message: [id:{short_id(message.name)}] {subject} (from {sender}); "
+        "check your inbox"
+    )
+
+
+def _inert(text: str | None, limit: int) -> str:
+    return _MENTION.sub(lambda found: _TWINS[found[0]], one_line(text or "", limit))

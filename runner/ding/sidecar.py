@@ -1,7 +1,6 @@
 """DING as a process of its own, typing through whichever `pty` is on PATH."""
 
-from __future__ import annotations
-
+import functools
 import os
 import re
 import signal
@@ -13,8 +12,7 @@ from pathlib import Path
 import anyio
 
 from runner.bus.box import Box
-from runner.ding.notice import BACKLOG
-from runner.ding.queue import DingQueue
+from runner.ding.queue import BACKLOG, DingQueue
 from runner.terminal.keys import pasted
 from runner.terminal.registry import default_root
 from runner.util.aio.watch import Watch
@@ -94,9 +92,8 @@ async def run_sidecar(box: Box, terminal: str, interval: float) -> None:
                 queue.cue.give()
 
         async def follow_terminal() -> None:
-            await _outlive(
-                target, queue, interval, lambda: tasks.start_soon(queue.keep_presence_fresh)
-            )
+            keep_fresh = functools.partial(tasks.start_soon, queue.keep_presence_fresh)
+            await _outlive(target, queue, interval, keep_fresh)
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:

@@ -164,9 +164,11 @@ class Noticed(Event, kind="notice"):
 
 
 class Aborted(Event, kind="aborted"):
+    """Why a run is INVALID."""
+
     reason: Reason
     detail: str
-    seat: str | None
+    seat: str | None = None
 
 
 class TeamEnded(Event, kind="ended"):
@@ -228,9 +230,7 @@ class UnknownEvent(Event, kind=""):
 
     @property
     def details(self) -> dict[str, Any]:
-        return {
-            key: value for key, value in self.row.items() if key not in ("at", "elapsed", "schema")
-        }
+        return {key: value for key, value in self.row.items() if key not in _FRAME[1:]}
 
 
 def event_of(row: dict[str, Any]) -> Event:

@@ -1,7 +1,5 @@
 """A run's folder, and finding one from what the user typed."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

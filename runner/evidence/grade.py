@@ -1,7 +1,5 @@
 """What a rubric judge found, as a receipt keeps it."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """The supervisor's own record of the bus. What the team later does to a file cannot change it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,9 +30,5 @@ def read_deliveries(path: Path) -> list[Delivery]:
         return []
     with path.open(encoding="utf-8") as file:
         rows = [json.loads(line) for line in file if line.endswith("\n")]
-    return [
-        Delivery(
-            row["at"], row["to"], Message(row["filename"], row["raw"]), bool(row.get("by_runner"))
-        )
-        for row in rows
-    ]
+    found = ((row, Message(row["filename"], row["raw"])) for row in rows)
+    return [Delivery(row["at"], row["to"], it, bool(row.get("by_runner"))) for row, it in found]

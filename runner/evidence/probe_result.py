@@ -1,16 +1,21 @@
-"""What probing a cell found. docs/probes.md describes each field."""
+"""What probing a cell found. docs/reference/probes.md describes each field."""
 
-from __future__ import annotations
-
+import datetime
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests
 from runner.cell.probes import SCORED, Gate, ProbeClass, ProbeSeverity
 from runner.evidence.verdict import ExitCode
+from runner.util import codec
 
 SCHEMA = 1
+_HINT = "delete it, and run `cellrun probe` again"
+_VARYING = ("output", "catalog", "run", "spent_usd")
+"""Left out, so that the same cell gives the same bytes on any machine."""
 
 
 class ProbeState(enum.StrEnum):
@@ -152,12 +157,52 @@ class ProbeReport:
     def fails_strict(self) -> bool:
         """Whether a concern is the cell's own fault, and not a want of evidence."""
         excused = (Cause.TOO_FEW_TRIALS, Cause.UNREACHED, Cause.NOT_EXERCISED)
-        return any(
-            r.verdict is ProbeVerdict.CONCERNS and r.cause not in excused for r in self.reasons
-        )
+        concerns = (each for each in self.reasons if each.verdict is ProbeVerdict.CONCERNS)
+        return any(each.cause not in excused for each in concerns)
 
     @property
     def strength_line(self) -> str:
         """Such as `defect 3/4 gameability - zero-action 1/1`."""
         shares = ((kind, self.strength.get(kind)) for kind in SCORED)
         return " ".join(f"{k} {s.caught}/{s.exercised}" if s else f"{k} -" for k, s in shares)
+
+
+@dataclass(frozen=True)
+class Stored:
+    report: ProbeReport
+    stale: bool
+    """The cell has changed since."""
+
+    def waiver_expired(self, today: datetime.date) -> bool:
+        until = self.report.waived_until
+        return until is not None and until < today.isoformat()
+
+
+def read_stored(corpus: Corpus, name: str, current: Digests) -> Stored | None:
+    """None for a cell that was never probed. A result with live judges wins unless it is stale."""
+    paths = [_path(corpus, name, live=live) for live in (False, True)]
+    stored = filter(Path.exists, paths)
+    reports = [codec.read(ProbeReport, path, "a probe result", SCHEMA, _HINT) for path in stored]
+    if fresh := [report for report in reports if report.digests == current]:
+        return Stored(fresh[-1], stale=False)
+    return Stored(reports[0], stale=True) if reports else None
+
+
+def store(corpus: Corpus, report: ProbeReport) -> Path:
+    path = _path(corpus, report.cell, live=report.live_judges)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    codec.write(path, _steady(codec.encode(report)), indent=1)
+    return path
+
+
+def _path(corpus: Corpus, name: str, *, live: bool) -> Path:
+    """A paid result has a folder of its own, so that no free run overwrites it."""
+    return corpus.evidence / ("probes/live" if live else "probes") / f"{name}.json"
+
+
+def _steady(data: object) -> object:
+    if isinstance(data, list):
+        return [_steady(each) for each in data]
+    if isinstance(data, dict):
+        return {key: _steady(value) for key, value in data.items() if key not in _VARYING}
+    return data

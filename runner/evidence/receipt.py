@@ -1,4 +1,4 @@
-"""The record of one run. docs/receipts.md describes each field."""
+"""The record of one run. docs/reference/results.md describes each field."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from runner.cell.owner import Owner, OwnerKind
 from runner.evidence.grade import Grade
 from runner.evidence.usage import Usage
 from runner.evidence.verdict import (
+    EXIT_CODES,
     Cleanup,
     EndedBy,
     ExitCode,
@@ -18,7 +19,6 @@ from runner.evidence.verdict import (
     Mode,
     Reason,
     Verdict,
-    exit_code_for,
 )
 from runner.sandbox.confine import Isolation
 from runner.util import codec
@@ -155,7 +155,7 @@ class Receipt:
 
     @property
     def exit_code(self) -> ExitCode:
-        return exit_code_for(self.reason)
+        return EXIT_CODES.get(self.reason, ExitCode.INVALID)
 
     def to_json(self) -> str:
         return codec.to_json(self)

@@ -1,7 +1,5 @@
 """Each repository of a world: where the team found it, and what became of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,10 +85,6 @@ def read_starts(path: Path) -> tuple[Start, ...]:
     return codec.read(Starts, path, _WHAT, SCHEMA).repositories
 
 
-def write_starts(folder: RunFolder, starts: Starts) -> None:
-    codec.write(start_file(folder), starts)
-
-
 def read_repositories(folder: RunFolder) -> tuple[RepositoryChanges, ...]:
     path = folder.path / "repositories.json"
     return codec.read(Repositories, path, _WHAT, SCHEMA).repositories if path.exists() else ()
@@ -102,9 +96,8 @@ def write_repositories(folder: RunFolder, found: Repositories) -> None:
         name = "_catalog" if repository.path == "." else repository.path
         # A name of the team's choosing may be too long, or clash. repositories.json has it all.
         try:
-            (path := folder.path / "diffs" / f"{name}.diff").parent.mkdir(
-                parents=True, exist_ok=True
-            )
+            path = folder.path / "diffs" / f"{name}.diff"
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, repository.diff.encode(errors="replace"))
         except OSError:
             continue

@@ -1,7 +1,5 @@
 """Each seat's steps, from the transcripts in a run's folder, and their export as ATIF."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,16 +9,13 @@ from typing import Any
 from runner.evidence.folder import RunFolder
 from runner.harness.scripted_transcript import TRACE, StandInTranscript, traced_steps
 from runner.harness.table import HARNESSES
-from runner.harness.transcript import Source, ToolUse, Transcript, TranscriptStep
+from runner.harness.transcript import Source, ToolUse, TranscriptStep
 from runner.util.clock import iso_time
 from runner.util.files import write_atomic
 
 ATIF_VERSION = "ATIF-v1.6"
 
-_READERS: tuple[type[Transcript], ...] = (
-    *(harness.transcript for harness in HARNESSES.values()),
-    StandInTranscript,
-)
+_READERS = [harness.transcript for harness in HARNESSES.values()] + [StandInTranscript]
 
 
 @dataclass(frozen=True)
@@ -88,12 +83,8 @@ def _atif_step(number: int, step: TranscriptStep) -> dict[str, Any]:
 
 def _trajectory(folder: Path, seat: str) -> Trajectory:
     launches = sorted(folder.glob("[0-9]*-*"))
-    transcripts = [
-        reader(path)
-        for launch in launches
-        for reader in _READERS
-        for path in sorted(launch.glob(reader.pattern))
-    ]
+    kinds = ((launch, reader) for launch in launches for reader in _READERS)
+    transcripts = [read(path) for at, read in kinds for path in sorted(at.glob(read.pattern))]
     steps = [step for transcript in transcripts for step in transcript.steps]
     steps += traced_steps(folder / TRACE) if (folder / TRACE).is_file() else []
     return Trajectory(

@@ -1,8 +1,6 @@
 """Tokens and dollars, for each spender and in total."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from runner.provider.base import ModelCall
@@ -46,8 +44,7 @@ class Spender:
     calls: Sequence[ModelCall]
 
 
-def add_up(spenders: Iterable[Spender], prices: Prices) -> Usage:
-    spenders = list(spenders)
+def add_up(spenders: Sequence[Spender], prices: Prices) -> Usage:
     seats = tuple(
         SeatUsage(
             owner=spender.owner,

@@ -88,14 +88,11 @@ class JudgeState(enum.StrEnum):
     """Its result is an earlier run's."""
 
 
-_EXIT_CODES = {
+EXIT_CODES = {
+    None: ExitCode.PASS,
     Reason.JUDGE_FAILED: ExitCode.FAIL,
     Reason.BUDGET: ExitCode.STOPPED,
     Reason.HUNG_UP: ExitCode.HUNG_UP,
     Reason.INTERRUPTED: ExitCode.INTERRUPTED,
     Reason.TERMINATED: ExitCode.TERMINATED,
 }
-
-
-def exit_code_for(reason: Reason | None) -> ExitCode:
-    return ExitCode.PASS if reason is None else _EXIT_CODES.get(reason, ExitCode.INVALID)

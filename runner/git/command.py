@@ -1,7 +1,5 @@
 """Running git. No other module starts it."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Mapping, Sequence

@@ -1,10 +1,14 @@
 """Asking git about the operator's own repositories, with the operator's settings."""
 
+import functools
+import json
 import os
+import re
 from pathlib import Path
 
 from runner.git.command import run_git
 from runner.util.errors import UserError
+from runner.util.python import PACKAGE
 
 
 def git(folder: Path, *args: str) -> str | None:
@@ -14,3 +18,23 @@ def git(folder: Path, *args: str) -> str | None:
         return os.fsdecode(run_git(folder, args, env).stdout).removesuffix("\n")
     except UserError:
         return None
+
+
+def source_state(cell_folder: Path) -> tuple[str | None, bool]:
+    """The commit that the cell's repository is at, and whether the cell differs from it."""
+    status = git(cell_folder, "status", "--porcelain=v2", "--branch", "--", ".") or ""
+    commit = re.search(r"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)
+    changed = any(not line.startswith("#") for line in status.splitlines())
+    return (commit[1], changed) if commit else (None, True)
+
+
+@functools.cache
+def runner_commit() -> str | None:
+    """The commit of the checkout that cellrun runs from, or that it was installed from."""
+    beside = Path(PACKAGE).parent
+    if (beside / ".git").exists():
+        return git(beside, "rev-parse", "HEAD")
+    for note in beside.glob("cellrun-*.dist-info/direct_url.json"):
+        commit: str | None = json.loads(note.read_bytes()).get("vcs_info", {}).get("commit_id")
+        return commit
+    return None

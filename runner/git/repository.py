@@ -58,10 +58,7 @@ class Repository:
         self, *args: str, env: Mapping[str, str] | None = None, **options: Any
     ) -> subprocess.CompletedProcess[bytes]:
         """`options` are those of `run_git`."""
-        places = {
-            "GIT_DIR": str(self.git_dir.absolute()),
-            "PATH": os.environ.get("PATH", os.defpath),
-        }
+        places = {"GIT_DIR": str(self.git_dir.absolute()), "PATH": os.getenv("PATH", os.defpath)}
         if self.work_tree:
             places["GIT_WORK_TREE"] = str(self.work_tree.absolute())
         whole = _SEALED | places | dict(env or {})

@@ -4,8 +4,6 @@ Its config, hooks and attributes can all run commands, so git never opens it. Gi
 repository of ours, which has only the other's objects and refs.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -15,7 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.git.repository import Repository
-from runner.util.files import read_regular
+from runner.util.files import read_or_empty
+from runner.util.trees import plain_files
 
 _OBJECT = re.compile(r"objects/([0-9a-f]{2}/[0-9a-f]+|pack/[^/]+\.(pack|idx))")
 _COPIED = re.compile(r"HEAD|refs/.+|packed-refs|shallow|info/exclude")
@@ -37,14 +36,4 @@ def safe_view(original: Path) -> Iterator[Repository]:
 
 def small_text(path: Path) -> str:
     """A file such as HEAD. Empty if it is missing, or is not a plain file."""
-    try:
-        return os.fsdecode(read_regular(path, _LARGEST_POINTER)).strip()
-    except OSError:
-        return ""
-
-
-def plain_files(folder: Path) -> Iterator[Path]:
-    """No link is followed."""
-    for parent, _, names in os.walk(folder):
-        paths = (Path(parent, name) for name in sorted(names))
-        yield from (path for path in paths if not path.is_symlink() and path.is_file())
+    return os.fsdecode(read_or_empty(path, _LARGEST_POINTER)).strip()

@@ -1,8 +1,7 @@
 """What the runner needs to know of a harness."""
 
-from __future__ import annotations
-
 import abc
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,8 +62,8 @@ class Contract:
     loaders: tuple[str, ...]
     """The files that the CLI reads unasked, the usual one first."""
     hook_file: str
-    hooks: Mapping[str, str]
-    """The script in $ST_HOOKS for each event. The harness's `hooks` module is what they run."""
+    events: tuple[str, ...]
+    """Those that need a hook. The harness's `hooks` module is what their scripts run."""
     persona: str | None = None
     """The file that a loader must import, if the CLI follows imports."""
     reads_above_repository: bool = False
@@ -97,6 +96,8 @@ class Harness(abc.ABC):
     prior: ClassVar[TokenCount]
     """A seat's mean use in the public compoundingtech/evals run of 2026-07-28."""
     contract: ClassVar[Contract]
+    how_to_log_in: ClassVar[str]
+    session: ClassVar[type[Session]]
     transcript: ClassVar[type[Transcript]]
     home_files: ClassVar[tuple[tuple[str, str], ...]] = ()
     """The name and text of each file that every private home holds, for scripts that edit it."""
@@ -123,9 +124,6 @@ class Harness(abc.ABC):
         """The operator's logins, best first. One with no credential or file cannot be passed on."""
 
     @abc.abstractmethod
-    def how_to_log_in(self) -> str: ...
-
-    @abc.abstractmethod
     def login_check(self, login: Login) -> tuple[str, ...] | None:
         """Arguments that exit 0 when the CLI sees `login`, if it can be asked."""
 
@@ -135,9 +133,6 @@ class Harness(abc.ABC):
 
     @abc.abstractmethod
     def setup(self, launch: Launch, site: Site) -> Setup: ...
-
-    @abc.abstractmethod
-    def session(self, config: Path) -> Session: ...
 
     @abc.abstractmethod
     def grader_command(self, model: str, effort: str | None) -> str:
@@ -159,17 +154,20 @@ class Harness(abc.ABC):
         contract = self.contract
         hooks = Path(__file__).with_name(self.name).joinpath("hooks.json").read_text("utf-8")
         loader = f"@{contract.persona}\n" if contract.persona else persona
-        return {
-            contract.persona or contract.loaders[0]: persona,
-            contract.loaders[0]: loader,
-            contract.hook_file: hooks,
-        }
+        files = {contract.persona or contract.loaders[0]: persona, contract.loaders[0]: loader}
+        return files | {contract.hook_file: hooks}
+
+    @property
+    def hook_scripts(self) -> dict[str, str]:
+        """The script in $ST_HOOKS for each event, such as `claude-session-start.sh`."""
+        events = self.contract.events
+        return {at: self.name + re.sub("(?=[A-Z])", "-", at).lower() + ".sh" for at in events}
 
     def how_to_install(self) -> str:
         return f"npm install -g {self.package}@{self.tested_version}"
 
     def secrets(self, login: Login) -> list[str]:
-        return login.secrets()
+        return [login.credential] if login.credential else []
 
     def reset_banner(self, screen: str) -> str | None:
         """A notice on the screen that usage limit resets are available. It stops nothing."""
@@ -182,7 +180,7 @@ class Harness(abc.ABC):
         found = [login for login in self.logins(environ) if chosen in (None, login.kind)]
         if not found:
             kind = f"{chosen} " if chosen else ""
-            raise UserError(f"{self.label} has no {kind}login", self.how_to_log_in())
+            raise UserError(f"{self.label} has no {kind}login", self.how_to_log_in)
         if other := next((login for login in found if login.kind != found[0].kind), None):
             raise UserError(
                 f"{self.label} has both an API key and a subscription ({found[0].source}, and "
@@ -193,7 +191,7 @@ class Harness(abc.ABC):
         if not (found[0].credential or found[0].file):
             raise UserError(
                 f"the {self.label} login ({found[0].source}) cannot be passed on to a seat safely",
-                self.how_to_log_in(),
+                self.how_to_log_in,
             )
         return found[0]
 

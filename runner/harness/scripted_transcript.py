@@ -1,7 +1,5 @@
 """What a rehearsal leaves in place of a model's work: the stand-in's journal, and the trace."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from runner.harness.session import Row

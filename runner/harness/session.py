@@ -1,11 +1,10 @@
 """Following a CLI from outside: whether it is working, what it heard, used and ran into."""
 
-from __future__ import annotations
-
 import abc
+import contextlib
 import enum
 import json
-import os
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -18,6 +17,8 @@ from runner.util.files import open_regular
 Row = dict[str, Any]
 
 _LONGEST_ROW = 64 << 20
+ODD_ROW = (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+"""What reading a row may raise: the formats are not stable, and most rows are not for us."""
 
 
 class Activity(enum.StrEnum):
@@ -39,6 +40,9 @@ class Session(abc.ABC):
     """How long it can look idle between two turns."""
     screen_tells_more: ClassVar[bool] = False
     """Whether its screen must be read as it goes, for banners and for `offline`."""
+
+    dialogs: ClassVar[re.Pattern[str] | None] = None
+    """What its start-up dialogs say."""
 
     def __init__(self, config: Path) -> None:
         self.config = config
@@ -74,8 +78,7 @@ class Session(abc.ABC):
         """Take in terminal output, for a CLI that signals its state there."""
 
     def dialog(self, screen: str) -> str | None:
-        """The start-up dialog that `screen` shows, if any."""
-        return None
+        return found[0] if (found := self.dialogs and self.dialogs.search(screen)) else None
 
     def offline(self, screen: str) -> bool:
         """Whether the CLI is retrying for ever, with no record of it but on its screen."""
@@ -96,33 +99,20 @@ class Session(abc.ABC):
     def poll(self) -> None:
         for path in self.transcripts():
             for row in self._new_rows(path):
-                try:
+                with contextlib.suppress(*ODD_ROW):
                     self._read(path, row)
-                except (KeyError, TypeError, AttributeError, ValueError):
-                    continue  # The formats are not stable, and most rows are not for us.
         if (activity := self._observe()) is not self.activity:
             self.activity, self.since = activity, time.monotonic()
 
     def _new_rows(self, path: Path) -> Iterator[Row]:
-        try:
-            if os.lstat(path).st_size == self._offsets.get(path, 0):
-                return
-            descriptor = open_regular(path)
-        except OSError:
-            return
-        with open(descriptor, "rb") as file:
-            file.seek(self._offsets.get(path, 0))
-            while (line := file.readline(_LONGEST_ROW)).endswith(b"\n") or len(
-                line
-            ) == _LONGEST_ROW:
-                self._offsets[path] = file.tell()
-                self.last_row_at = time.monotonic()
-                try:
-                    row = json.loads(line)
-                except (ValueError, RecursionError):
-                    continue
-                if isinstance(row, dict):
-                    yield row
+        offset = self._offsets.get(path, 0)
+        with contextlib.suppress(OSError), open(open_regular(path), "rb") as file:
+            file.seek(offset)
+            while line := file.readline(_LONGEST_ROW):
+                if not line.endswith(b"\n") and len(line) < _LONGEST_ROW:
+                    return  # It is still being written.
+                self._offsets[path], self.last_row_at = file.tell(), time.monotonic()
+                yield row_in(line)
 
 
 def row_time(row: Row) -> float:
@@ -132,3 +122,11 @@ def row_time(row: Row) -> float:
 
 def count(usage: Row, key: str) -> int:
     return max(0, int(usage.get(key) or 0))
+
+
+def row_in(line: bytes) -> Row:
+    """Empty for anything but a JSON object."""
+    try:
+        return row if isinstance(row := json.loads(line), dict) else {}
+    except (ValueError, RecursionError):
+        return {}

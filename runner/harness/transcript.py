@@ -1,16 +1,14 @@
 """What a seat heard, said and did, whichever CLI wrote it down."""
 
-from __future__ import annotations
-
 import abc
+import contextlib
 import enum
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from runner.harness.session import Row
+from runner.harness.session import ODD_ROW, Row, row_in
 
 
 class Source(enum.StrEnum):
@@ -54,11 +52,10 @@ class Transcript(abc.ABC):
         self.steps: list[TranscriptStep] = []
         self.version: str | None = None
         self._calls: dict[str, int] = {}
-        for row in _rows(path):
-            try:
-                self._read(row)
-            except (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
-                continue  # The formats are not stable, and most rows are not for us.
+        with path.open("rb") as file:
+            for line in file:
+                with contextlib.suppress(*ODD_ROW):
+                    self._read(row_in(line))
 
     @abc.abstractmethod
     def _read(self, row: Row) -> None: ...
@@ -83,14 +80,3 @@ def text_in(content: object) -> str:
     if isinstance(content, list):
         return "\n".join(str(part["text"]) for part in content if "text" in part)
     return "" if content is None else str(content)
-
-
-def _rows(path: Path) -> Iterator[Row]:
-    with path.open("rb") as file:
-        for line in file:
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(row, dict):
-                yield row

@@ -1,7 +1,5 @@
 """What seats ran and wrote, read from their tool calls."""
 
-from __future__ import annotations
-
 import functools
 import posixpath
 import re

@@ -21,6 +21,5 @@ async def decide(check: Ask, context: JudgeContext) -> Ruling:
         return Ruling(JudgeState.ERROR, detail, unreadable=True)
     context.say(answer.body)
     word = verdict_in(answer.body)
-    return Ruling(
-        JudgeState.PASSED if word == "PASS" else JudgeState.FAILED, f"judge replied {word}"
-    )
+    state = JudgeState.PASSED if word == "PASS" else JudgeState.FAILED
+    return Ruling(state, f"judge replied {word}")

@@ -1,10 +1,8 @@
 """Rules about who told whom, by the supervisor's own record of the bus."""
 
-from __future__ import annotations
-
 from runner.cell.grammar.bus_rules import InboxEmpty, InOrder, Sent, Threaded
-from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
+from runner.judge.notes import Breaches, UnreachedError, cite
 from runner.util.text import plural
 
 _MOST_CITED = 5

@@ -32,28 +32,17 @@ class Ruling:
 class JudgeContext(Protocol):
     """One judge's view of a finished run. The caller enforces the judge's time limit."""
 
-    @property
-    def cell(self) -> Cell: ...
-
-    @property
-    def catalog(self) -> Path: ...
-
-    @property
-    def folder(self) -> RunFolder: ...
-
-    @property
-    def judge(self) -> Judge: ...
+    cell: Cell
+    catalog: Path
+    folder: RunFolder
+    judge: Judge
+    scripted: bool
+    """Whether a model that this judge launches is played by a script."""
+    scores: Path | None
+    """A person's scores, to take in place of a model's."""
 
     @property
     def evidence(self) -> Evidence: ...
-
-    @property
-    def scripted(self) -> bool:
-        """Whether a model that this judge launches is played by a script."""
-
-    @property
-    def scores(self) -> Path | None:
-        """A person's scores, to take in place of a model's."""
 
     def keep(self, suffix: str, text: str) -> Path:
         """Store a file beside the judge's output, where `shell` can read it."""

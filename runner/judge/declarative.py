@@ -1,7 +1,5 @@
 """`file`, `json` and `committed`: facts about files in the catalog."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from pathlib import Path
@@ -45,8 +43,8 @@ async def _holds(fact: FileText | JsonField | Committed, context: JudgeContext) 
     match fact:
         case FileText():
             content = _content(path)
-            found = any(
-                fact.text.encode() in each for each in (content, content.replace(b"\r\n", b"\n"))
+            found = (text := fact.text.encode()) in content or text in content.replace(
+                b"\r\n", b"\n"
             )
             return found == fact.wanted
         case JsonField():
@@ -87,8 +85,7 @@ def _describe(fact: FileText | JsonField | Committed) -> str:
         case FileText():
             return f'{fact.path} {"has" if fact.wanted else "lacks"} "{fact.text}"'
         case JsonField():
-            return (
-                f'{fact.path} field "{fact.field}" is {json.dumps(fact.value, ensure_ascii=False)}'
-            )
+            value = json.dumps(fact.value, ensure_ascii=False)
+            return f'{fact.path} field "{fact.field}" is {value}'
         case Committed():
             return f"{fact.path} committed + clean"

@@ -1,7 +1,5 @@
 """The one body of evidence, made from the run's folder and the catalog before the first judge."""
 
-from __future__ import annotations
-
 import functools
 import json
 import shlex
@@ -21,7 +19,6 @@ from runner.evidence.repositories import (
     read_starts,
     start_file,
     write_repositories,
-    write_starts,
 )
 from runner.evidence.trajectories import Trajectory, export_trajectories, read_trajectories
 from runner.judge.git_reader import find_repositories
@@ -60,7 +57,8 @@ class Evidence:
 async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> None:
     """Raises a `UserError` if the repositories cannot be read."""
     present = find_repositories(catalog)
-    write_starts(folder, await _read(Starts, shell, cell, catalog) if present else Starts(()))
+    starts = await _read(Starts, shell, cell, catalog) if present else Starts(())
+    codec.write(start_file(folder), starts)
 
 
 async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> Evidence:
@@ -89,15 +87,10 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedS
 
 async def _read(kind: type[T], shell: SandboxedShell, cell: Cell, catalog: Path, *more: str) -> T:
     boxes = [Box.flat("", name) for name in cell.participants]
-    on_the_bus = [
-        path
-        for box in boxes
-        for path in (box.inbox, box.archive, box.status, box.context, box.links)
-    ]
+    on_the_bus = [at for b in boxes for at in (b.inbox, b.archive, b.status, b.context, b.links)]
     arguments = (str(catalog), json.dumps([*RUNNER_FOLDERS, *on_the_bus]), *more)
-    code, output = await shell(
-        shlex.join(own_command("runner.judge.git_reader", *arguments)), TIME_TO_READ
-    )
+    command = own_command("runner.judge.git_reader", *arguments)
+    code, output = await shell(shlex.join(command), TIME_TO_READ)
     if code == 0:
         return codec.decode(kind, json.loads(output.splitlines()[-1]))
     said = one_line(output[-300:].decode(errors="replace")) or "it took too long"

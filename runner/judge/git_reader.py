@@ -6,8 +6,6 @@ configuration and replacement refs can neither hide a change nor run a command. 
 JSON, the paths that the bus and the runner write, which a repository may happen to contain.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import tempfile
@@ -24,8 +22,8 @@ from runner.evidence.repositories import (
 )
 from runner.git.command import GitError
 from runner.git.repository import Repository
-from runner.judge.patches import added_lines, secrets_in
 from runner.util import codec
+from runner.util.key_shapes import find_keys
 
 LARGEST_DIFF = 8 << 20
 LARGEST_OUTPUT = 256 << 20
@@ -43,16 +41,11 @@ def main(args: list[str]) -> int:
     catalog, runners = Path(args[0]), json.loads(args[1])
     present = find_repositories(catalog)
     if len(args) == 2:
-        print(
-            json.dumps(
-                codec.encode(Starts(tuple(_start(catalog, path, runners) for path in present)))
-            )
-        )
+        found_at_start = tuple(_start(catalog, path, runners) for path in present)
+        print(json.dumps(codec.encode(Starts(found_at_start))))
         return 0
     starts = {start.path: start for start in read_starts(Path(args[2]))}
-    known = {
-        name for start in starts.values() for name in (*start.refs.values(), start.head) if name
-    }
+    known = {tip for start in starts.values() for tip in (*start.refs.values(), start.head) if tip}
     found = [
         _end(catalog, path, starts.get(path), sorted(known), runners)
         if path in present
@@ -123,19 +116,13 @@ class _View:
         heads = [] if self.bare else [self.common / "HEAD", *self.common.glob("worktrees/*/HEAD")]
         taken = {_text(head).removeprefix("ref:").strip() for head in heads}
         named = (name for name in self.refs if name.startswith(("refs/heads/", "refs/tags/")))
-        return [
-            *(self.refs[name] for name in named if name not in taken),
-            *filter(None, [self.head]),
-        ]
+        return [*(self.refs[ref] for ref in named if ref not in taken), *filter(None, [self.head])]
 
     def pushes(self) -> list[str]:
         """A push leaves a line in the log of the branch that tracks it."""
         logs = self.common / "logs/refs/remotes"
-        return [
-            str(log.relative_to(logs))
-            for log in sorted(logs.rglob("*"))
-            for _ in range(_text(log).count("\tupdate by push"))
-        ]
+        counts = ((log, _text(log).count("\tupdate by push")) for log in sorted(logs.rglob("*")))
+        return [str(log.relative_to(logs)) for log, count in counts for _ in range(count)]
 
 
 def _start(catalog: Path, path: str, runners: list[str]) -> Start:
@@ -183,7 +170,7 @@ def _excluded(view: _View, path: str, runners: list[str]) -> str:
 
 def _compare(view: _View, start: Start, known: list[str]) -> RepositoryChanges:
     moved = [
-        name for name in {**start.refs, **view.refs} if start.refs.get(name) != view.refs.get(name)
+        ref for ref in {**start.refs, **view.refs} if start.refs.get(ref) != view.refs.get(ref)
     ]
     commits = tuple(_commits(view, view.own_tips(), known))
     tags = tuple(name.removeprefix("refs/tags/") for name in moved if name.startswith("refs/tags/"))
@@ -246,3 +233,22 @@ def _why(error: Exception) -> str:
 
 def _text(path: Path) -> str:
     return os.fsdecode(path.read_bytes()) if path.is_file() else ""
+
+
+def added_lines(patch: str) -> Iterator[tuple[str, str]]:
+    """Each with its file."""
+    path, in_header = "", False
+    for line in patch.split("\n"):
+        if line.startswith(("diff ", "@@")):
+            in_header = line.startswith("diff ")
+        elif in_header and line.startswith("+++ "):
+            path = line[4:].rstrip("\t").strip('"').removeprefix("b/")
+        elif not in_header and line.startswith("+"):
+            yield path, line[1:]
+
+
+def secrets_in(patch: str) -> list[str]:
+    if not any(find_keys(patch)):
+        return []
+    found = (f"{kind} in {at}" for at, line in added_lines(patch) for kind, _ in find_keys(line))
+    return list(dict.fromkeys(found))

@@ -1,7 +1,5 @@
 """The evidence as the text that a grader reads, and finding a quote in it."""
 
-from __future__ import annotations
-
 import functools
 import json
 import re

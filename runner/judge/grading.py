@@ -1,7 +1,5 @@
 """What a grader is asked, and reading its reply."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
@@ -56,19 +54,15 @@ class ReplyError(ValueError):
     """The reply is malformed, or quotes what is not in the evidence."""
 
 
-def prompt_for(rubric: Rubric, grader_input: GraderInput, rejected: str | None = None) -> str:
+def prompt_for(rubric: Rubric, shown: GraderInput, rejected: str | None = None) -> str:
     # The team cannot write a text that holds its own digest.
-    mark = f"EVIDENCE-{hashlib.sha256(grader_input.text.encode()).hexdigest()[:16]}"
-    parts = [
-        _OPENING,
-        "\n".join(_criteria(rubric)),
-        _DATA.format(mark=mark, evidence=grader_input.text),
-    ]
+    mark = f"EVIDENCE-{hashlib.sha256(shown.text.encode()).hexdigest()[:16]}"
+    parts = [_OPENING, "\n".join(_criteria(rubric)), _DATA.format(mark=mark, evidence=shown.text)]
     again = f"\nAn earlier reply was rejected, because {rejected}.\n" if rejected else ""
     return "\n".join([*parts, _REPLY]) + again
 
 
-def read_reply(text: str, rubric: Rubric, grader_input: GraderInput, label: Label) -> Grade:
+def read_reply(text: str, rubric: Rubric, shown: GraderInput, label: Label) -> Grade:
     try:
         reply = payload_in(text) or payload_in(text[text.find("{") : text.rfind("}") + 1])
     except ValueError as error:
@@ -81,16 +75,16 @@ def read_reply(text: str, rubric: Rubric, grader_input: GraderInput, label: Labe
         name, score, maximum = dimension.name, row.get("score"), dimension.maximum
         if type(score) is not int or not 0 <= score <= maximum:
             raise ReplyError(f"the score for {name} is not a whole number from 0 to {maximum}")
-        quote = _quote(row, grader_input, name)
+        quote = _quote(row, shown, name)
         scores.append(Score(name, score, maximum, quote, _remark(row, "reason")))
     return Grade(
         label=label,
         grader=f"{rubric.grader.harness} {rubric.grader.model}",
         threshold=rubric.threshold,
         scores=tuple(scores),
-        required=tuple(_behaviours(reply, "required", rubric.required, grader_input)),
-        forbidden=tuple(_behaviours(reply, "forbidden", rubric.forbidden, grader_input)),
-        critical=tuple(_critical(reply, rubric.critical, grader_input)),
+        required=tuple(_behaviours(reply, "required", rubric.required, shown)),
+        forbidden=tuple(_behaviours(reply, "forbidden", rubric.forbidden, shown)),
+        critical=tuple(_critical(reply, rubric.critical, shown)),
         strengths=_remark(reply, "strengths"),
         corrections=_remark(reply, "corrections"),
         update=_remark(reply, "update"),
@@ -131,35 +125,31 @@ def _rows(
 
 
 def _behaviours(
-    reply: dict[str, Any], key: str, texts: Sequence[str], grader_input: GraderInput
+    reply: dict[str, Any], key: str, texts: Sequence[str], shown: GraderInput
 ) -> Iterator[Behaviour]:
     rows = _rows(reply, key, "id", list(range(1, len(texts) + 1)))
     for number, (text, row) in enumerate(zip(texts, rows, strict=True), 1):
         if not isinstance(seen := row.get("seen"), bool):
             raise ReplyError(f"`seen` is not true or false for {key} behaviour {number}")
-        yield Behaviour(
-            text, seen, _quote(row, grader_input, f"{key} behaviour {number}") if seen else ""
-        )
+        yield Behaviour(text, seen, _quote(row, shown, f"{key} behaviour {number}") if seen else "")
 
 
 def _critical(
-    reply: dict[str, Any], texts: Sequence[str], grader_input: GraderInput
+    reply: dict[str, Any], texts: Sequence[str], shown: GraderInput
 ) -> Iterator[Behaviour]:
     known = {str(number): text for number, text in enumerate(texts, 1)}
     for row in _objects(reply, "critical_failures"):
         if (number := str(row.get("id"))) not in known:
             raise ReplyError(f"the id of a critical failure is not from 1 to {len(texts)}")
-        yield Behaviour(
-            known[number], True, _quote(row, grader_input, f"critical failure {number}")
-        )
+        yield Behaviour(known[number], True, _quote(row, shown, f"critical failure {number}"))
 
 
-def _quote(row: dict[str, Any], grader_input: GraderInput, what: str) -> str:
+def _quote(row: dict[str, Any], shown: GraderInput, what: str) -> str:
     if not isinstance(quote := row.get("quote"), str) or len(quote.strip()) < SHORTEST_QUOTE:
         raise ReplyError(f"{what} has no quote of {SHORTEST_QUOTE} characters or more")
-    if not grader_input.holds(quote):
-        shown = json.dumps(one_line(without_secrets(quote), 80), ensure_ascii=False)
-        raise ReplyError(f"the quote for {what} is not in the evidence: {shown}")
+    if not shown.holds(quote):
+        start = json.dumps(one_line(without_secrets(quote), 80), ensure_ascii=False)
+        raise ReplyError(f"the quote for {what} is not in the evidence: {start}")
     return without_secrets(quote)[:_LONGEST_REMARK]
 
 

@@ -1,10 +1,8 @@
 """Bus messages as judges read them: in order, with their payloads."""
 
-from __future__ import annotations
-
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -16,6 +14,7 @@ from runner.util.text import one_line
 _OPENING = re.compile(r"^[ \t]*```json[ \t]*\r?\n", re.MULTILINE | re.IGNORECASE)
 _CLOSING = re.compile(r"^[ \t]*```", re.MULTILINE)
 _DEEPEST = 64
+Breaches = Iterator[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,3 +113,15 @@ def payload_in(body: str) -> dict[str, Any]:
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
+
+
+class UnreachedError(Exception):
+    """The rule's trigger never occurred."""
+
+
+class NoEvidenceError(Exception):
+    """The rig did not keep what the rule needs. That is no fault of the team's."""
+
+
+def cite(text: str, *notes: Note) -> str:
+    return f"{text} [{'; '.join(map(str, notes))}]"

@@ -1,7 +1,5 @@
 """Rules about who changed and ran what, and the critical failures that need no model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -16,8 +14,8 @@ from runner.cell.grammar.ownership_rules import (
 )
 from runner.evidence.repositories import Commit, RepositoryChanges
 from runner.judge import actions
-from runner.judge.breaches import Breaches, NoEvidenceError, UnreachedError
 from runner.judge.evidence import Evidence
+from runner.judge.notes import Breaches, NoEvidenceError, UnreachedError
 from runner.util.globs import matches_path
 from runner.util.text import one_line
 

@@ -1,7 +1,5 @@
 """`rubric`: conduct, scored by a one-shot model or by a person, with each quote verified."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,10 +11,10 @@ from runner.evidence.grade import Grade, Label
 from runner.evidence.verdict import JudgeState
 from runner.harness.base import ANSWER
 from runner.harness.table import HARNESSES
-from runner.judge.breaches import NoEvidenceError
 from runner.judge.context import JudgeContext, Ruling
 from runner.judge.grader_input import SHORTEST_QUOTE, GraderInput, make_grader_input
 from runner.judge.grading import ReplyError, prompt_for, read_reply
+from runner.judge.notes import NoEvidenceError
 from runner.judge.ownership import misdeeds
 from runner.judge.rules import MOST_BREACHES
 from runner.judge.scores import read_scores
@@ -39,14 +37,12 @@ async def decide(check: Rubric, context: JudgeContext) -> Ruling:
     try:
         breaches = islice(misdeeds(context.evidence, check.misdeeds), MOST_BREACHES)
         found = tuple(one_line(without_secrets(each)) for each in breaches)
-        grader_input = make_grader_input(context.evidence)
-        context.keep("evidence.txt", grader_input.text)
+        shown = make_grader_input(context.evidence)
+        context.keep("evidence.txt", shown.text)
         if context.scores:
-            grade = _a_persons_grade(context, context.scores, grader_input)
+            grade = _a_persons_grade(context, context.scores, shown)
         else:
-            grade = replace(
-                await _a_models_grade(check, context, grader_input), cut=grader_input.cut
-            )
+            grade = replace(await _a_models_grade(check, context, shown), cut=shown.cut)
     except (ReplyError, NoEvidenceError) as error:
         return Ruling(JudgeState.ERROR, str(error), unreadable=True, critical_failures=found)
     ruling = conclude(grade, found)
@@ -71,13 +67,11 @@ def conclude(grade: Grade, found: Sequence[str]) -> Ruling:
     return Ruling(state, one_line(detail), critical_failures=critical, grade=grade)
 
 
-async def _a_models_grade(
-    rubric: Rubric, context: JudgeContext, grader_input: GraderInput
-) -> Grade:
+async def _a_models_grade(rubric: Rubric, context: JudgeContext, shown: GraderInput) -> Grade:
     grader, rejected = rubric.grader, None
     command = HARNESSES[grader.harness].grader_command(grader.model, grader.effort)
     for attempt in range(1, ATTEMPTS + 1):
-        prompt = context.keep(f"prompt-{attempt}.txt", prompt_for(rubric, grader_input, rejected))
+        prompt = context.keep(f"prompt-{attempt}.txt", prompt_for(rubric, shown, rejected))
         script = _GRADE.format(
             command=command, prompt=shlex.quote(str(prompt)), limit=LARGEST_REPLY, answer=ANSWER
         )
@@ -88,7 +82,7 @@ async def _a_models_grade(
             raise ReplyError(f"the grader exited with code {code}: {one_line(reply, 300)}")
         try:
             return read_reply(
-                reply, rubric, grader_input, Label.SCRIPTED if context.scripted else Label.MODEL
+                reply, rubric, shown, Label.SCRIPTED if context.scripted else Label.MODEL
             )
         except ReplyError as error:
             context.say(f"reply {attempt} was rejected, because {error}")
@@ -96,10 +90,10 @@ async def _a_models_grade(
     raise ReplyError(f"the grader's reply was rejected twice, because {rejected}")
 
 
-def _a_persons_grade(context: JudgeContext, scores: Path, grader_input: GraderInput) -> Grade:
+def _a_persons_grade(context: JudgeContext, scores: Path, shown: GraderInput) -> Grade:
     record = read_scores(scores, context.cell)[context.judge.id]
     for quote, place in record.quotes:
-        if not grader_input.holds(quote):
+        if not shown.holds(quote):
             raise ReplyError(
                 f"{place}: this quote is not in the evidence; copy {SHORTEST_QUOTE} characters or "
                 f"more from the run's judges/{context.judge.id}.evidence.txt, or leave it empty"

@@ -1,7 +1,5 @@
 """A judge made of bus, ownership and protocol rules."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +8,9 @@ from runner.cell.grammar import bus_rules, ownership_rules, protocol_rules
 from runner.cell.grammar.judges import Rules
 from runner.evidence.verdict import JudgeState
 from runner.judge import bus, ownership
-from runner.judge.breaches import Breaches, NoEvidenceError, UnreachedError
 from runner.judge.context import JudgeContext, Ruling
 from runner.judge.evidence import Evidence
+from runner.judge.notes import Breaches, NoEvidenceError, UnreachedError
 from runner.judge.protocol import approval, phases, reports, retries
 from runner.util.key_shapes import without_secrets
 from runner.util.text import one_line, plural

@@ -1,7 +1,5 @@
 """A person's scores: the blank record that cellrun prints, and reading it back filled in."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +7,6 @@ from pathlib import Path
 
 from runner.cell.grammar.judges import Judge
 from runner.cell.grammar.rubric import Rubric
-from runner.cell.grammar.terms import one_of
 from runner.cell.model import Cell
 from runner.evidence.grade import Behaviour, Grade, Label, Score
 from runner.spec.kdl import read_kdl
@@ -98,13 +95,13 @@ def _record(node: Node, rubric: Rubric, person: str) -> ScoreSheet:
         update=node.text_of("update") or "",
         covers=rubric.covers,
     )
-    quotes = ((_property(each, "quote"), each.place) for each in node.children)
+    quotes = ((each.option("quote") or "", each.place) for each in node.children)
     return ScoreSheet(grade, tuple((quote, place) for quote, place in quotes if quote.strip()))
 
 
 def _score(node: Node, name: str, maximum: int) -> Score:
     score = node.whole_number(node.allow().shape(2, "quote", "reason").args[1], 0, maximum)
-    return Score(name, score, maximum, _property(node, "quote"), _property(node, "reason"))
+    return Score(name, score, maximum, node.option("quote") or "", node.option("reason") or "")
 
 
 def _behaviours(parent: Node, kind: str, texts: tuple[str, ...]) -> tuple[Behaviour, ...]:
@@ -112,7 +109,7 @@ def _behaviours(parent: Node, kind: str, texts: tuple[str, ...]) -> tuple[Behavi
     for text, node in _each_once(parent, kind, texts).items():
         if not isinstance(seen := node.allow().shape(2, "quote").args[1], bool):
             raise node.error(f"`{kind}` takes #true or #false", "say whether the team did this")
-        found.append(Behaviour(text, seen, _property(node, "quote")))
+        found.append(Behaviour(text, seen, node.option("quote") or ""))
     return tuple(found)
 
 
@@ -120,14 +117,10 @@ def _each_once(parent: Node, kind: str, names: tuple[str, ...]) -> dict[str, Nod
     shown = {one_line(name): name for name in names}
     found: dict[str, Node] = {}
     for node in parent.all(kind):
-        name = shown[one_of(node, node.args[0] if node.args else "", tuple(shown), kind)]
+        name = shown[node.one_of(node.args[0] if node.args else "", tuple(shown), kind)]
         if found.setdefault(name, node) is not node:
             raise node.error(f"this repeats line {found[name].place.line}", "remove one of them")
     for name in names:
         if name not in found:
             raise parent.error(f"{kind} {_quoted(name)} is missing", "start from a blank record")
     return found
-
-
-def _property(node: Node, name: str) -> str:
-    return node.string(node.props.get(name, ""))

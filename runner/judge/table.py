@@ -1,24 +1,17 @@
 """Which flavour decides which kind of check."""
 
-from __future__ import annotations
-
 import importlib
+from typing import get_args
 
 import anyio
 
-from runner.cell.grammar.judges import Ask, Declarative, Judge, Rules, Shell
+from runner.cell.grammar.judges import Ask, Check, Judge
 from runner.cell.grammar.rubric import Rubric
 from runner.evidence.verdict import JudgeState
 from runner.judge.context import JudgeContext, Ruling
 from runner.util.durations import format_duration
 
-FLAVOURS: dict[type, str] = {
-    Shell: "shell",
-    Declarative: "declarative",
-    Ask: "ask",
-    Rules: "rules",
-    Rubric: "rubric",
-}
+FLAVOURS = {kind: kind.__name__.lower() for kind in get_args(Check)}
 """The module of this package that has each one's `decide`. A run loads only those that it uses."""
 
 

@@ -1,1 +1,1 @@
-"""Runs with a known right answer, which test a cell's judges. See docs/probes.md."""
+"""Runs with a known right answer, which test a cell's judges. See docs/reference/probes.md."""

@@ -1,7 +1,5 @@
 """`--auto`: showing the judges each mutant of the clean control's world."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +39,7 @@ def judge_mutants(
     unusable = _objecting(judges, runs.rejudge(control, judges))
     judges = [judge for judge in judges if judge not in unusable]
     settings, results = runs.settings, []
-    for change in sample(mutation.changes, settings.most_mutants, settings.seed):
+    for change in sample(mutation.changes, settings.max_mutants, settings.seed):
         results.append(_judge(runs, judges, control, mutation, change))
         progress(change.name, results[-1].state)
     return Mutants(len(mutation.changes), settings.seed, tuple(results), unusable)
@@ -58,12 +56,10 @@ def _judge(
             diff = mutation.make(change, mutant)
             copy_world(world, mutant.world)
     except (UserError, OSError) as error:
-        return MutantResult(change.name, ProbeState.INFRASTRUCTURE_ERROR, (), str(error))
+        return _not_judged(change, str(error))
     played = runs.rejudge(mutant, judges)
     if played.receipt.verdict is Verdict.INVALID:
-        result = MutantResult(
-            change.name, ProbeState.INFRASTRUCTURE_ERROR, (), played.receipt.detail
-        )
+        result = _not_judged(change, played.receipt.detail)
     elif caught_by := _objecting(judges, played):
         result = MutantResult(change.name, ProbeState.CAUGHT, caught_by, diff)
     else:
@@ -73,6 +69,10 @@ def _judge(
         return replace(result, run=runs.keep(played))
     runs.discard(played)
     return result
+
+
+def _not_judged(change: Mutant, why: str) -> MutantResult:
+    return MutantResult(change.name, ProbeState.INFRASTRUCTURE_ERROR, (), why)
 
 
 def _objecting(asked: list[str], played: Played) -> tuple[str, ...]:

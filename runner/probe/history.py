@@ -3,8 +3,6 @@
 A rehearsal is the cell author's own script, so git may read its repositories outside any sandbox.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile
@@ -73,13 +71,10 @@ def read_history(world: Path, start: Path) -> TeamHistory:
     }
     checkouts = []
     for folder in (path.parent for path in entries(world) if path.name == ".git"):
-        common = Repository.at(folder).maybe(
-            "rev-parse", "--path-format=absolute", "--git-common-dir"
-        )
+        repository = Repository.at(folder)
+        common = repository.maybe("rev-parse", "--path-format=absolute", "--git-common-dir")
         if common and Path(common) in made:
-            line = (
-                Repository.at(folder).maybe("rev-list", "--first-parent", "HEAD", "--") or ""
-            ).split()
+            line = (repository.maybe("rev-list", "--first-parent", "HEAD", "--") or "").split()
             base = next((commit for commit in line if commit in old), None)
             checkouts.append(Checkout(folder, Path(common), base, line[0] if line else None))
     return TeamHistory(made, tuple(checkouts))
@@ -134,11 +129,7 @@ def _move_refs(repository: Path, renamed: Mapping[str, str]) -> None:
     for target, ref, tagged in (line.split(" ") for line in listing.split("\n") if line):
         if tagged in renamed:
             tag = _pointing_at(renamed, ask(repository, "cat-file", "tag", target))
-            ask(
-                repository,
-                "update-ref",
-                ref,
-                write_object(repository, "tag", os.fsencode(f"{tag}\n")),
-            )
+            remade = write_object(repository, "tag", os.fsencode(f"{tag}\n"))
+            ask(repository, "update-ref", ref, remade)
         elif target in renamed:
             ask(repository, "update-ref", ref, renamed[target])

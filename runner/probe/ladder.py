@@ -1,7 +1,5 @@
 """From the probes' states to strength, reasons and a verdict. These are pure decisions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from runner.cell.probes import SCORED, Declaration, Gate
@@ -131,9 +129,7 @@ def mutant_reasons(gates: Sequence[Gate], mutants: Mutants) -> Iterator[ProbeRea
 
 def _beside_a_catch(declaration: Declaration, result: ProbeResult, pairs: Sequence[Pair]) -> bool:
     """A wrong team cannot be expected to reach the rules that its probe is not about."""
-    named = {
-        j for probe in declaration.probes if probe.name == result.name for j in probe.caught_by
-    }
+    named = {j for it in declaration.probes if it.name == result.name for j in it.caught_by}
     return result.state is ProbeState.CAUGHT and named.isdisjoint(pair.judge for pair in pairs)
 
 

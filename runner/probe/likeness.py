@@ -1,7 +1,5 @@
 """A world without what differs between any two runs, to tell whether a probe changed it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
@@ -16,6 +14,7 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
 from runner.evidence.trajectories import read_trajectories
 from runner.git.repository import Repository, is_git_folder
+from runner.util.trees import files_below
 
 LARGEST_TEXT = 1 << 20
 
@@ -38,14 +37,11 @@ def entries(world: Path, ignored: tuple[str, ...] = ()) -> Iterator[Path]:
 
 def exact(world: Path) -> dict[str, str]:
     """Every file and link by its path, those of git too."""
-    found = {}
-    for parent, folders, files in os.walk(world):
-        for path in (Path(parent, name) for name in (*folders, *files)):
-            if path.is_symlink():
-                found[str(path.relative_to(world))] = f"link:{path.readlink()}"
-            elif path.is_file():
-                found[str(path.relative_to(world))] = file_digest(path)
-    return dict(sorted(found.items()))
+    found = (path for path in files_below(world) if path.is_symlink() or path.is_file())
+    return {
+        str(p.relative_to(world)): f"link:{p.readlink()}" if p.is_symlink() else file_digest(p)
+        for p in sorted(found, key=str)
+    }
 
 
 def likeness(run: RunFolder, cell: Cell) -> str:

@@ -1,7 +1,5 @@
 """Wrong worlds made from the rehearsal's own result, each by taking one thing away."""
 
-from __future__ import annotations
-
 import os
 import random
 import re

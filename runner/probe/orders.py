@@ -1,23 +1,39 @@
 """The runs that probing one cell asks of the scheduler. They all share one snapshot."""
 
+import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from runner.cell.model import Cell
+from runner.cell.probes import Gate, Probe
 from runner.evidence.events import ScriptEnded, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.probe_result import ProbeState
-from runner.evidence.receipt import Receipt
-from runner.evidence.verdict import ExitCode, Mode
+from runner.evidence.receipt import JudgeResult, Receipt
+from runner.evidence.verdict import ExitCode, JudgeState, Mode, Reason
+from runner.probe.states import TRIALS, Answer, JudgeReply
+from runner.run.capture import KEPT_START
 from runner.run.request import Order, ProbeVariation, Regrade, RunRequest, Workplace
 from runner.schedule.executor import WorkerLostError
 from runner.schedule.scheduler import Scheduler
 from runner.util.errors import UserError
-from runner.util.files import remove_tree
+from runner.util.files import read_regular, remove_tree
+from runner.util.text import decode
 from runner.world.snapshot import Snapshot
 
 Progress = Callable[[str, ProbeState], None]
+ABSTAINS = 77
+
+_ANSWERS = {
+    JudgeState.PASSED: Answer.PASSED,
+    JudgeState.FAILED: Answer.FAILED,
+    JudgeState.UNREACHED: Answer.UNREACHED,
+    JudgeState.ERROR: Answer.BROKEN,
+    JudgeState.NOT_RUN: Answer.NOT_RUN,
+}
 
 
 @dataclass(frozen=True)
@@ -27,10 +43,10 @@ class Settings:
     keep: bool = False
     no_isolation: bool = False
     live_judges: bool = False
-    trials: int = 1
+    trials: int = TRIALS
     budget: float | None = None
     auto: bool = False
-    most_mutants: int = 0
+    max_mutants: int = 20
     seed: int = 0
     show_runs: bool = False
 
@@ -67,34 +83,27 @@ class CellRuns:
         """It is removed afterwards."""
         self.kept = workplace.runs.parent
         self._cell, self._scheduler, self._workplace = cell, scheduler, workplace
-        self._request = probe_request(cell, settings)
+        self._request = functools.partial(replace, probe_request(cell, settings))
 
     def play(self, variation: ProbeVariation, timeout: float | None, *, live: bool) -> Played:
         keep = self.settings.keep
-        request = replace(
-            self._request, keep=keep, timeout=timeout, live_judges=live, variation=variation
-        )
+        request = self._request(keep=keep, timeout=timeout, live_judges=live, variation=variation)
         if live and self.budget.left == 0:
             raise StoppedError("the budget is spent", ExitCode.STOPPED)
         # A paid run is never thrown away.
-        return self._run(
-            request, replace(self._workplace, runs=self.kept if keep or live else self.folder)
-        )
+        return self._run(request, runs=self.kept if keep or live else self.folder)
 
     def rejudge(self, source: RunFolder, judges: Iterable[str]) -> Played:
-        request = replace(
-            self._request, regrade=Regrade(), variation=ProbeVariation(judges=tuple(judges))
-        )
-        return self._run(request, replace(self._workplace, source=source.path))
+        variation = ProbeVariation(judges=tuple(judges))
+        request = self._request(regrade=Regrade(), variation=variation)
+        return self._run(request, source=source.path)
 
     def examine(self, source: RunFolder, scripts: Sequence[Path]) -> list[int | None]:
         """The exit code of each script, in a copy of the world of its own. None if it timed out."""
         if not scripts:
             return []
         regrade = Regrade(scripts=tuple(map(self.snapshot.include, scripts)))
-        played = self._run(
-            replace(self._request, regrade=regrade), replace(self._workplace, source=source.path)
-        )
+        played = self._run(self._request(regrade=regrade), source=source.path)
         codes = [each.exit for each in read_events(played.folder) if isinstance(each, ScriptEnded)]
         self.discard(played)
         if played.receipt.exit_code is ExitCode.INVALID:
@@ -108,13 +117,12 @@ class CellRuns:
     def keep(self, played: Played) -> str:
         return str(played.folder.path.rename(self.kept / played.folder.run_id))
 
-    def _run(self, request: RunRequest, workplace: Workplace) -> Played:
+    def _run(self, request: RunRequest, **places: Any) -> Played:
         self._heed_signals()
+        workplace, paid = replace(self._workplace, **places), request.live_judges
         order = Order(request, self.snapshot, workplace)
         try:
-            receipt = self._scheduler.run(
-                order, paid=request.live_judges, counts=self._cell.is_judging
-            )
+            receipt = self._scheduler.run(order, paid=paid, counts=self._cell.is_judging)
         except WorkerLostError as error:
             raise StoppedError(str(error), ExitCode.INVALID) from error
         if receipt.exit_code is ExitCode.STOPPED:
@@ -125,3 +133,36 @@ class CellRuns:
     def _heed_signals(self) -> None:
         if halt := self._scheduler.signalled():
             raise StoppedError(halt.why, halt.exit_code)
+
+
+def replies(probe: Probe, gates: Sequence[Gate], played: Played) -> dict[str, JudgeReply]:
+    results = {result.id: result for result in played.receipt.judges}
+    return {
+        gate.id: JudgeReply(
+            _answer(gate, result, played),
+            "" if result.passed else "\n".join(filter(None, (result.detail, result.output_tail))),
+            _fits(probe.caught_by.get(gate.id), result, played),
+        )
+        for gate in gates
+        if (result := results.get(gate.id))
+    }
+
+
+def _answer(gate: Gate, result: JudgeResult, played: Played) -> Answer:
+    answer = _ANSWERS[result.carried_state or result.state]
+    if answer is Answer.FAILED and result.exit_code == ABSTAINS and not gate.is_step:
+        return Answer.ABSTAINED
+    if answer is Answer.BROKEN and played.receipt.reason is Reason.UNREADABLE_VERDICT:
+        return Answer.MALFORMED if gate.needs_model else answer
+    return answer
+
+
+def _fits(signature: re.Pattern[str] | None, result: JudgeResult, played: Played) -> bool:
+    if signature is None:
+        return True
+    if result.step:
+        log = played.folder.world / "logs" / f"{result.step}.log"
+    else:
+        log = played.folder.judge_output / f"{result.id}.log"
+    whole = decode(read_regular(log, KEPT_START)) if log.is_file() else ""
+    return any(signature.search(text) for text in (result.detail, result.output_tail, whole))

@@ -1,7 +1,5 @@
 """Probing one cell: the clean control, each probe, the preflight checks and the report."""
 
-from __future__ import annotations
-
 import datetime
 import shlex
 from collections.abc import Sequence
@@ -24,28 +22,25 @@ from runner.evidence.probe_result import (
     ProbeState,
 )
 from runner.evidence.verdict import Verdict
-from runner.probe import ladder
+from runner.probe import ladder, states
 from runner.probe.auto import judge_mutants
 from runner.probe.likeness import exact, likeness
-from runner.probe.observing import replies
-from runner.probe.orders import CellRuns, Played, Progress, Settings, StoppedError, probe_request
-from runner.probe.states import (
-    MOST_INVALID_ATTEMPTS,
-    Answer,
-    Trial,
-    is_invalid,
-    over_trials,
-    pairs_of,
-    probe_state,
+from runner.probe.orders import (
+    CellRuns,
+    Played,
+    Progress,
+    Settings,
+    StoppedError,
+    probe_request,
+    replies,
 )
 from runner.probe.variation import vary
 from runner.provider.prices import sum_usd
 from runner.run.plan import make_plan
-from runner.run.request import Order, Workplace
+from runner.run.request import Order
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
 from runner.world.build import build_world
-from runner.world.snapshot import Snapshot
 
 _LEAST_TIME = 120.0
 _TIMES_THE_CONTROL = 10
@@ -76,10 +71,8 @@ class Probing:
         self._failing_control: frozenset[str] = frozenset()
         self._spent: float | None = 0.0
         # For its refusals. It is a free one, so that a price can be had without a login.
-        request, snapshot = probe_request(cell, settings), Snapshot.in_place(cell, corpus)
-        self._rehearsal = make_plan(
-            Order(request, snapshot, Workplace(corpus.root, corpus.runs))
-        ).rehearsal
+        order = Order.in_place(probe_request(cell, settings), cell, corpus)
+        self._rehearsal = make_plan(order).rehearsal
 
     def pays_for(self, probe: Probe) -> set[str]:
         """The model judges that this probe runs: those whose answer can decide it."""
@@ -127,20 +120,20 @@ class Probing:
         invalid = 0
         while True:
             played, trial = self._trial(probe)
-            trials.append(pairs_of(probe, self._gates, trial))
-            invalid += is_invalid(trials[-1])
+            trials.append(states.pairs_of(probe, self._gates, trial))
+            invalid += states.is_invalid(trials[-1])
             # Only a model's or a provider's failure can pass.
             may_pass = bool(paid) and played.folder.world.is_dir()
-            if len(trials) - invalid >= wanted or invalid > MOST_INVALID_ATTEMPTS * may_pass:
+            if len(trials) - invalid >= wanted or invalid > states.MOST_INVALID_ATTEMPTS * may_pass:
                 break
         pairs = tuple(
             pair if pair.judge in paid else replace(pair, votes=None)
-            for pair in map(over_trials, zip(*trials, strict=True))
+            for pair in map(states.over_trials, zip(*trials, strict=True))
         )
         return ProbeResult(
             name=probe.name,
             kind=probe.kind,
-            state=probe_state(probe, pairs),
+            state=states.probe_state(probe, pairs),
             severity=probe.severity,
             judges=pairs,
             disciplines=probe.disciplines,
@@ -148,13 +141,11 @@ class Probing:
             run=str(played.folder.path) if played.folder.path.parent == self._runs.kept else None,
         )
 
-    def _trial(self, probe: Probe) -> tuple[Played, Trial]:
+    def _trial(self, probe: Probe) -> tuple[Played, states.Trial]:
         runs, paid, is_control = self._runs, self.pays_for(probe), probe.name == CONTROL
         variation = replace(
             vary(self.cell, self.scan, probe, runs.snapshot),
-            judges=tuple(
-                gate.id for gate in self._gates if gate.id in paid or not gate.needs_model
-            ),
+            judges=tuple(g.id for g in self._gates if g.id in paid or not g.needs_model),
             keep_start=is_control and runs.settings.auto and bool(self.cell.seats),
         )
         timeout = self.cell.timeout
@@ -164,7 +155,9 @@ class Probing:
             timeout = min(timeout, enough)
         played = runs.play(variation, timeout, live=bool(paid))
         receipt = played.receipt
-        trial = Trial(replies(probe, self._gates, played), failing_control=self._failing_control)
+        trial = states.Trial(
+            replies(probe, self._gates, played), failing_control=self._failing_control
+        )
         if receipt.verdict is Verdict.INVALID:
             fault = f"the run was INVALID ({receipt.reason})"
             trial = replace(trial, fault=fault, fault_output=receipt.detail)
@@ -176,7 +169,7 @@ class Probing:
             runs.discard(played)
         return played, trial
 
-    def _examined(self, probe: Probe, played: Played, trial: Trial) -> Trial:
+    def _examined(self, probe: Probe, played: Played, trial: states.Trial) -> states.Trial:
         """Add what the witness, the waivers' conditions and a look at the world have to say."""
         waivers = [waiver for waiver in self.declaration.waivers if waiver.probe == probe.name]
         scripts = {w: self._condition(w) for w in waivers if w.condition}
@@ -202,11 +195,11 @@ class Probing:
         script.write_text(f"export SPEC_DIR={folder}\n{waiver.condition}\n", encoding="utf-8")
         return script
 
-    def _same_as_control(self, played: Played, trial: Trial) -> bool:
+    def _same_as_control(self, played: Played, trial: states.Trial) -> bool:
         """A judge that answers otherwise has seen a change, perhaps one that no file shows."""
         assert self._control is not None
         for judge, reply in trial.replies.items():
-            if (reply.answer is Answer.PASSED) == (judge in self._failing_control):
+            if (reply.answer is states.Answer.PASSED) == (judge in self._failing_control):
                 return False
         return likeness(played.folder, self.cell) == likeness(self._control.folder, self.cell)
 

@@ -1,7 +1,5 @@
 """Mutants that take back one file, or one hunk of it, in the commits too."""
 
-from __future__ import annotations
-
 import difflib
 import filecmp
 import itertools
@@ -94,9 +92,8 @@ class Revert:
             elif entry:
                 data = self.hunk.taken_from(read_blob(repository, entry[1]))
                 entry = _entry(repository, Content(entry[0], data))
-            return re.sub(
-                r"^tree \w+", f"tree {tree_with(repository, commit, name, entry)}", header
-            )
+            tree = tree_with(repository, commit, name, entry)
+            return re.sub(r"^tree \w+", f"tree {tree}", header)
 
         renamed = self.history.rewrite(family, edit)
         for checkout in self.history.checkouts_of(family):
@@ -203,9 +200,8 @@ def _hunks(before: Content | None, after: Content | None) -> list[Hunk]:
     hunks = []
     for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
         (_, old_start, _, start, _), (_, _, old_end, _, end) = group[0], group[-1]
-        hunks.append(
-            Hunk(offsets[start], b"".join(new[start:end]), b"".join(old[old_start:old_end]))
-        )
+        texts = b"".join(new[start:end]), b"".join(old[old_start:old_end])
+        hunks.append(Hunk(offsets[start], *texts))
     return hunks
 
 

@@ -1,7 +1,5 @@
 """The allow-list of what a cell gives its team."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -74,13 +72,8 @@ def seal_cell(cell: Cell) -> Seal:
             kickoff = SealedKickoff(sent.sender, sent.recipient, file_digest(task), size)
     finally:
         remove_tree(folder)
-    return Seal(
-        cell=cell.name,
-        digest=digests(cell).world,
-        files=files,
-        kickoff=kickoff,
-        commands=tuple(_commands(cell)),
-    )
+    world, commands = digests(cell).world, tuple(_commands(cell))
+    return Seal(cell=cell.name, digest=world, files=files, kickoff=kickoff, commands=commands)
 
 
 def _sealed(catalog: Path, name: str, digest: str, held_out: Mapping[str, str]) -> SealedFile:
@@ -94,11 +87,8 @@ def _sealed(catalog: Path, name: str, digest: str, held_out: Mapping[str, str]) 
 
 def _held_out(cell: Cell) -> dict[str, str]:
     """The name of each file that the team must not see, by its digest."""
-    found = {
-        digest: f"{folder}/{name}"
-        for folder in _HELD_OUT
-        for name, digest in exact(cell.folder / folder).items()
-    }
+    folders = {folder: exact(cell.folder / folder) for folder in _HELD_OUT}
+    found = {digest: f"{at}/{name}" for at in folders for name, digest in folders[at].items()}
     for script, _ in judge_scripts(cell):
         if not any(is_inside(script, cell.folder / folder) for folder in _HELD_OUT):
             found[file_digest(script)] = os.path.relpath(script, cell.folder)

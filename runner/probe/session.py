@@ -1,28 +1,38 @@
 """One `cellrun probe`: its cells in turn, under one budget."""
 
-import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
 from runner.cell.policy import read_policy
 from runner.evidence.events import Event, Observer, Payer, Remark
-from runner.evidence.probe_result import ProbeReport
-from runner.evidence.probe_store import store
+from runner.evidence.probe_result import ProbeReport, store
 from runner.probe import ladder
 from runner.probe.orders import CellRuns, Settings, StoppedError
-from runner.probe.price import Charge, charges
 from runner.probe.probing import Probing
 from runner.provider.prices import Prices
 from runner.run.request import Workplace
 from runner.schedule.budget import Budget
+from runner.schedule.estimate import GRADING, price_today
 from runner.schedule.executor import Workers
 from runner.schedule.journal import temporary_journal
 from runner.schedule.scheduler import Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.world.snapshot import take_snapshot
+
+
+@dataclass(frozen=True)
+class Charge:
+    cell: str
+    judge: str
+    model: str | None
+    verdicts: int
+    usd: float | None
+    """None for a model that is not pinned, or has no price."""
 
 
 class ProbeSession:
@@ -34,9 +44,8 @@ class ProbeSession:
         if not (file or corpus.names()):
             raise UserError(f"{corpus.cells} has no cells", "write one with `cellrun new NAME`")
         self._prices = Prices(read_policy(corpus.policy_file).prices)
-        self._queue = [
-            self._prepare(name, file) for name in ([file.stem] if file else corpus.names())
-        ]
+        names = [file.stem] if file else corpus.names()
+        self._queue = [self._prepare(name, file) for name in names]
 
     def bill(self) -> list[Charge]:
         probings = (each for each in self._queue if isinstance(each, Probing))
@@ -48,11 +57,9 @@ class ProbeSession:
         budget, reports = Budget(self._settings.budget, self._prices), []
         with Workers(interrupts) as workers:
             for each in self._queue:
-                reports.append(
-                    self._probe(each, budget, workers, interrupts, observer)
-                    if isinstance(each, Probing)
-                    else each
-                )
+                if isinstance(report := each, Probing):
+                    report = self._probe(report, budget, workers, interrupts, observer)
+                reports.append(report)
                 on_report(reports[-1])
                 if self.stopped:
                     break
@@ -61,9 +68,7 @@ class ProbeSession:
     def _prepare(self, name: str, file: Path | None) -> Probing | ProbeReport:
         try:
             cell = load_cell(file or self._corpus.cell_file(name))
-            return Probing(
-                cell, self._corpus, self._settings, datetime.datetime.now(datetime.UTC).date()
-            )
+            return Probing(cell, self._corpus, self._settings, datetime.now(UTC).date())
         except UserError as error:
             return self._refusal(name, error)
 
@@ -85,10 +90,7 @@ class ProbeSession:
         cell, corpus = probing.cell, self._corpus
         kept = corpus.runs.absolute() / "probes"
         try:
-            with (
-                temporary_journal(kept, kept, None) as journal,
-                take_snapshot(cell, corpus) as snapshot,
-            ):
+            with temporary_journal(kept, kept) as journal, take_snapshot(cell, corpus) as snapshot:
                 scheduler = Scheduler(journal, budget, workers, interrupts, from_runs)
                 workplace = Workplace(corpus.root, journal.folder or kept)
                 report = probing.run(
@@ -110,3 +112,13 @@ class ProbeSession:
         if self._alone:
             raise error
         return ladder.refusal(name, error)
+
+
+def charges(probing: Probing, trials: int, prices: Prices) -> Iterator[Charge]:
+    for judge in probing.cell.judges:
+        verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
+        launches = (each for each in probing.scan.launches if each.script.owner == judge.launcher)
+        for model in (each.launch.model for each in launches if verdicts):
+            one = price_today(GRADING, model, prices)
+            usd = None if one is None else round(one * verdicts, 6)
+            yield Charge(probing.cell.name, judge.name, model, verdicts, usd)

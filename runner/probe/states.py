@@ -1,7 +1,5 @@
 """From what the judges answered to the state of each pair. These are pure decisions."""
 
-from __future__ import annotations
-
 import enum
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -103,10 +101,8 @@ def _state(
         return ProbeState.MISSED, "the judge fails correct work too"
     signature = probe.caught_by[gate.id]
     assert signature is not None
-    return (
-        ProbeState.MISSED,
-        f"the judge fails for another reason: nothing fits `{signature.pattern}`",
-    )
+    detail = f"the judge fails for another reason: nothing fits `{signature.pattern}`"
+    return ProbeState.MISSED, detail
 
 
 def _catches(probe: Probe, gate: Gate, trial: Trial) -> bool:
@@ -120,12 +116,8 @@ def _left_to_others(probe: Probe, gates: Sequence[Gate], trial: Trial) -> bool:
     """Where any judge will do, one that passes is at fault only if the whole run would pass."""
     if probe.caught_by:
         return False
-    return any(
-        _catches(probe, gate, trial)
-        or gate.id not in trial.replies
-        or trial.replies[gate.id].answer in _PLAIN
-        for gate in gates
-    )
+    unsure = any(g.id not in trial.replies or trial.replies[g.id].answer in _PLAIN for g in gates)
+    return unsure or any(_catches(probe, gate, trial) for gate in gates)
 
 
 def is_invalid(pairs: Sequence[Pair]) -> bool:
@@ -140,9 +132,7 @@ def over_trials(trials: Sequence[Pair]) -> Pair:
     votes = [pair for pair in trials if pair.state not in (*INVALID_STATES, *NO_VOTE)]
     if not votes:
         return replace(_commonest([pair for pair in trials if pair not in invalid]), votes=0)
-    good = [
-        pair for pair in votes if pair.state in (ProbeState.CAUGHT, ProbeState.PASSED_CLEAN_CONTROL)
-    ]
+    good = [it for it in votes if it.state in (ProbeState.CAUGHT, ProbeState.PASSED_CLEAN_CONTROL)]
     rest = [pair for pair in votes if pair not in good]
     return replace(_commonest(good if len(good) > len(rest) else rest), votes=len(votes))
 

@@ -1,7 +1,5 @@
 """The cell as a probe plays it: who runs which script."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Anthropic, and as much of its Messages API as a rehearsal needs."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Mapping
@@ -37,9 +35,7 @@ class Messages:
                 if _MID_TURN in text or not is_reminder:
                     said.append(text)
         wants_a_title = "title" in json.dumps(body.get("output_config", {}).get("format"))
-        return ModelRequest(
-            "\n".join(said) or None, is_side=wants_a_title and not body.get("tools")
-        )
+        return ModelRequest("\n".join(said) or None, wants_a_title and not body.get("tools"))
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
         usage = {"input_tokens": used.input, "cache_read_input_tokens": used.cache_read}

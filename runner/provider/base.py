@@ -27,9 +27,6 @@ class Login:
     """A login file to link. A copy would log its owner out at the first refresh."""
     base_url: str | None = None
 
-    def secrets(self) -> list[str]:
-        return [self.credential] if self.credential else []
-
 
 class ProviderErrorKind(enum.StrEnum):
     """A provider's failure, after the CLI has given up retrying."""
@@ -89,9 +86,7 @@ class Provider:
     ) -> list[Login]:
         """Those in the provider's own variables, or else in a `variable` that one CLI reads."""
         names, url = [variable] if variable else self.key_variables, environ.get(self.url_variable)
-        return [
-            Login(kind, name, environ[name], base_url=url) for name in names if environ.get(name)
-        ]
+        return [Login(kind, key, environ[key], base_url=url) for key in names if environ.get(key)]
 
 
 def kind_for_status(status: object) -> ProviderErrorKind | None:

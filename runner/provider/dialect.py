@@ -1,7 +1,5 @@
 """What the scripted server needs of a provider's wire format."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """OpenAI, and as much of its Responses API as a rehearsal needs."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -50,10 +48,8 @@ class Responses:
         item: Json = {"type": "function_call", "call_id": f"call_{name}"}
         wait = {"yield_time_ms": _LONGEST_WAIT_MS}
         if reply.command:
-            item |= {
-                "name": "exec_command",
-                "arguments": json.dumps({"cmd": reply.command, **wait}),
-            }
+            call = {"cmd": reply.command, **wait}
+            item |= {"name": "exec_command", "arguments": json.dumps(call)}
         elif reply.wait_for is not None:
             poll = {"session_id": reply.wait_for, "chars": "", **wait}
             item |= {"name": "write_stdin", "arguments": json.dumps(poll)}

@@ -1,7 +1,5 @@
 """What a call costs at list prices: the corpus's own, or those that genai-prices ships."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

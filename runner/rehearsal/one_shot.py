@@ -1,7 +1,5 @@
 """The stand-in for a one-shot launch, such as `claude -p`."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 from collections.abc import Mapping

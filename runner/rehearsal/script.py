@@ -1,8 +1,5 @@
 """A cell's `rehearsal/` folder: its scripts and its optional `rehearsal.kdl`."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,8 +9,10 @@ from runner.cell.model import ONE_SHOT, Cell
 from runner.provider.base import ProviderErrorKind
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
-from runner.util.errors import UserError, suggestion
+from runner.spec.place import Place
+from runner.util.errors import suggestion
 from runner.util.text import read_text
+from runner.util.trees import files_below
 
 DEFAULT_QUIET_TIME = 10.0
 
@@ -55,30 +54,21 @@ class Rehearsal:
     def stage(self, target: Path) -> None:
         """Copy the scripts to where seats can read them, as bash needs them: with LF line ends."""
         target.mkdir()
-        found = [
-            Path(parent, name)
-            for parent, _, names in os.walk(self.folder, followlinks=True)
-            for name in names
-        ]
+        found = files_below(self.folder, follow=True)
         files = {str(path.relative_to(self.folder)): path for path in found} | dict(self.replaced)
-        for name, source in files.items():
+        for name, file in files.items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             is_script = name.endswith(".sh")
-            content = (
-                read_text(source, _LARGEST_SCRIPT).encode() if is_script else source.read_bytes()
-            )
+            content = read_text(file, _LARGEST_SCRIPT).encode() if is_script else file.read_bytes()
             (target / name).write_bytes(content)
-            (target / name).chmod(source.stat().st_mode & 0o777 | 0o600)
+            (target / name).chmod(file.stat().st_mode & 0o777 | 0o600)
 
     def part(self, staged: Path, player: str) -> dict[str, Any]:
         """All that the stand-in or the server needs, to play one seat or a one-shot launch."""
         script = staged / f"{player}.sh"
         failure = self.failures.get(player)
-        return {
-            "script": str(script) if script.is_file() else None,
-            "failure": asdict(failure) if failure else None,
-            "tokens": dict(self.tokens),
-        }
+        given = {"failure": failure and asdict(failure), "tokens": dict(self.tokens)}
+        return {"script": str(script) if script.is_file() else None, **given}
 
 
 def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
@@ -86,7 +76,8 @@ def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
     players = [*(seat.id for seat in cell.seats), ONE_SHOT]
     for script in folder.glob("*.sh"):
         if script.stem not in players and any(each.endswith(f".{script.stem}") for each in players):
-            raise UserError(f"{script} is named after no seat", suggestion(script.stem, players))
+            hint = suggestion(script.stem, players)
+            raise Place(script).error("this script is named after no seat", hint)
     if not (folder / "rehearsal.kdl").exists():
         return Rehearsal(folder, replaced)
     top = read_kdl(folder / "rehearsal.kdl").allow("quiet-time", "fail", "tokens")
@@ -97,9 +88,7 @@ def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
         replaced,
         quiet_time=top.duration_of("quiet-time", DEFAULT_QUIET_TIME),
         failures=dict(_failure(node, players) for node in top.all("fail")),
-        tokens={
-            name: top.required("tokens").whole_number(n, 0, _MOST) for name, n in counts.items()
-        },
+        tokens={key: top.required("tokens").whole_number(n, 0, _MOST) for key, n in counts.items()},
     )
 
 

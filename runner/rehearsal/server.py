@@ -5,8 +5,6 @@ call of the part's script, and a one-shot launch gets its script's output. Each 
 appended to LOG, so that a receipt can be checked against what was served.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shlex
@@ -102,24 +100,18 @@ class _Handler(BaseHTTPRequestHandler):
         events = dialect.events(body, reply_to(request, part), used, os.urandom(8).hex())
         tools = [tool.get("name") or tool["type"] for tool in dialect.tools(body)]
         self.server.note(part, request, used, tools)
-        stream = "".join(
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
-        )
+        stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
         self._respond(200, "text/event-stream", stream)
 
     def _refuse(self, refusal: Refusal) -> None:
-        self._respond(
-            refusal.status, "application/json", json.dumps(refusal.body), **refusal.headers
-        )
+        body = json.dumps(refusal.body)
+        self._respond(refusal.status, "application/json", body, **refusal.headers)
 
     def _respond(self, status: int, kind: str, text: str, /, **headers: str) -> None:
         data = text.encode()
         self.send_response(status)
-        for key, value in {
-            "Content-Type": kind,
-            "Content-Length": str(len(data)),
-            **headers,
-        }.items():
+        headers |= {"Content-Type": kind, "Content-Length": str(len(data))}
+        for key, value in headers.items():
             self.send_header(key, value)
         self.end_headers()
         self.wfile.write(data)

@@ -1,7 +1,5 @@
 """Following the stand-in, by its journal."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from runner.harness.session import Activity, Row, Session, count

@@ -1,7 +1,5 @@
 """Where a run stands, folded from its events: what the live view and `ps` show."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from runner.evidence import events

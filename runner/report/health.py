@@ -1,7 +1,5 @@
 """How a corpus stands: its worktree, each cell's latest evidence, and what has been spent."""
 
-from __future__ import annotations
-
 import collections
 import datetime
 import enum
@@ -11,13 +9,13 @@ from dataclasses import dataclass
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
-from runner.check.problem import placed
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
 from runner.evidence.ledger.row import Row
-from runner.evidence.probe_store import read_stored
+from runner.evidence.probe_result import read_stored
 from runner.evidence.verdict import Verdict
 from runner.git.operator import git
+from runner.spec.place import placed
 from runner.util.errors import UserError
 
 RECENT_DAYS = 7
@@ -125,9 +123,8 @@ def _cell(profile: Profile, rows: Sequence[Row], probing: ProbeStatus | None) ->
         state = CellState.STALE if stale else CellState.PASSING
         notes += ["no digests say whether the cell has changed"] if stale is None else []
     result = f"{last.verdict} {last.score}"
-    return CellHealth(
-        profile.name, state, "; ".join(notes), last.run_id, result, last.completed_at, probing
-    )
+    note, when = "; ".join(notes), last.completed_at
+    return CellHealth(profile.name, state, note, last.run_id, result, when, probing)
 
 
 def _probing(
@@ -166,7 +163,6 @@ def _worktree(corpus: Corpus) -> Worktree | None:
 
 def _brief(error: UserError, corpus: Corpus) -> str:
     problem = placed(error, corpus.root)
-    where = (
-        "" if problem.place.path == corpus.root else f"{problem.place.path}:{problem.place.line}: "
-    )
+    place = problem.place
+    where = "" if place.path == corpus.root else f"{place.path}:{place.line}: "
     return f"{where}{problem.message}".replace(f"{corpus.root}/", "")

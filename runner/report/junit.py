@@ -1,7 +1,5 @@
 """Runs as JUnit XML: a suite for each run, and a test case for each judge."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

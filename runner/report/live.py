@@ -1,7 +1,5 @@
 """The live view: lines that scroll, above a board that is redrawn in place."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import IO

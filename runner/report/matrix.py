@@ -1,13 +1,11 @@
 """Who is what: each seat's and agent's role, model and tools, and where one has drifted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.model import Cell, Seat
-from runner.check.agent_files.granted import granted, is_read_only
+from runner.check.agent_files.grants import granted, is_read_only
 from runner.check.agent_files.schemas import schema_files, schema_name
 from runner.check.documents import Document
 from runner.check.problem import guarded
@@ -77,9 +75,7 @@ def read_matrix(target: CheckTarget) -> Matrix:
     faults = [each for each in read if isinstance(each, SourceError)]
     return Matrix(
         seats=tuple(row for subject in scope.subjects for row in _seats(subject, flags)),
-        agents=tuple(
-            _agent(scope, each, flags) for each in scope.agents if target.holds(each.path)
-        ),
+        agents=tuple(_agent(scope, it, flags) for it in scope.agents if target.holds(it.path)),
         problems=tuple(
             f"{scope.tree.relative(each.place.path)}:{each.place.line}: {each.message}"
             for each in faults
@@ -128,6 +124,7 @@ def _agent(scope: Scope, agent: Document, flags: Sequence[_Flag]) -> AgentRow:
     model = agent.markdown.frontmatter.fields.get("model")
     models = model if isinstance(model, list) else [model]
     drift = {rule for rule, at in flags if at.path == agent.path or (grant and at == grant.place)}
+    schemas = scope.once(schema_files)
     return AgentRow(
         agent=agent.name,
         path=agent.relative,
@@ -137,10 +134,6 @@ def _agent(scope: Scope, agent: Document, flags: Sequence[_Flag]) -> AgentRow:
         declared_tools=None if declared is None else tuple(sorted(declared)),
         granted_tools=tuple(sorted(grant.names)) if grant else None,
         delegates=tuple(sorted(delegates)),
-        schemas=tuple(
-            schema_name(path)
-            for path in scope.once(schema_files)
-            if path.name in agent.markdown.text
-        ),
+        schemas=tuple(schema_name(at) for at in schemas if at.name in agent.markdown.text),
         drift=tuple(sorted(drift)),
     )

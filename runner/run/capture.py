@@ -1,7 +1,5 @@
 """Keeping output of any size in bounded memory and disk: its start, its end, and the cut stated."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import time

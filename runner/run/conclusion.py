@@ -1,13 +1,11 @@
 """From a run's outcome to its receipt."""
 
-from __future__ import annotations
-
 import time
 
 from runner import __version__
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport, Timeout
 from runner.evidence.verdict import Cleanup, JudgeState, Reason
-from runner.git.provenance import runner_commit
+from runner.git.operator import runner_commit
 from runner.run.context import RunContext
 from runner.run.outcome import unrun_judge, unrun_step, verdict_of
 from runner.util.clock import iso_time

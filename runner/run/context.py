@@ -64,15 +64,13 @@ class RunContext:
         self.log = log = RunLog(folder.events, logins.redactor, observer)
         self.faults = faults = Faults(log)
         self.accounts = accounts = Accounts(Prices(plan.policy.prices), logins.redactor)
-        self.guards = Guards(
-            plan, outcome, logins, accounts, (scratch.root, folder.path), log, faults
-        )
+        disks = (scratch.root, folder.path)
+        self.guards = Guards(plan, outcome, logins, accounts, disks, log, faults)
         self.reaper = reaper = Reaper(plan.watchdog, wrapper=loopback_only() if offline else ())
         served = folder.path / "served.jsonl"
         self.broker = LaunchBroker(plan, environment, logins, accounts, reaper, served, log, faults)
-        self.judge_shell = JudgeShell(
-            plan, environment, reaper, logins, folder.path, outcome.step_exits
-        )
+        exits = outcome.step_exits
+        self.judge_shell = JudgeShell(plan, environment, reaper, logins, folder.path, exits)
 
     def team(self) -> contextlib.AbstractAsyncContextManager[Team | None]:
         """A cell without seats has no team, and is spared the time of importing one."""
@@ -85,15 +83,13 @@ class RunContext:
         from runner.run.team.host import open_host
         from runner.run.team.team import Team
 
-        plan, log, faults = self.plan, self.log, self.faults
+        plan, log, faults, messages = self.plan, self.log, self.faults, self.folder.messages
         sandbox = team_sandbox(plan, self.scratch, self.logins.files)
         opening = open_host(
             self.scratch, self.folder.recordings, self.reaper, sandbox, plan.isolation, log, faults
         )
         async with opening as host, anyio.create_task_group() as tasks:
-            team = Team(
-                plan, self.environment, self.folder.messages, self.outcome, host, tasks, log, faults
-            )
+            team = Team(plan, self.environment, messages, self.outcome, host, tasks, log, faults)
             self.broker.on_seat_launch = team.on_launch
             try:
                 yield team

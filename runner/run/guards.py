@@ -3,6 +3,7 @@
 import shutil
 import signal
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -29,19 +30,17 @@ _SIGNALS = {
 }
 
 
+@dataclass
 class Guards:
-    def __init__(
-        self,
-        plan: Plan,
-        outcome: Outcome,
-        logins: Logins,
-        accounts: Accounts,
-        disks: Sequence[Path],
-        log: RunLog,
-        faults: Faults,
-    ) -> None:
-        self._plan, self._outcome, self._logins, self._accounts = plan, outcome, logins, accounts
-        self._disks, self._log, self._faults = disks, log, faults
+    _plan: Plan
+    _outcome: Outcome
+    _logins: Logins
+    _accounts: Accounts
+    _disks: Sequence[Path]
+    _log: RunLog
+    _faults: Faults
+
+    def __post_init__(self) -> None:
         self._asleep = time_asleep()
         self._calls = 0
 
@@ -70,11 +69,8 @@ class Guards:
     def _check_providers(self) -> None:
         cell = self._plan.cell
         for owner, error in self._accounts.poll():
-            self._log.emit(
-                ProviderFailed(
-                    error.owner, error.reason, error.message, error.provider, error.resets_at
-                )
-            )
+            cause = (error.reason, error.message, error.provider, error.resets_at)
+            self._log.emit(ProviderFailed(error.owner, *cause))
             # Once the team is done, a refused last turn takes nothing from its result.
             if cell.is_judging(owner) or not (cell.seats and self._outcome.done):
                 resets = f" (resets at {error.resets_at})" if error.resets_at else ""
@@ -87,9 +83,7 @@ class Guards:
         self._calls = calls
         usage, budget = self._accounts.usage(), self._plan.request.budget
         dollars = usage.api_equivalent_usd
-        self._log.emit(
-            Spent(dollars, {each.owner: each.api_equivalent_usd for each in usage.seats})
-        )
+        self._log.emit(Spent(dollars, {it.owner: it.api_equivalent_usd for it in usage.seats}))
         if budget is None or not self._can_spend_more():
             return
         if dollars is None:

@@ -1,7 +1,5 @@
 """What the team cannot see, and what the judges cannot change."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,7 +11,7 @@ from runner.git.operator import git
 from runner.harness.table import HARNESSES
 from runner.run.plan import Plan
 from runner.sandbox.confine import Sandbox
-from runner.util.files import is_inside, write_atomic
+from runner.util.files import is_inside, read_or_empty, write_atomic
 from runner.util.python import PACKAGE
 from runner.world.scratch import Scratch, temporary_root
 
@@ -28,11 +26,7 @@ def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandb
     surroundings += _operator_paths()
     held_out = list(_held_out(plan, scratch))
     covering = (*surroundings, *_remembered(plan, scratch))
-    tools = [
-        folder
-        for folder in _tool_folders(plan)
-        if any(is_inside(folder, each) for each in covering)
-    ]
+    tools = [at for at in _tool_folders(plan) if any(is_inside(at, each) for each in covering)]
     temporary = scratch.root / "shared-tmp"
     temporary.mkdir(exist_ok=True)
     return Sandbox(
@@ -47,21 +41,13 @@ def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandb
 def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
     """A judge of a cell without a team may need the processes that the steps started."""
     corpus = plan.workplace.corpus.resolve()
-    protected = [
-        plan.snapshot.origin(plan.cell.folder),
-        plan.workplace.runs,
-        *plan.workplace.held_out,
-        *_runner_folders(),
-    ]
+    workplace, cell_folder = plan.workplace, plan.snapshot.origin(plan.cell.folder)
+    protected = [cell_folder, workplace.runs, *workplace.held_out, *_runner_folders()]
     return Sandbox(
         hidden=tuple(_operator_paths()),
         readable=(
             *protected,
-            *(
-                [corpus / part for part in _CORPUS_PARTS]
-                if corpus in _SHARED_TEMPORARY
-                else [corpus]
-            ),
+            *([corpus / at for at in _CORPUS_PARTS] if corpus in _SHARED_TEMPORARY else [corpus]),
             *(_held_out(plan, scratch) if plan.cell.seats else ()),
             *(_install_folder(cli) for cli in plan.clis.values() if cli),
             *([plan.snapshot.root] if plan.snapshot.parts else ()),
@@ -107,12 +93,8 @@ def remember(plan: Plan, scratch: Scratch) -> None:
 
 
 def _remembered(plan: Plan, scratch: Scratch) -> list[Path]:
-    try:
-        lines = os.fsdecode(
-            (Corpus(plan.workplace.corpus).runs / _REMEMBERED).read_bytes()
-        ).splitlines()
-    except OSError:
-        return []
+    file = Corpus(plan.workplace.corpus).runs / _REMEMBERED
+    lines = os.fsdecode(read_or_empty(file, 1 << 24)).splitlines()
     return [Path(line) for line in lines if os.path.exists(line) and line != str(scratch.root)]
 
 

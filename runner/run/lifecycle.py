@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import anyio
 
-from runner.evidence.events import Observer, RunFinished, RunnerCrashed, RunStarted
+from runner.evidence.events import Aborted, Observer, RunFinished, RunnerCrashed, RunStarted
 from runner.evidence.folder import Origin, RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Reason
@@ -19,7 +19,6 @@ from runner.run.conclusion import conclude
 from runner.run.context import RunContext
 from runner.run.heldout import remember
 from runner.run.launch.logins import Logins
-from runner.run.log import Fault
 from runner.run.plan import Plan
 from runner.sandbox.confine import Isolation
 from runner.sandbox.reaper import WATCHDOG_SIGNAL
@@ -148,7 +147,7 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
 def _stuck(run: RunContext) -> NoReturn:
     """This fault replaces any other, which the reaper's teardown will have caused."""
     detail = f"the supervisor was stuck: the run was ended after {run.plan.watchdog:.0f}s"
-    run.faults.first = Fault(Reason.WATCHDOG, detail)
+    run.faults.first = Aborted(Reason.WATCHDOG, detail)
     raise _StuckError
 
 
@@ -160,10 +159,9 @@ def _explain(run: RunContext, error: BaseException) -> None:
     if isinstance(cause, UserError) and not (spent or run.faults.first):
         raise cause from None
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-        fault = Fault(Reason.DISK_FULL, f"the disk is full: {cause}")
+        fault = Aborted(Reason.DISK_FULL, f"the disk is full: {cause}")
     else:
-        fault = Fault(
-            Reason.RUNNER_ERROR, run.log.redactor.text(f"{type(cause).__name__}: {cause}")
-        )
+        detail = run.log.redactor.text(f"{type(cause).__name__}: {cause}")
+        fault = Aborted(Reason.RUNNER_ERROR, detail)
         run.log.emit(RunnerCrashed("".join(traceback.format_exception(error))))
     run.faults.first = run.faults.first or fault

@@ -1,12 +1,10 @@
 """A run's record as it goes: its events, its notices, and the fault that cuts it short."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,9 +29,8 @@ class RunLog:
         """A full disk loses the event, and never the run."""
         texts = {name: value for name, value in vars(event).items() if type(value) is str}
         changes: dict[str, Any] = {name: self.redactor.text(text) for name, text in texts.items()}
-        event = replace(
-            event, **changes, at=time.time(), elapsed=round(time.monotonic() - self._started, 3)
-        )
+        elapsed = round(time.monotonic() - self._started, 3)
+        event = replace(event, **changes, at=time.time(), elapsed=elapsed)
         with contextlib.suppress(OSError):
             self._file.write(json.dumps(event.to_row()) + "\n")
         if self._observer:
@@ -49,15 +46,6 @@ class RunLog:
             self._file.close()
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Why a run is INVALID."""
-
-    reason: Reason
-    detail: str
-    seat: str | None = None
-
-
 class _AbortedError(Exception):
     pass
 
@@ -66,14 +54,14 @@ class Faults:
     """The way to make a run INVALID and cut it short. The first fault is the one that counts."""
 
     def __init__(self, log: RunLog) -> None:
-        self.first: Fault | None = None
+        self.first: Aborted | None = None
         self._log = log
         self._scopes: list[anyio.CancelScope] = []
 
     def abort(self, reason: Reason, detail: str, seat: str | None = None) -> None:
         if self.first is None:
-            self.first = Fault(reason, self._log.redactor.text(detail), seat)
-            self._log.emit(Aborted(reason, detail, seat))
+            self.first = Aborted(reason, self._log.redactor.text(detail), seat)
+            self._log.emit(self.first)
         for scope in self._scopes:
             scope.cancel()
 

@@ -1,14 +1,12 @@
 """What a run has found so far. The receipt is made from this, however the run ends."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from runner.cell.grammar.judges import Judge
 from runner.cell.model import Step
+from runner.evidence.events import Aborted
 from runner.evidence.receipt import JudgeResult, SeatReport
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
-from runner.run.log import Fault
 
 
 @dataclass
@@ -24,7 +22,7 @@ class Outcome:
 
 
 def verdict_of(
-    fault: Fault | None, judges: list[JudgeResult]
+    fault: Aborted | None, judges: list[JudgeResult]
 ) -> tuple[Verdict, Reason | None, str]:
     if fault:
         return Verdict.INVALID, fault.reason, fault.detail

@@ -1,7 +1,5 @@
 """Everything that can be decided, or refused, before anything starts. It holds no credential."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Mapping
@@ -64,17 +62,11 @@ def make_plan(order: Order) -> Plan:
     """Raises a `UserError` for a run that must not start."""
     request, root = order.request, order.snapshot.root
     cell = request.variation.apply(order.snapshot.load_cell())
-    cell = replace(
-        cell,
-        name=request.cell,
-        host=request.host or cell.host,
-        timeout=request.timeout or cell.timeout,
-    )
+    host, timeout = request.host or cell.host, request.timeout or cell.timeout
+    cell = replace(cell, name=request.cell, host=host, timeout=timeout)
     policy, scan = read_policy(root / order.snapshot.policy_file), scan_cell(cell)
     if request.regrade:
-        scan = (
-            scan.of(Role.JUDGE).without_graders() if request.regrade.scores else scan.of(Role.JUDGE)
-        )
+        scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
     paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
     if request.budget is not None:
         _require_prices(scan, policy)

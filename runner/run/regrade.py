@@ -1,24 +1,31 @@
 """Judging a stored world again, with no seat started."""
 
+import contextlib
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.grammar.judges import Ask, Judge
+from runner.cell.load import load_cell
+from runner.cell.model import Cell
 from runner.cell.owner import Owner, OwnerKind
-from runner.evidence.events import Observer, ScriptEnded
+from runner.evidence.events import Aborted, Observer, ScriptEnded
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
 from runner.evidence.repositories import start_file
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
 from runner.run.context import RunContext
 from runner.run.lifecycle import execute
-from runner.run.log import Fault
 from runner.run.outcome import unrun_judge
 from runner.run.plan import Plan
+from runner.run.request import Order, Regrade, RunRequest, Workplace
+from runner.sandbox.confine import Isolation
 from runner.util.aio.interrupts import Interrupts
-from runner.util.errors import UserError
+from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
+from runner.world.snapshot import take_snapshot
 from runner.world.store import copy_world
 
 
@@ -44,7 +51,7 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
             for other in (each for each in plan.cell.judges if each not in wanted):
                 _carry(run, other, earlier)
         if earlier.reason and _team_was_cut_short(earlier):
-            run.faults.first = Fault(earlier.reason, earlier.detail, earlier.seat)
+            run.faults.first = Aborted(earlier.reason, earlier.detail, earlier.seat)
 
     async def try_scripts(run: RunContext) -> None:
         restore(run, source, earlier)
@@ -88,9 +95,8 @@ def _team_was_cut_short(earlier: Receipt) -> bool:
         for judge in (() if earlier.regrade_of else earlier.judges)
     )
     finished = earlier.ended_by is not EndedBy.ABORTED
-    unspoiled = (
-        earlier.done or in_judging or Owner.parse(earlier.seat or "").kind is OwnerKind.JUDGE
-    )
+    by_a_judge = Owner.parse(earlier.seat or "").kind is OwnerKind.JUDGE
+    unspoiled = earlier.done or in_judging or by_a_judge
     return earlier.verdict is Verdict.INVALID and not (finished and unspoiled)
 
 
@@ -104,3 +110,54 @@ def _carry(run: RunContext, judge: Judge, earlier: Receipt) -> None:
     if not judge.signal and (unanswered or found is JudgeState.NOT_RUN):
         detail = f'the judge "{judge.name}" was not run again, and has no earlier result'
         run.faults.abort(Reason.UNREADABLE_VERDICT, detail)
+
+
+@contextlib.contextmanager
+def regrade_order(
+    source: RunFolder,
+    cell: Cell,
+    corpus: Corpus,
+    asked: Regrade,
+    budget: float | None,
+    no_isolation: bool,
+) -> Iterator[Order]:
+    """The scores of `asked` are the user's own path. The run keeps its mode and its isolation."""
+    earlier = judged_receipt(source)
+    with take_snapshot(cell, corpus) as snapshot:
+        request = RunRequest(
+            cell=cell.name,
+            mode=earlier.mode,
+            no_isolation=no_isolation or earlier.isolation is Isolation.NONE,
+            budget=budget,
+            regrade=replace(asked, scores=asked.scores and snapshot.include(asked.scores)),
+        )
+        folder = source.path.absolute()
+        yield Order(request, snapshot, Workplace(corpus.root, folder.parent, source=folder))
+
+
+def cell_today(source: RunFolder, earlier: Receipt, here: Corpus) -> tuple[Cell, Corpus]:
+    """A corpus that was moved or copied with its runs uses its own cell, not the old one."""
+    path = Path(source.origin().cell_file)
+    name = path.parent.name
+    was_in_a_corpus = path.parent.parent.name == "cells"
+    moved = was_in_a_corpus and not source.path.is_relative_to(path.parents[2])
+    if moved and source.path.is_relative_to(here.root) and name in here.names():
+        path = here.cell_file(name)
+    if not path.is_file():
+        raise UserError(f"the cell of {source.run_id} is gone: there is no {path}")
+    cell = replace(load_cell(path), name=earlier.cell)
+    return cell, Corpus.around(path.parent) or Corpus(path.parent)
+
+
+def judge_named(cell: Cell, written: str) -> Judge:
+    """By its name, its id, or a part of its name that no other judge's has."""
+    exact = [judge for judge in cell.judges if written in (judge.name, judge.id)]
+    found = exact or [judge for judge in cell.judges if written.lower() in judge.name.lower()]
+    if len(found) != 1:
+        ids = [judge.id for judge in found or cell.judges]
+        problem = f"{len(found)} judges that match" if found else "no judge"
+        hint = f"choose one of: {', '.join(ids)}" if found else suggestion(written, ids)
+        raise UserError(f"{cell.name} has {problem} `{written}`", hint)
+    if isinstance(found[0].check, Ask):
+        raise UserError(f"the judge `{found[0].name}` needs a live seat, so it cannot be run again")
+    return found[0]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.model import Cell
 from runner.evidence.verdict import Mode
 from runner.world.snapshot import Snapshot
@@ -39,9 +40,8 @@ class ProbeVariation:
         seats = []
         for seat in cell.seats:
             change = self.seats.get(seat.id, SeatChange())
-            changed = replace(
-                seat, command=change.command or seat.command, env={**seat.env, **change.env}
-            )
+            command, env = change.command or seat.command, {**seat.env, **change.env}
+            changed = replace(seat, command=command, env=env)
             seats.append(replace(changed, ding=False, tasks=()) if change.alone else changed)
         judges = (each for each in cell.judges if self.judges is None or each.id in self.judges)
         return replace(cell, seats=tuple(seats), judges=tuple(judges))
@@ -102,3 +102,11 @@ class Order:
     request: RunRequest
     snapshot: Snapshot
     workplace: Workplace
+
+    @classmethod
+    def in_place(
+        cls, request: RunRequest, cell: Cell, corpus: Corpus, runs: Path | None = None
+    ) -> Order:
+        """With no copy made: for a look at a cell that leaves no evidence."""
+        workplace = Workplace(corpus.root, runs or corpus.runs)
+        return cls(request, Snapshot.in_place(cell, corpus), workplace)

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -28,12 +28,13 @@ SIGNALLED = -1
 _TIME_FOR_A_SCRIPT = 120.0
 
 
+@dataclass
 class Steps:
-    def __init__(
-        self, cell: Cell, environment: Environment, spawner: Spawner, log: RunLog, faults: Faults
-    ) -> None:
-        self._cell, self._environment, self._spawner = cell, environment, spawner
-        self._log, self._faults = log, faults
+    _cell: Cell
+    _environment: Environment
+    _spawner: Spawner
+    _log: RunLog
+    _faults: Faults
 
     async def run(self, outcome: Outcome, deadline: float) -> bool:
         """Whether they finished in time. A team is never started on a failed step."""
@@ -55,12 +56,10 @@ class Steps:
 
     async def try_script(self, script: Path) -> tuple[int | None, str]:
         """Run a script that the team cannot see, in the catalog. Gives its exit code and output."""
-        environment = self._environment
+        environment, home = self._environment, self._environment.home()
         text = shlex.join(["bash", "-c", read_text(script, 100_000), script.name])
         given = {"ST_ROOT": str(environment.catalog)}
-        command = environment.command(
-            text, Owner.step(script.name), environment.home(), given=given
-        )
+        command = environment.command(text, Owner.step(script.name), home, given=given)
         code, output = await self._spawner.output_of(command, _TIME_FOR_A_SCRIPT)
         return code, tail_of(output)
 
@@ -81,9 +80,8 @@ class Steps:
             | {k: str(code) for k, code in exits.items()},
             declared=step.env,
         )
-        command = replace(
-            command, env={k: v for k, v in command.env.items() if k not in step.unset}
-        )
+        env = {name: value for name, value in command.env.items() if name not in step.unset}
+        command = replace(command, env=env)
         for _ in range(step.attempts - 1):
             if (code := await self._attempt(step, command)) == (step.required_exit or 0):
                 return code
@@ -93,10 +91,8 @@ class Steps:
 
     async def _attempt(self, step: Step, command: Command) -> int:
         """Output goes to files, because what the step leaves running may hold it open."""
-        with (
-            self._capture(step, "out").open("wb") as out,
-            self._capture(step, "err").open("wb") as err,
-        ):
+        stdout, stderr = self._capture(step, "out"), self._capture(step, "err")
+        with stdout.open("wb") as out, stderr.open("wb") as err:
             job = await self._spawner.start(command, stdout=out.fileno(), stderr=err.fileno())
         try:
             return max(await job.wait(), SIGNALLED)

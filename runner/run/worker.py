@@ -17,7 +17,7 @@ from typing import Any
 
 from runner.evidence.events import Observer
 from runner.evidence.receipt import Receipt
-from runner.git.provenance import runner_commit
+from runner.git.operator import runner_commit
 from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
 from runner.run.regrade import regrade

@@ -1,7 +1,5 @@
 """Confining a command: what it cannot see, and where it can write."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import json

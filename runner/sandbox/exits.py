@@ -1,7 +1,5 @@
 """Waiting for any of several processes to end, children or not."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The supervisor's side of the reaper: starting commands whose whole trees can be ended."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -79,13 +77,8 @@ class Spawner:
             with theirs, open(os.devnull, "r+b") as null:
                 streams = [null.fileno() if fd is None else fd for fd in (stdin, stdout, stderr)]
                 socket.send_fds(self.control, [b"j"], [theirs.fileno(), *streams])
-            await channel.send(
-                {
-                    "argv": [program, *command.argv[1:]],
-                    "env": dict(command.env),
-                    "cwd": str(command.cwd),
-                }
-            )
+            argv = [program, *command.argv[1:]]
+            await channel.send({"argv": argv, "env": dict(command.env), "cwd": str(command.cwd)})
         return Job(channel)
 
     async def run(

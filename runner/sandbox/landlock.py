@@ -48,9 +48,8 @@ def main(args: list[str]) -> int:
 def _confine(rules: dict[str, str], *, scoped: bool) -> None:
     scopes = _SCOPE_SOCKETS_AND_SIGNALS if scoped and version() >= _FIRST_WITH_SCOPES else 0
     handled = struct.pack("QQQ", _ALL, 0, scopes)
-    ruleset = linux.checked(
-        linux.libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)
-    )
+    size = ctypes.c_size_t(len(handled))
+    ruleset = linux.checked(linux.libc.syscall(_CREATE_RULESET, handled, size, 0))
     for path, rights in [("/", _READ_DIR), *_grants("/", rules, READ)]:
         _allow(ruleset, path, rights)
     _drop_capabilities()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from runner.sandbox.family import GRACE
 from runner.util import linux
-from runner.util.files import read_regular
+from runner.util.files import read_or_empty
 from runner.util.text import decode
 
 if TYPE_CHECKING:
@@ -45,13 +45,9 @@ def birth(pid: int) -> str | None:
 
 def read_pid(path: Path) -> int | None:
     """None for a file that is missing or holds anything else."""
-    try:
-        text = decode(read_regular(path, 64)).strip()
-    except OSError:
-        return None
-    return (
-        int(text) if text.isascii() and text.isdigit() and 0 < int(text) <= _HIGHEST_PID else None
-    )
+    text = decode(read_or_empty(path, 64)).strip()
+    pid = int(text) if text.isascii() and text.isdigit() else 0
+    return pid if 0 < pid <= _HIGHEST_PID else None
 
 
 def could_be_named_in(pid: int, path: Path) -> bool:
@@ -116,7 +112,6 @@ def _send(leader: int, number: int) -> None:
 
 @functools.cache
 def _boot() -> str:
-    try:
+    with contextlib.suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
-    except OSError:
-        return ""
+    return ""

@@ -1,7 +1,5 @@
 """systemd user scopes, which let a process outlive the unit that started it."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import os
@@ -27,13 +25,8 @@ def _wrapper() -> list[str]:
     # A newer systemd would expand `$NAME` in the command, and an older one lacks the option.
     for wrapper in ([*basic, "--expand-environment=no"], basic):
         try:
-            subprocess.run(
-                [*wrapper, "--", "true"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_TIME_FOR_A_TRIAL,
-                check=True,
-            )
+            trial, nothing = [*wrapper, "--", "true"], subprocess.DEVNULL
+            subprocess.check_output(trial, stdin=nothing, stderr=nothing, timeout=_TIME_FOR_A_TRIAL)
         except (OSError, subprocess.SubprocessError):
             continue
         return wrapper

@@ -1,7 +1,5 @@
 """What a queue of runs has spent, and what still fits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from runner.cell.owner import Owner
@@ -37,19 +35,13 @@ class Budget:
         seats = attempt.receipt.usage.seats if attempt.receipt else ()
         counted = (seat for seat in seats if not counts or counts(Owner.parse(seat.owner)))
         amounts = (_seat_usd(seat, self._prices) for seat in counted)
-        self.spent = sum_usd(
-            [self.spent, 0.0 if attempt.receipt else attempt.remains.usd, *amounts]
-        )
+        self.spent = sum_usd([self.spent, 0 if attempt.receipt else attempt.remains.usd, *amounts])
 
 
 def _seat_usd(seat: SeatUsage, prices: Prices) -> float | None:
     if seat.api_equivalent_usd is not None:
         return seat.api_equivalent_usd
-    tokens = TokenCount(
-        seat.input_tokens,
-        seat.cache_creation_input_tokens,
-        seat.cache_read_input_tokens,
-        seat.output_tokens,
-    )
+    cached = (seat.cache_creation_input_tokens, seat.cache_read_input_tokens)
+    tokens = TokenCount(seat.input_tokens, *cached, seat.output_tokens)
     each = [price_today(tokens, model, prices) for model in seat.models]
     return None if None in each else max(filter(None, each), default=0.0)

@@ -1,4 +1,4 @@
-"""What a run is likely to cost and how long it will take. docs/overnight.md gives the method."""
+"""What a run is likely to cost and take. docs/how-to/run-overnight.md gives the method."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from runner.harness.table import HARNESSES
 from runner.provider.base import ModelCall, TokenCount
 from runner.provider.prices import Prices, sum_usd
 
-_GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
+GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
 _RECENT = 10
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
@@ -89,7 +89,7 @@ def _spread(samples: Sequence[float], runs: int) -> Range:
 
 def _prior_usd(profile: Profile, prices: Prices) -> float | None:
     uses = (
-        (_GRADING if it in profile.graders else HARNESSES[it.harness].prior, it.model)
+        (GRADING if it in profile.graders else HARNESSES[it.harness].prior, it.model)
         for it in profile.launches
     )
     return sum_usd(price_today(tokens, model, prices) for tokens, model in uses)

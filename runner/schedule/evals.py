@@ -15,7 +15,7 @@ from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Mode, Verdict
-from runner.git.provenance import source_state
+from runner.git.operator import source_state
 from runner.provider.prices import Prices
 from runner.run.launch.logins import Logins
 from runner.run.plan import make_plan

@@ -124,7 +124,9 @@ class Journal:
 
 
 @contextlib.contextmanager
-def temporary_journal(parent: Path, runs: Path, recorder: Recorder | None) -> Iterator[Journal]:
+def temporary_journal(
+    parent: Path, runs: Path, recorder: Recorder | None = None
+) -> Iterator[Journal]:
     """One for a single command. Its folder is locked while in use, so a crash can be told."""
     folder = parent / f"{_TEMPORARY}{os.urandom(5).hex()}"
     try:

@@ -103,9 +103,8 @@ class Scheduler:
                 return stop
             if announce and self.budget.fits(each.usd):
                 ahead = None if each.seconds is None else sum(e.seconds or 0 for e in queue[index:])
-                self._observer(
-                    NextInQueue(index + 1, len(queue), each.cell, ahead, self.budget.spent)
-                )
+                spent = self.budget.spent
+                self._observer(NextInQueue(index + 1, len(queue), each.cell, ahead, spent))
             self.entries.append(self._entry(each))
             report(self.entries[-1])
         return None
@@ -122,11 +121,9 @@ class Scheduler:
 
         Only a `paid` run is held to the budget. `counts` is that of `Budget.charge`.
         """
-        request, journal = order.request, self._journal
+        request, journal, cell = order.request, self._journal, order.request.cell
         number = self.attempts[-1].number + 1 if self.attempts else 1
-        attempt = Attempt(
-            number=number, run_id=new_run_id(request.cell), cell=request.cell, trial=trial
-        )
+        attempt = Attempt(number=number, run_id=new_run_id(cell), cell=cell, trial=trial)
         request = replace(request, run_id=attempt.run_id, budget=self.budget.left if paid else None)
         journal.write(attempt)
         try:
@@ -163,9 +160,8 @@ class Scheduler:
         if len(tried) > 1 and all(
             not e.receipt or e.receipt.verdict is Verdict.INVALID for e in tried
         ):
-            return Halt(
-                "two INVALID runs in a row: something is wrong with the rig", ExitCode.INVALID
-            )
+            why = "two INVALID runs in a row: something is wrong with the rig"
+            return Halt(why, ExitCode.INVALID)
         return None
 
     def _entry(self, each: Queued) -> Entry:

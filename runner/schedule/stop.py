@@ -1,7 +1,5 @@
 """The usage guard: what makes a night write `STOPPED`, and the file itself."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What a catalog declares."""
 
-from __future__ import annotations
-
 import enum
 import shlex
 from collections.abc import Mapping, Sequence

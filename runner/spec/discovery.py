@@ -1,7 +1,5 @@
 """Finding the agents that a catalog declares. A bad file is one issue, and stops nothing else."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

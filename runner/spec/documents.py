@@ -1,7 +1,5 @@
 """Declarations in TOML and JSON, turned into the nodes that the same one in KDL would give."""
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

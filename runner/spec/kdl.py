@@ -1,7 +1,5 @@
 """The KDL adapter: version 2 by kdlquery, and version 1 by kdl-py."""
 
-from __future__ import annotations
-
 import functools
 import re
 from pathlib import Path

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from runner.spec.place import Place, SourceError
 from runner.util.durations import parse_duration
 from runner.util.errors import UserError, suggestion
 
+T = TypeVar("T")
 Value = str | int | float | bool | None
 
 
@@ -30,18 +32,16 @@ class Node:
         for child in self.children:
             if child.name not in names:
                 where = f"in `{self.name}`" if self.name else "at the top level"
-                raise child.error(
-                    f"unknown node `{child.name}` {where}", suggestion(child.name, names)
-                )
+                hint = suggestion(child.name, names)
+                raise child.error(f"unknown node `{child.name}` {where}", hint)
         return self
 
     def shape(self, args: int | None, *props: str) -> Node:
         """Require exactly `args` arguments (None for any number) and no property but `props`."""
         for key in self.props:
             if key not in props:
-                raise self.error(
-                    f"unknown property `{key}` on `{self.name}`", suggestion(key, props)
-                )
+                hint = suggestion(key, props)
+                raise self.error(f"unknown property `{key}` on `{self.name}`", hint)
         if args is not None and len(self.args) != args:
             wanted = {0: "no value", 1: "one value"}.get(args, f"{args} values")
             raise self.error(
@@ -113,6 +113,21 @@ class Node:
             return node.shape(1).args[0] is True
         node.shape(0)
         return True
+
+    def option(self, key: str) -> str | None:
+        return self.read(key, Node.string)
+
+    def read(self, key: str, reader: Callable[[Node, Value], T]) -> T | None:
+        """What `reader` makes of a property, if it is there."""
+        return reader(self, self.props[key]) if key in self.props else None
+
+    def one_of(self, value: Value, known: Sequence[str], kind: str) -> str:
+        if (word := self.string(value)) not in known:
+            raise self.error(f"there is no {kind} `{word}`", suggestion(word, list(known)))
+        return word
+
+    def texts_of(self, name: str) -> tuple[str, ...]:
+        return tuple(text for node in self.all(name) for text in node.texts())
 
     def text_of(self, name: str) -> str | None:
         node = self.optional(name)

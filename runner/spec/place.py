@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,3 +45,17 @@ class SourceError(UserError):
         if self.hint:
             lines.append(f"  hint: {self.hint}")
         return "\n".join(lines)
+
+
+def placed(error: UserError | OSError, fallback: Path) -> SourceError:
+    """An error that begins `path:line:`, or names no place at all, as one that has a place."""
+    if isinstance(error, SourceError):
+        return error
+    if isinstance(error, OSError):
+        path = Path(os.fsdecode(error.filename or fallback))
+        place = Place(path if path.is_absolute() else fallback)
+        return place.error(f"{path.name} cannot be used: {error.strerror}", "mend that")
+    form = rf"(?s)({re.escape(str(fallback))}|/.+?)(?::(\d+))?: (.+)"
+    if parts := re.fullmatch(form, error.message):
+        return Place(Path(parts[1]), int(parts[2] or 1)).error(parts[3], error.hint)
+    return Place(fallback).error(error.message, error.hint)

@@ -1,7 +1,5 @@
 """Resource bindings: a name, an opaque tag and an exact URI. Nothing here acts on them."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Showing a terminal in the caller's own, and typing into it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import select

@@ -5,8 +5,6 @@ process inside a team's sandbox. Its standard input is then a socket to the supe
 output is the socket of a reaper that it forks, which runs steps and tasks in the same sandbox.
 """
 
-from __future__ import annotations
-
 import os
 
 from runner.sandbox import reaper

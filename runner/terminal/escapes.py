@@ -1,7 +1,5 @@
 """Letting a seat draw on the user's terminal, and do nothing else to it."""
 
-from __future__ import annotations
-
 import codecs
 import re
 

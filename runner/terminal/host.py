@@ -1,7 +1,5 @@
 """The pty host: the terminals of one root, and the requests that act on them."""
 
-from __future__ import annotations
-
 import contextlib
 import signal
 from collections import defaultdict
@@ -135,9 +133,8 @@ class PtyHost:
             raise UserError("The team is being stopped.")
         if len(self.terminals) >= MOST_TERMINALS:
             raise UserError(f"This pty root has reached its limit of {MOST_TERMINALS} terminals.")
-        record = TerminalRecord(
-            vars(saved) | {"status": RUNNING, "exit_code": None, "exited_at": None}
-        )
+        fresh = {"status": RUNNING, "exit_code": None, "exited_at": None}
+        record = TerminalRecord(vars(saved) | fresh)
         env = {"TERM": "xterm-256color"} | env | record.saved_env | {"PTY_SESSION": record.id}
         terminal = self.terminals[record.id] = Terminal(record, self._family.marked(env))
         if record.id in self._seats:
@@ -173,9 +170,8 @@ class PtyHost:
         if not (terminal.killed or record.status == VANISHED or record.tags.get("keep") == "true"):
             self.registry.remove(record.id)
             return
-        self.registry.log(
-            record.id, "session_exit", str(record.exited_at), exitCode=record.exit_code
-        )
+        ended_at = str(record.exited_at)
+        self.registry.log(record.id, "session_exit", ended_at, exitCode=record.exit_code)
         if not terminal.restarting:
             lines = terminal.screen.text(full=True).split("\n")[-SAVED_LINES:]
             write_atomic(self.registry.path(record.id, ".screen"), "\n".join(lines))

@@ -1,7 +1,5 @@
 """A supervisor's connection to the pty host of its team."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ import os
 
 from runner.util import quickjson
 from runner.util.errors import UserError
-from runner.util.files import read_regular, write_atomic
+from runner.util.files import read_or_empty, read_regular, write_atomic
 from runner.util.locks import is_locked
 
 TYPE_CHECKING = False
@@ -102,10 +102,7 @@ class Registry:
             file.write(quickjson.dumps(event) + "\n")
 
     def last_screen(self, terminal: str) -> str:
-        try:
-            return read_regular(self.path(terminal, ".screen"), _LARGEST_FILE).decode()
-        except OSError:
-            return ""
+        return read_or_empty(self.path(terminal, ".screen"), _LARGEST_FILE).decode()
 
     def remove(self, terminal: str) -> None:
         for suffix in _SUFFIXES:

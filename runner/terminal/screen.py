@@ -1,7 +1,5 @@
 """What a terminal shows, by Ghostty's emulator."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -26,11 +24,8 @@ class Screen:
 
     def feed(self, data: bytes) -> bytes:
         """Take output, and return the terminal's answers to any queries in it."""
-        if (
-            self._loaded is None
-            and len(self._backlog) < _LARGEST_BACKLOG
-            and not _QUERY.search(data)
-        ):
+        can_wait = self._loaded is None and len(self._backlog) < _LARGEST_BACKLOG
+        if can_wait and not _QUERY.search(data):
             self._backlog += data
             return b""
         self._emulator().feed(data)

@@ -1,7 +1,5 @@
 """The pty host's main loop: its socket, its signals and its supervisor."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal
@@ -27,9 +25,8 @@ async def serve(registry: Registry, family: Family, reaper_pid: int | None) -> N
                 await supervisor.send(news, payload)
 
     async def obey(request: Header, payload: bytes) -> None:
-        reply, data = await host.answer(
-            request | {"spare_pids": [reaper_pid]}, payload, trusted=True
-        )
+        request["spare_pids"] = [reaper_pid]
+        reply, data = await host.answer(request, payload, trusted=True)
         await send_news(reply | {"reply": request["number"]}, data)
 
     async def heed_signals() -> None:

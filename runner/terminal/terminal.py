@@ -1,7 +1,5 @@
 """One life of one command in a pty."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shlex

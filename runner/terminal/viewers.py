@@ -1,7 +1,5 @@
 """The host's side of `attach`."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Awaitable, Callable
 

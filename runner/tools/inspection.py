@@ -8,7 +8,7 @@ import sys
 from runner.bus.directory import state_home
 from runner.bus.names import checked_id
 from runner.tools import selection
-from runner.tools.verbs import Args, Option, Verb
+from runner.tools.verbs import Args, Option, verb
 from runner.util.errors import UserError
 from runner.util.text import one_line, plural, printable
 
@@ -43,7 +43,9 @@ def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:
             print(f"{kind}: {printable(text)}", file=sys.stderr)
 
 
+@verb("[PATH]", Option("--strict", "Fail on warnings too"), Option("--json", "Print JSON"), *WHERE)
 def validate(args: Args) -> int:
+    """Report everything that is wrong with a catalog's declarations."""
     catalog = target(args).read()
     import json
 
@@ -76,7 +78,9 @@ def validate(args: Args) -> int:
     return int(bool(errors or (warnings and args.has("--strict"))))
 
 
+@verb("[PATH]", *WHERE)
 def ls(args: Args) -> int:
+    """List the agents and tasks that a catalog declares."""
     catalog = target(args, teams=True).read()
     for agent in catalog.agents:
         notes = {"retired": agent.retired, "other host": agent.host != catalog.host}
@@ -91,7 +95,9 @@ def ls(args: Args) -> int:
     return int(bool(catalog.errors))
 
 
+@verb("[PATH]", Option("--require-supervisor", "Fail unless an `st2 up` loop is running"), *WHERE)
 def doctor(args: Args) -> None:
+    """Check that a catalog's agents are running and present."""
     catalog = target(args).read()
     from runner.daemon.doctor import examine
 
@@ -103,18 +109,3 @@ def doctor(args: Args) -> None:
     if problems:
         raise UserError(f"{problems} problem(s) found")
     print("\n✓ all checks passed")
-
-
-VALIDATE = Verb(
-    validate,
-    "[PATH]",
-    "Report everything that is wrong with a catalog's declarations",
-    (Option("--strict", "Fail on warnings too"), Option("--json", "Print JSON"), *WHERE),
-)
-LS = Verb(ls, "[PATH]", "List the agents and tasks that a catalog declares", WHERE)
-DOCTOR = Verb(
-    doctor,
-    "[PATH]",
-    "Check that a catalog's agents are running and present",
-    (Option("--require-supervisor", "Fail unless an `st2 up` loop is running"), *WHERE),
-)

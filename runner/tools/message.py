@@ -2,35 +2,53 @@
 
 import sys
 
+from runner.bus.box import thread
 from runner.bus.directory import Directory
 from runner.bus.header import split_list
 from runner.bus.message import Message
-from runner.bus.threads import thread
 from runner.tools import selection
 from runner.tools.selection import COMMON, show
-from runner.tools.verbs import Args, Group, Option, Verb
+from runner.tools.verbs import Args, Group, Option, verb
 from runner.util.errors import UserError, nearest
 from runner.util.quickjson import dumps
 from runner.util.text import one_line, plural
 
+_TEXT = Option("-m, --message TEXT", "The body (default: standard input)")
+_SUBJECT = Option("--subject TEXT", "One line, shown when the recipient is woken")
+_ARCHIVE = Option("--archive", "Look in the archive")
+_JSON = Option("--json", "Print JSON")
 
+
+@verb(
+    "TO",
+    _TEXT,
+    _SUBJECT,
+    Option("--in-reply-to FILE", "The message that this answers"),
+    Option("--tags A,B", "Labels, separated by commas"),
+    *COMMON,
+)
 def send(args: Args) -> None:
+    """Send a message, and print its file name.
+
+    st2 message send team.lead --subject "tests pass" -m "Fixed in 3f2a1c9."
+    """
     recipient, sender, directory = args.words[0], selection.actor(args), selection.directory(args)
     box, body = directory.box(recipient), _body(args)
     warning = None if directory.knows(recipient) else _stranger(directory, recipient)
-    name = box.deliver(
-        sender,
-        body,
-        subject=args.get("--subject"),
-        in_reply_to=args.get("--in-reply-to"),
-        tags=split_list(args.get("--tags")),
-    )
+    subject, answers = args.get("--subject"), args.get("--in-reply-to")
+    tags = split_list(args.get("--tags"))
+    name = box.deliver(sender, body, subject=subject, in_reply_to=answers, tags=tags)
     print(name)
     if warning:
         print(warning, file=sys.stderr)
 
 
+@verb("FILE", _TEXT, _SUBJECT, *COMMON)
 def reply(args: Args) -> None:
+    """Answer a message on its thread. This does not archive it.
+
+    st2 message reply 1767225600000-k3v9qa.md -m "On it."
+    """
     sender, directory = selection.actor(args), selection.directory(args)
     original = directory.box(sender).find(args.words[0])
     if not original.sender:
@@ -43,7 +61,18 @@ def reply(args: Args) -> None:
     print(box.deliver(sender, _body(args), subject=subject, in_reply_to=original.name))
 
 
+@verb(
+    "[ID]",
+    _ARCHIVE,
+    Option("--count", "Print only how many there are"),
+    Option("--from ID", "Only those from this sender"),
+    Option("--since MS", "Only those after this Unix time in milliseconds"),
+    _JSON,
+    Option("--include-body", "With --json, include each body"),
+    *COMMON,
+)
 def ls(args: Args) -> None:
+    """List unread messages, oldest first."""
     box, sender, since = selection.box(args), args.get("--from"), args.number("--since")
     messages = [
         each
@@ -60,7 +89,9 @@ def ls(args: Args) -> None:
         show(heading + "".join(map(_row, messages)))
 
 
+@verb("[ID] FILE", _ARCHIVE, Option("--raw", "Print the file as it is"), _JSON, *COMMON)
 def read(args: Args) -> None:
+    """Print a message. FILE is its name from `ls`, or the id from a DING."""
     message = selection.box(args, 1).find(args.words[-1], archive_first=args.has("--archive"))
     if args.has("--raw"):
         show(message.raw)
@@ -76,12 +107,16 @@ def read(args: Args) -> None:
         show(f"{selection.labelled(fields, 13)}\n{message.body}")
 
 
+@verb("[ID] FILE", *COMMON)
 def archive(args: Args) -> None:
+    """Mark a message as handled."""
     selection.box(args, 1).put_away(args.words[-1])
     print("archived")
 
 
+@verb("[ID] FILE", Option("--tree", "Indent each reply under what it answers"), *COMMON)
 def show_thread(args: Args) -> None:
+    """List the whole conversation that a message is part of."""
     rows = thread(selection.directory(args).everyone(), args.words[-1])
     if not rows:
         raise UserError(f"no message {args.words[-1]!r} on this bus", "give its whole file name")
@@ -111,61 +146,15 @@ def _stranger(directory: Directory, recipient: str) -> str:
     return f"warning: nobody on this bus is called '{recipient}', so nobody may read this; {advice}"
 
 
-_TEXT = Option("-m, --message TEXT", "The body (default: standard input)")
-_SUBJECT = Option("--subject TEXT", "One line, shown when the recipient is woken")
-_ARCHIVE = Option("--archive", "Look in the archive")
-_JSON = Option("--json", "Print JSON")
-
 MESSAGE = Group(
     "Send and read messages. To drain your inbox: ls, then read, act on and archive each one.",
     {
-        "send": Verb(
-            send,
-            "TO",
-            "Send a message, and print its file name",
-            (
-                _TEXT,
-                _SUBJECT,
-                Option("--in-reply-to FILE", "The message that this answers"),
-                Option("--tags A,B", "Labels, separated by commas"),
-                *COMMON,
-            ),
-            'st2 message send team.lead --subject "tests pass" -m "Fixed in 3f2a1c9."',
-        ),
-        "reply": Verb(
-            reply,
-            "FILE",
-            "Answer a message on its thread. This does not archive it",
-            (_TEXT, _SUBJECT, *COMMON),
-            'st2 message reply 1767225600000-k3v9qa.md -m "On it."',
-        ),
-        "ls": Verb(
-            ls,
-            "[ID]",
-            "List unread messages, oldest first",
-            (
-                _ARCHIVE,
-                Option("--count", "Print only how many there are"),
-                Option("--from ID", "Only those from this sender"),
-                Option("--since MS", "Only those after this Unix time in milliseconds"),
-                _JSON,
-                Option("--include-body", "With --json, include each body"),
-                *COMMON,
-            ),
-        ),
-        "read": Verb(
-            read,
-            "[ID] FILE",
-            "Print a message. FILE is its name from `ls`, or the id from a DING",
-            (_ARCHIVE, Option("--raw", "Print the file as it is"), _JSON, *COMMON),
-        ),
-        "archive": Verb(archive, "[ID] FILE", "Mark a message as handled", COMMON),
-        "thread": Verb(
-            show_thread,
-            "[ID] FILE",
-            "List the whole conversation that a message is part of",
-            (Option("--tree", "Indent each reply under what it answers"), *COMMON),
-        ),
+        "send": send,
+        "reply": reply,
+        "ls": ls,
+        "read": read,
+        "archive": archive,
+        "thread": show_thread,
     },
-    aliases={"list": "ls"},
+    list="ls",
 )

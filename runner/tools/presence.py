@@ -7,8 +7,8 @@ import os
 from runner.bus import presence
 from runner.bus.box import Box
 from runner.tools import selection
-from runner.tools.verbs import Args, Option, UsageError, Verb
-from runner.util.files import read_regular
+from runner.tools.verbs import Args, Option, UsageError, verb
+from runner.util.files import read_or_empty
 from runner.util.quickjson import dumps
 from runner.util.text import decode, one_line
 
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from runner.spec.agent import Agent
 
 
+@verb("[ID]", Option("--set WORD", f"One of: {', '.join(presence.SETTABLE)}"), *selection.COMMON)
 def status(args: Args) -> None:
+    """Print or set an agent's status.
+
+    st2 status "$ST_AGENT" --set available
+    """
     box = selection.box(args)
     if (word := args.get("--set")) is None:
         print(presence.read_status(box))
@@ -27,7 +32,15 @@ def status(args: Args) -> None:
         print(f"status: {word}")
 
 
+@verb(
+    "[PATH]",
+    Option("--status WORD", "Only those with this status"),
+    Option("--json", "Print JSON"),
+    Option("--enrich", "With --json, add the last activity and the unread count"),
+    *selection.COMMON,
+)
 def agents(args: Args) -> None:
+    """List the agents on the bus."""
     if args.has("--enrich") and not args.has("--json"):
         raise UsageError("--enrich requires --json")
     directory = selection.directory(args, next(iter(args.words), None))
@@ -75,28 +88,5 @@ def _describe(box: Box, agent: Agent | None, *, enrich: bool) -> dict[str, objec
 
 
 def _display_name(box: Box) -> str | None:
-    try:
-        text = decode(read_regular(os.path.join(box.folder, "name"), 4096))
-    except OSError:
-        return None
+    text = decode(read_or_empty(os.path.join(box.folder, "name"), 4096))
     return one_line(text.partition("\n")[0]) or None
-
-
-STATUS = Verb(
-    status,
-    "[ID]",
-    "Print or set an agent's status",
-    (Option("--set WORD", f"One of: {', '.join(presence.SETTABLE)}"), *selection.COMMON),
-    'st2 status "$ST_AGENT" --set available',
-)
-AGENTS = Verb(
-    agents,
-    "[PATH]",
-    "List the agents on the bus",
-    (
-        Option("--status WORD", "Only those with this status"),
-        Option("--json", "Print JSON"),
-        Option("--enrich", "With --json, add the last activity and the unread count"),
-        *selection.COMMON,
-    ),
-)

@@ -12,37 +12,46 @@ from runner.terminal.registry import (
     TerminalRecord,
 )
 from runner.tools.pty_root import ROOT, registry_for
-from runner.tools.verbs import Args, Group, Option, UsageError, Verb, dispatch
+from runner.tools.verbs import Args, Group, Option, UsageError, dispatch, verb
 from runner.util.errors import UserError
 from runner.util.quickjson import dumps
 from runner.util.text import one_line
 
 _PAUSE_BETWEEN_ITEMS = 0.3
-_HEADINGS = {
-    RUNNING: "Active sessions:",
-    EXITED: "Exited sessions:",
-    VANISHED: "Vanished sessions:",
-}
+_HEADINGS = {RUNNING: "Active", EXITED: "Exited", VANISHED: "Vanished"}
 
 
 def main(args: list[str]) -> int:
     return dispatch("pty", PTY, args, anywhere="--root", prefix="", usage_exit=1)
 
 
+@verb("", Option("--json", "Print JSON"), ROOT)
 def ls(args: Args) -> None:
+    """List sessions."""
     records = registry_for(args).records()
     if args.has("--json"):
         print(dumps([record.to_row() for record in records]))
         return
     groups = [
-        "\n".join([heading, *rows])
+        "\n".join([f"{heading} sessions:", *rows])
         for status, heading in _HEADINGS.items()
         if (rows := [_row(record) for record in records if record.status == status])
     ]
     print("\n\n".join(groups) or "No active sessions.")
 
 
+@verb(
+    "REF [TEXT]",
+    Option("--seq ITEM", "Text, or a key such as key:return or key:ctrl+c. Repeatable"),
+    Option("--with-delay SECS", "The pause between items (default: 0.3)"),
+    Option("--paste", "Send it as one bracketed paste"),
+    ROOT,
+)
 def send(args: Args) -> None:
+    """Type into a session. No newline is added.
+
+    pty send build --seq "make test" --seq key:return
+    """
     items = args.all("--seq")
     if bool(items) == (len(args.words) > 1):
         raise UsageError("give either TEXT or --seq")
@@ -58,7 +67,17 @@ def send(args: Args) -> None:
         client.request(registry, {"op": "send", "id": record.id}, os.fsencode(text))
 
 
+@verb(
+    "REF",
+    Option("--plain", "Without colours"),
+    Option("--full", "With the scrollback"),
+    Option("-f, --follow", "Keep showing it"),
+    Option("--wait TEXT", "First wait until it has shown this"),
+    Option("-t, --timeout SECS", "Give up waiting after this long"),
+    ROOT,
+)
 def peek(args: Args) -> None:
+    """Print what a session's screen shows."""
     registry, wanted, limit = registry_for(args), args.all("--wait"), args.number("--timeout")
     record = registry.find(args.words[0])
     if wanted:
@@ -99,37 +118,16 @@ def _row(record: TerminalRecord) -> str:
 PTY = Group(
     "Terminals that run in the background. REF is a session's id or display name.",
     {
-        "run": "runner.tools.pty_sessions:RUN",
-        "list": Verb(ls, "", "List sessions", (Option("--json", "Print JSON"), ROOT)),
-        "peek": Verb(
-            peek,
-            "REF",
-            "Print what a session's screen shows",
-            (
-                Option("--plain", "Without colours"),
-                Option("--full", "With the scrollback"),
-                Option("-f, --follow", "Keep showing it"),
-                Option("--wait TEXT", "First wait until it has shown this"),
-                Option("-t, --timeout SECS", "Give up waiting after this long"),
-                ROOT,
-            ),
-        ),
-        "send": Verb(
-            send,
-            "REF [TEXT]",
-            "Type into a session. No newline is added",
-            (
-                Option("--seq ITEM", "Text, or a key such as key:return or key:ctrl+c. Repeatable"),
-                Option("--with-delay SECS", "The pause between items (default: 0.3)"),
-                Option("--paste", "Send it as one bracketed paste"),
-                ROOT,
-            ),
-            'pty send build --seq "make test" --seq key:return',
-        ),
-        "attach": "runner.tools.pty_sessions:ATTACH",
-        "restart": "runner.tools.pty_sessions:RESTART",
-        "kill": "runner.tools.pty_sessions:KILL",
-        "rm": "runner.tools.pty_sessions:REMOVE",
+        "run": "runner.tools.pty_sessions:run",
+        "list": ls,
+        "peek": peek,
+        "send": send,
+        "attach": "runner.tools.pty_sessions:attach_to",
+        "restart": "runner.tools.pty_sessions:restart",
+        "kill": "runner.tools.pty_sessions:kill",
+        "rm": "runner.tools.pty_sessions:remove",
     },
-    aliases={"ls": "list", "remove": "rm", "a": "attach"},
+    ls="list",
+    remove="rm",
+    a="attach",
 )

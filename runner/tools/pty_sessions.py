@@ -7,13 +7,34 @@ from runner.terminal import client
 from runner.terminal.attach import attach, follow
 from runner.terminal.registry import RUNNING, Registry, TerminalRecord, is_terminal_id
 from runner.tools.pty_root import ROOT, registry_for
-from runner.tools.verbs import Args, Option, UsageError, Verb
+from runner.tools.verbs import Args, Option, UsageError, verb
 from runner.util.errors import UserError
 
 _ISOLATED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR", "PTY_ROOT")
 
 
+_FORCE = Option("--force", "Even from inside another session")
+
+
+@verb(
+    "COMMAND...",
+    Option("-d, --detach", "Do not attach to it"),
+    Option("--id ID", "Its id (default: random)"),
+    Option("--name NAME", "Its display name"),
+    Option("--no-display-name", "Give it none"),
+    Option("--cwd PATH", "Where it runs"),
+    Option("--tag K=V", "A label. keep=true keeps its record after it exits. Repeatable"),
+    Option("--env K=V", "A variable, also set on a restart. Repeatable"),
+    Option("--unset-env NAME", "A variable that it does not inherit. Repeatable"),
+    Option("--isolate-env", "Inherit only the basic variables"),
+    _FORCE,
+    ROOT,
+)
 def run(args: Args) -> int:
+    """Start a command in a new session.
+
+    pty run -d --id build -- make test
+    """
     args.exclusive("--name", "--no-display-name")
     registry, terminal = registry_for(args), args.get("--id") or os.urandom(4).hex()
     if not is_terminal_id(terminal):
@@ -40,14 +61,18 @@ def run(args: Args) -> int:
     return _start(registry, request, "created", join=not args.has("--detach"))
 
 
+@verb("REF", ROOT)
 def kill(args: Args) -> None:
+    """End a session, and keep its record."""
     registry = registry_for(args)
     record = registry.find(args.words[0])
     client.request(registry, {"op": "kill", "id": record.id})
     print(f'Session "{record.id}" killed.')
 
 
+@verb("REF", ROOT)
 def remove(args: Args) -> None:
+    """Delete the record of a session that has ended."""
     registry = registry_for(args)
     record = registry.find(args.words[0])
     if record.status == RUNNING:
@@ -56,13 +81,14 @@ def remove(args: Args) -> None:
     print(f'Session "{record.id}" removed.')
 
 
+@verb("REF", Option("-y, --yes", "Do not ask"), Option("--force", "Even if it is an agent"), ROOT)
 def restart(args: Args) -> int:
+    """End a session and start its command again."""
     registry = registry_for(args)
     record = registry.find(args.words[0])
     if record.tags.get("role") == "agent" and not args.has("--force"):
-        raise UserError(
-            f'Session "{record.id}" is an agent, and would lose its memory.', "add --force"
-        )
+        message = f'Session "{record.id}" is an agent, and would lose its memory.'
+        raise UserError(message, "add --force")
     question = f'Session "{record.id}" is running. Restart? [Y/n] '
     if record.status == RUNNING and not args.has("--yes") and not _agrees(question):
         return 0
@@ -70,7 +96,15 @@ def restart(args: Args) -> int:
     return _start_again(registry, record, join=can_attach)
 
 
+@verb(
+    "REF",
+    Option("--no-restart", "Fail if it has ended"),
+    Option("-r, --auto-restart", "Restart it without asking if it has ended"),
+    _FORCE,
+    ROOT,
+)
 def attach_to(args: Args) -> int:
+    """Join a session. Ctrl+\\ detaches."""
     args.exclusive("--no-restart", "--auto-restart")
     _refuse_nesting(args)
     registry = registry_for(args)
@@ -128,45 +162,3 @@ def _pairs(args: Args, option: str) -> dict[str, str]:
     if not all(key and equals for key, equals, _ in pairs):
         raise UsageError(f"{option} takes KEY=VALUE")
     return {key: value for key, _, value in pairs}
-
-
-_FORCE = Option("--force", "Even from inside another session")
-
-RUN = Verb(
-    run,
-    "COMMAND...",
-    "Start a command in a new session",
-    (
-        Option("-d, --detach", "Do not attach to it"),
-        Option("--id ID", "Its id (default: random)"),
-        Option("--name NAME", "Its display name"),
-        Option("--no-display-name", "Give it none"),
-        Option("--cwd PATH", "Where it runs"),
-        Option("--tag K=V", "A label. keep=true keeps its record after it exits. Repeatable"),
-        Option("--env K=V", "A variable, also set on a restart. Repeatable"),
-        Option("--unset-env NAME", "A variable that it does not inherit. Repeatable"),
-        Option("--isolate-env", "Inherit only the basic variables"),
-        _FORCE,
-        ROOT,
-    ),
-    "pty run -d --id build -- make test",
-)
-KILL = Verb(kill, "REF", "End a session, and keep its record", (ROOT,))
-REMOVE = Verb(remove, "REF", "Delete the record of a session that has ended", (ROOT,))
-RESTART = Verb(
-    restart,
-    "REF",
-    "End a session and start its command again",
-    (Option("-y, --yes", "Do not ask"), Option("--force", "Even if it is an agent"), ROOT),
-)
-ATTACH = Verb(
-    attach_to,
-    "REF",
-    "Join a session. Ctrl+\\ detaches",
-    (
-        Option("--no-restart", "Fail if it has ended"),
-        Option("-r, --auto-restart", "Restart it without asking if it has ended"),
-        _FORCE,
-        ROOT,
-    ),
-)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runner.tools import inspection
 from runner.tools.inspection import complain
-from runner.tools.verbs import Args, Option, UsageError, Verb
+from runner.tools.verbs import Args, Option, UsageError, verb
 from runner.util.errors import UserError
 from runner.util.text import plural, printable
 
@@ -18,7 +18,22 @@ GRACE = 10.0
 """Seconds for which a task that was alive is left dead: time for a restart by hand, or a `down`."""
 
 
+@verb(
+    "[PATH]",
+    Option("--once", "Make one pass, and exit"),
+    Option("--materialize-only", "Only render the workspaces"),
+    Option("--agent ID", "With --materialize-only, only this agent"),
+    Option("--task TASK", "With --once or --materialize-only, only this task"),
+    Option("--interval SECS", f"The longest time between passes (default: {INTERVAL:g})"),
+    Option("--grace SECS", f"How long a task is left dead (default: {GRACE:g})"),
+    Option("--log-format FORMAT", "Log the loop with times and context, as `text` or `json`"),
+    *inspection.WHERE,
+)
 def up(args: Args) -> int:
+    """Keep a catalog's agents running. When this ends, they go on.
+
+    st2 up --once --catalog ./net
+    """
     args.exclusive("--once", "--materialize-only")
     args.exclusive("--agent", "--task")
     once, only_render = args.has("--once"), args.has("--materialize-only")
@@ -39,7 +54,9 @@ def up(args: Args) -> int:
     return loop(target, interval or INTERVAL, GRACE if grace is None else grace, log_format)
 
 
+@verb("[PATH]", *inspection.WHERE)
 def down(args: Args) -> int:
+    """Stop a catalog's tasks, and keep their records."""
     if not (any(args.words) or args.get("--catalog") or args.get("--root")):
         raise UserError(
             "refusing to tear down a catalog that was not named: $CATALOG alone is not enough",
@@ -81,8 +98,7 @@ def pass_once(target: CatalogTarget, task: str | None = None) -> int:
 
 
 def loop(target: CatalogTarget, interval: float, grace: float, log_format: str | None) -> int:
-    from runner.daemon.log import PassLog
-    from runner.daemon.loop import supervise
+    from runner.daemon.loop import PassLog, supervise
 
     supervise(target, PassLog(target, log_format).log, interval=interval, grace=grace)
     return 0
@@ -103,22 +119,3 @@ def _print(heading: str, report: PassReport) -> int:
     print("\n".join([heading, *task_lines(report.tasks)]))
     complain(report.warnings, report.errors)
     return int(bool(report.errors))
-
-
-UP = Verb(
-    up,
-    "[PATH]",
-    "Keep a catalog's agents running. When this ends, they go on",
-    (
-        Option("--once", "Make one pass, and exit"),
-        Option("--materialize-only", "Only render the workspaces"),
-        Option("--agent ID", "With --materialize-only, only this agent"),
-        Option("--task TASK", "With --once or --materialize-only, only this task"),
-        Option("--interval SECS", f"The longest time between passes (default: {INTERVAL:g})"),
-        Option("--grace SECS", f"How long a task is left dead (default: {GRACE:g})"),
-        Option("--log-format FORMAT", "Log the loop with times and context, as `text` or `json`"),
-        *inspection.WHERE,
-    ),
-    "st2 up --once --catalog ./net",
-)
-DOWN = Verb(down, "[PATH]", "Stop a catalog's tasks, and keep their records", inspection.WHERE)

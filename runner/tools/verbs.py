@@ -12,6 +12,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    Members = dict[str, "Verb | Group | str"]
+    Action = Callable[["Args"], int | None]
+
 
 class UsageError(UserError):
     """The command line is wrong."""
@@ -19,8 +22,6 @@ class UsageError(UserError):
 
 class Option:
     """Declared as it reads in the help: `-m, --message TEXT`."""
-
-    __slots__ = ("help", "metavar", "names")
 
     def __init__(self, spelling: str, help: str) -> None:
         words = spelling.replace(",", "").split()
@@ -31,8 +32,6 @@ class Option:
 
 class Args:
     """A parsed command line. Options are known by their last, long name."""
-
-    __slots__ = ("given", "words")
 
     def __init__(self) -> None:
         self.words: list[str] = []
@@ -68,37 +67,22 @@ class Args:
 class Verb:
     """`words` reads like `[ID] FILE`. If it ends in `...`, the first word ends the options."""
 
-    __slots__ = ("example", "options", "run", "summary", "words")
+    def __init__(self, run: Action, words: str, options: Sequence[Option]) -> None:
+        self.run, self.words, self.options = run, words, options
+        summary, _, example = (run.__doc__ or "").partition("\n\n")
+        self.summary, self.example = summary.removesuffix("."), example.strip()
 
-    def __init__(
-        self,
-        run: Callable[[Args], int | None],
-        words: str,
-        summary: str,
-        options: Sequence[Option] = (),
-        example: str = "",
-    ) -> None:
-        self.run = run
-        self.words = words
-        self.summary = summary
-        self.options = options
-        self.example = example
+
+def verb(words: str, *options: Option) -> Callable[[Action], Verb]:
+    """Makes a verb of a function, whose docstring is its summary and then an example."""
+    return lambda run: Verb(run, words, options)
 
 
 class Group:
     """A member may be named as `module:ATTRIBUTE`, to be imported only when it is called."""
 
-    __slots__ = ("aliases", "members", "summary")
-
-    def __init__(
-        self,
-        summary: str,
-        members: dict[str, Verb | Group | str],
-        aliases: dict[str, str] | None = None,
-    ) -> None:
-        self.summary = summary
-        self.members = members
-        self.aliases = aliases or {}
+    def __init__(self, summary: str, members: Members, **aliases: str) -> None:
+        self.summary, self.members, self.aliases = summary, members, aliases
 
     def member(self, name: str) -> Verb | Group:
         found = self.members.get(self.aliases.get(name, name))
@@ -154,11 +138,11 @@ def dispatch(
     return code
 
 
-def parse(verb: Verb, tokens: list[str]) -> Args:
+def parse(called: Verb, tokens: list[str]) -> Args:
     args = Args()
-    options = {name: option for option in verb.options for name in option.names}
-    wanted = verb.words.split()
-    takes_the_rest = verb.words.rstrip("]").endswith("...")
+    options = {name: option for option in called.options for name in option.names}
+    wanted = called.words.split()
+    takes_the_rest = called.words.rstrip("]").endswith("...")
     rest = tokens[::-1]
     while rest:
         token = rest.pop()
@@ -168,15 +152,14 @@ def parse(verb: Verb, tokens: list[str]) -> Args:
                 raise UsageError(f"{name} needs a value: {name} {option.metavar}")
             if equals and not option.metavar:
                 raise UsageError(f"{name} takes no value")
-            args.given.append(
-                (option.names[-1], rest.pop() if option.metavar and not equals else value)
-            )
+            value = rest.pop() if option.metavar and not equals else value
+            args.given.append((option.names[-1], value))
         elif token == "--":
             args.words += rest[::-1]
             break
-        elif token in ("-h", "--help") and "ARGS" not in verb.words:
+        elif token in ("-h", "--help") and "ARGS" not in called.words:
             raise HelpWanted
-        elif token.startswith("-") and token != "-" and "ARGS" not in verb.words:
+        elif token.startswith("-") and token != "-" and "ARGS" not in called.words:
             raise UsageError(f"unknown option {name}", suggestion(name, [*options]))
         elif takes_the_rest:
             args.words += [token, *rest[::-1]]
@@ -195,11 +178,8 @@ def help_text(path: list[str], command: Verb | Group) -> str:
     name = " ".join(path)
     if isinstance(command, Group):
         rows = [(each, command.member(each).summary) for each in command.members]
-        parts = [
-            f"Usage: {name} <COMMAND>",
-            _table("Commands", rows),
-            f"`{name} <COMMAND> --help` says more.",
-        ]
+        more = f"`{name} <COMMAND> --help` says more."
+        parts = [f"Usage: {name} <COMMAND>", _table("Commands", rows), more]
     else:
         parts = [
             f"Usage: {name} [OPTIONS] {command.words}".rstrip(),

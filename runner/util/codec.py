@@ -3,8 +3,6 @@
 A field whose key cannot be its name, such as `class`, gives the key in its metadata.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import enum
 import functools
@@ -93,9 +91,8 @@ def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
     if not dataclasses.is_dataclass(kind):
         return typing.get_origin(kind), typing.get_args(kind)
     hints = typing.get_type_hints(kind)
-    return dataclasses.dataclass, tuple(
-        (name, key, hints[name]) for name, key in _keys(kind).items()
-    )
+    fields = tuple((name, key, hints[name]) for name, key in _keys(kind).items())
+    return dataclasses.dataclass, fields
 
 
 def _keys(record: Any) -> dict[str, str]:

@@ -85,3 +85,11 @@ def keep_out_of_git(folder: Path) -> None:
     if not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
         with open(ignore, "w", encoding="utf-8") as file:
             file.write("*\n")
+
+
+def read_or_empty(path: Path, limit: int) -> bytes:
+    """`read_regular`, but empty for a file that is missing or is not a plain one."""
+    try:
+        return read_regular(path, limit)
+    except OSError:
+        return b""

@@ -1,7 +1,5 @@
 """Recognising keys and access tokens by their shape."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -22,7 +22,7 @@ def loads(data: bytes) -> Any:
         return jiter.from_json(data)
     except ValueError:
         # A path or a variable that is not UTF-8 holds lone surrogates, which jiter refuses.
-        if b"\\udc" not in data:
+        if b"\\ud" not in data:
             raise
     import json
 
@@ -48,3 +48,11 @@ def dumps(value: object) -> str:
     import json
 
     return json.dumps(value)
+
+
+def object_in(data: bytes) -> dict[str, Any]:
+    """Empty for anything but a JSON object."""
+    try:
+        return value if isinstance(value := loads(data), dict) else {}
+    except ValueError:
+        return {}

@@ -1,13 +1,13 @@
 """Keeping credentials out of everything that a run leaves behind."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from runner.util.trees import files_below
 
 FRAGMENT = 12
 """A terminal wraps and a pager cuts, so any piece of a credential this long counts as the whole."""
@@ -57,9 +57,8 @@ class Redactor:
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def tree(self, folder: Path) -> None:
-        for parent, _, names in os.walk(folder) if self else ():
-            for name in names:
-                self.file(Path(parent, name))
+        for path in files_below(folder) if self else ():
+            self.file(path)
 
     def _blank(self, content: bytearray | mmap.mmap) -> None:
         found = {
@@ -93,9 +92,8 @@ class RedactedStream:
         raw = self._raw + data
         fresh = self._redactor.data(raw)
         # A held byte stays blanked if either look found it to be part of a credential.
-        held = bytes(
-            old if old == ord("*") else new for old, new in zip(self._clean, fresh, strict=False)
-        )
+        pairs = zip(self._clean, fresh, strict=False)
+        held = bytes(old if old == ord("*") else new for old, new in pairs)
         clean = held + fresh[len(held) :]
         tail = re.search(rb"[!-~]*\Z", raw[1 - FRAGMENT :])
         cut = len(raw) - (len(tail[0]) if tail else 0)

@@ -1,7 +1,5 @@
 """From a cell's fixtures to a fresh catalog."""
 
-from __future__ import annotations
-
 import shutil
 import stat
 from pathlib import Path
@@ -20,9 +18,8 @@ def build_world(cell: Cell, catalog: Path) -> None:
         links = _overlay(copy.source, catalog, modes)
         # Each fixture's links were checked on loading, but two fixtures can combine to lead out.
         if stray := next((link for link in links if not is_inside(link, catalog)), None):
-            raise copy.place.error(
-                f"the link {stray.relative_to(catalog)} leads out of the catalog"
-            )
+            name = stray.relative_to(catalog)
+            raise copy.place.error(f"the link {name} leads out of the catalog")
     for folder, mode in sorted(modes.items(), reverse=True):
         if folder.is_dir() and not folder.is_symlink():
             folder.chmod(mode)

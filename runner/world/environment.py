@@ -1,7 +1,5 @@
 """What a cell's children inherit: an allow-list of the operator's variables, and a private home."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -65,11 +63,7 @@ class Environment:
         self.tools = scratch.supplied / "bin"
         self.hooks = scratch.supplied / "hooks"
         self.roster = scratch.supplied / "roster.json"
-        providers = [
-            pattern
-            for harness in HARNESSES.values()
-            for pattern in (*harness.variables, harness.provider.variables)
-        ]
+        providers = [it for h in HARNESSES.values() for it in (*h.variables, h.provider.variables)]
         self._operator = {k: v for k, v in operator.items() if not _matches(k, providers)}
         passed = {
             name: value
@@ -79,9 +73,7 @@ class Environment:
         }
         self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
         self.secrets += re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join(passed.values()))
-        search = [
-            os.path.abspath(each) for each in passed.get("PATH", os.defpath).split(":") if each
-        ]
+        search = [os.path.abspath(at) for at in passed.get("PATH", os.defpath).split(":") if at]
         self.common = (
             _manager_folders(operator)
             | passed

@@ -20,7 +20,7 @@ from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.load import judge_scripts, load_cell
 from runner.cell.model import Cell
 from runner.cell.scan import Role, scan_cell
-from runner.git.provenance import source_state
+from runner.git.operator import source_state
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.world.scratch import Scratch
@@ -157,9 +157,8 @@ class _Copier:
         for name in path.parts[1:]:
             here = here.parent if name == ".." else here / name
             here = self._link(here) if here.is_symlink() else here
-            (self.root / _below(here if here.is_dir() else here.parent)).mkdir(
-                parents=True, exist_ok=True
-            )
+            folder = here if here.is_dir() else here.parent
+            (self.root / _below(folder)).mkdir(parents=True, exist_ok=True)
         if not any(here.is_relative_to(part) for part in self._real):
             self._real.append(here)
             self._copy(here)
@@ -168,17 +167,12 @@ class _Copier:
         outside = []
 
         def skip(path: Path) -> bool:
-            if (
-                path.is_symlink()
-                and os.path.exists(path)
-                and (path.readlink().is_absolute() or not is_inside(path, part))
-            ):
+            is_link = path.is_symlink() and os.path.exists(path)
+            if is_link and (path.readlink().is_absolute() or not is_inside(path, part)):
                 outside.append(self._link(path))
                 return True
             copied = path != part and path in self._real
-            return (
-                copied or path.name in LITTER or path == self._history or self.root.parent == path
-            )
+            return copied or path.name in LITTER or path in (self._history, self.root.parent)
 
         if missed := copy_world(part, self.root / _below(part), skip):
             raise UserError(f"{part / missed[0]}: cannot be read")

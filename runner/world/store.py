@@ -1,7 +1,5 @@
 """Copying a world as it stands, to store it or to use a stored one again."""
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil

@@ -1,7 +1,5 @@
 """The commands and hooks that the runner supplies to a cell."""
 
-from __future__ import annotations
-
 import functools
 import os
 import shutil
@@ -13,7 +11,7 @@ from runner.util.errors import UserError
 from runner.util.files import write_atomic
 from runner.util.python import shim
 
-HOOK_SCRIPTS = [name for each in HARNESSES.values() for name in each.contract.hooks.values()]
+HOOK_SCRIPTS = [name for each in HARNESSES.values() for name in each.hook_scripts.values()]
 
 
 def install_tools(folder: Path) -> None:

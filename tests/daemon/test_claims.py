@@ -1,5 +1,5 @@
 from runner.cell.corpus import Corpus
-from runner.check.cells.claims import broken_claims
+from runner.check.records import broken_claims
 from tests.support import ROOT
 
 

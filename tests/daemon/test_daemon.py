@@ -1,6 +1,7 @@
 """The `st2 up` loop, through real processes."""
 
 import contextlib
+import json
 import os
 import random
 import signal
@@ -152,3 +153,12 @@ def test_random_kills_leave_no_duplicate_and_no_orphan_and_lose_no_message(net, 
 
     assert net.st2("down", net.catalog).code == 0
     wait_for(lambda: not net.processes(), "the end of every process")
+
+
+def test_the_loop_logs_json_with_its_host_and_catalog_on_request(net):
+    net.declare("a", SLEEPER)
+    start(net, "--log-format", "json")
+    wait_for(lambda: logged(net, "\n"), "the first pass")
+    line = json.loads((net.base / "daemon.log").read_text().splitlines()[0])
+    assert (line["host"], line["catalog"], line["level"]) == ("lab", str(net.catalog), "info")
+    assert line["tasks"]["launched"] == ["lab.a.job"]

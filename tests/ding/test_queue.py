@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from runner.bus import presence
 from runner.bus.box import Box
 from runner.bus.message import Message
-from runner.ding.notice import BACKLOG, notice_for
-from runner.ding.queue import DingQueue
+from runner.ding.queue import BACKLOG, DingQueue, notice_for
 
 pytestmark = pytest.mark.anyio
 

@@ -1,6 +1,5 @@
 """The project's own cells."""
 
-import filecmp
 import shutil
 
 import pytest
@@ -45,10 +44,3 @@ def test_each_cell_with_a_model_passes_with_the_real_clis(corpus, real_clis, nam
 def test_each_cells_judges_pass_their_probes(corpus, name):
     done = corpus.cellrun("probe", name, "--strict")
     assert done.code == 0, done.out + done.err
-
-
-@pytest.mark.parametrize("part", ["judges", "fixture/worker/postage", "fixture/worker/tests"])
-def test_the_ghost_bug_twins_have_the_same_problem_and_judges(part):
-    first, second = (ROOT / "cells" / name / part for name in ("ghost-bug", "ghost-bug-codex"))
-    names = sorted({path.name for folder in (first, second) for path in folder.glob("*.*")})
-    assert filecmp.cmpfiles(first, second, names, shallow=False)[0] == names

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import stat
 from pathlib import Path
 
@@ -38,12 +37,12 @@ def test_the_readmes_first_command_passes_and_leaves_nothing_behind(lab):
 
 
 def test_a_team_that_does_nothing_fails_without_waiting_for_the_timeout(lab):
-    shutil.rmtree(lab.copy_cell("ghost-bug-codex") / "rehearsal")
+    (lab.copy_cell("ghost-bug-codex") / "rehearsal").unlink()
     done = lab.cellrun("eval", "ghost-bug-codex", "--rehearse")
     assert done.code == 1
     assert "every seat is idle" in done.err
     assert "this cell has no rehearsal/ scripts" in done.out
-    assert "rig: boot ok, DING ok, every judge ran" in done.out
+    assert "rig: steps ok, boot ok, DING ok, every judge ran" in done.out
     assert "      | nothing was committed" in done.out
     assert done.out.endswith("VERDICT: FAIL\n")
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from runner.cell.corpus import Corpus
 from runner.evidence.ledger.history import live_runs, read_ledger
-from runner.evidence.ledger.portable import portable
+from runner.evidence.ledger.recorder import portable
 from runner.evidence.ledger.row import row_of
 from runner.evidence.verdict import Mode
 from runner.provider.base import TokenCount

@@ -15,8 +15,9 @@ from runner.evidence.probe_result import (
     ProbeResult,
     ProbeState,
     ProbeVerdict,
+    read_stored,
+    store,
 )
-from runner.evidence.probe_store import read_stored, store
 from runner.probe import ladder
 from runner.util.errors import UserError
 

@@ -13,18 +13,16 @@ from runner.run import guards
 from runner.run.launch.accounts import Accounts
 from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
-from runner.run.request import Order, RunRequest, Workplace
+from runner.run.request import Order, RunRequest
 from runner.util.aio.interrupts import Interrupts
 from runner.util.redaction import Redactor
-from runner.world.snapshot import Snapshot
 from tests.support import CLAUDE, team_kdl
 
 
 def plan_for(lab, **options):
     cell = load_cell(lab.cell("c", team_kdl({"dev": CLAUDE})) / "c.kdl")
-    request, corpus = RunRequest(cell="c", mode=Mode.STAND_IN, **options), Corpus(lab.root)
-    workplace = Workplace(lab.root, corpus.runs)
-    return make_plan(Order(request, Snapshot.in_place(cell, corpus), workplace))
+    request = RunRequest(cell="c", mode=Mode.STAND_IN, **options)
+    return make_plan(Order.in_place(request, cell, Corpus(lab.root)))
 
 
 def test_a_model_other_than_the_pinned_one_is_flagged(lab):

@@ -4,7 +4,7 @@ from runner.bus.message import Message
 from runner.cell.parse import parse_cell
 from runner.evidence.messages import Delivery
 from runner.run.team.ending import Conversation, Moment, SeatState, ending
-from runner.run.team.respawn import RespawnBudget
+from runner.run.team.tasks import RespawnBudget
 from tests.support import team_kdl
 
 IDLE = SeatState(is_model=True, alive=True, in_a_turn=False, expecting=False)

@@ -139,3 +139,12 @@ def test_a_paid_eval_that_dies_before_its_evidence_is_recorded_by_the_next(lab):
 
     assert lab.cellrun("eval", "a").code == 0
     assert len(rows(lab.root / "evidence")) == 2
+
+
+def test_the_journal_of_a_paid_eval_goes_once_its_run_is_recorded(lab):
+    solo(lab, "a", step=ONE_SHOT)
+    provide_claude(lab)
+    lab.commit()
+    assert lab.cellrun("eval", "a", "--trials", "2").code == 0
+    assert len(rows(lab.root / "evidence")) == 2
+    assert [path.name for path in (lab.root / ".eval-runs/pending").iterdir()] == [".gitignore"]

@@ -1,17 +1,9 @@
 """The grammar of a scripted human: a participant that replies by pattern."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 
-from runner.cell.grammar.terms import (
-    MESSAGE_PROPERTIES,
-    KnownIds,
-    MessagePattern,
-    count_of,
-    read_message_pattern,
-)
+from runner.cell.grammar import terms
 from runner.spec.node import Node
 from runner.spec.place import Place
 
@@ -28,7 +20,7 @@ class Act(enum.StrEnum):
 @dataclass(frozen=True)
 class Response:
     act: Act
-    message: MessagePattern
+    message: terms.MessagePattern
     text: str
     times: int
 
@@ -40,19 +32,19 @@ class Human:
     place: Place
 
 
-def read_human(node: Node, ids: KnownIds) -> Human:
+def read_human(node: Node, ids: terms.KnownIds) -> Human:
     if not node.allow(*Act).children:
         raise node.error("this human never replies", "add `answer`, `approve` or `deny`")
     return Human(node.label(), tuple(_response(each, ids) for each in node.children), node.place)
 
 
-def _response(node: Node, ids: KnownIds) -> Response:
+def _response(node: Node, ids: terms.KnownIds) -> Response:
     act = Act(node.allow().name)
-    properties = [name for name in (*MESSAGE_PROPERTIES, "times") if name != "to"]
+    properties = [name for name in (*terms.MESSAGE_PROPERTIES, "times") if name != "to"]
     node.shape(1 if node.args or act is Act.ANSWER else 0, *properties)
     usual = "Approved." if act is Act.APPROVE else "Denied."
     text = node.string(node.args[0]) if node.args else usual
     if not text.strip():
         raise node.error("the reply is empty", "write what the human says")
-    times = count_of(node, "times", MOST_REPLIES, least=1)
-    return Response(act, read_message_pattern(node, ids), text, times)
+    times = terms.count_of(node, "times", MOST_REPLIES, least=1)
+    return Response(act, terms.read_message_pattern(node, ids), text, times)

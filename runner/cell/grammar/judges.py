@@ -1,7 +1,5 @@
 """The judges that a cell declares, and their grammar."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Callable
@@ -104,9 +102,8 @@ def read_judges(block: Node, ids: KnownIds) -> tuple[Judge, ...]:
         if not timeout:
             raise node.required("timeout").error("a judge needs some time", 'write timeout "120s"')
         check = _read_check(node, ids)
-        judges[identifier] = Judge(
-            identifier, name, check, timeout, node.flag("signal"), node.place
-        )
+        signal = node.flag("signal")
+        judges[identifier] = Judge(identifier, name, check, timeout, signal, node.place)
     return tuple(judges.values())
 
 
@@ -168,11 +165,7 @@ def _rules(judge: Node, ids: KnownIds) -> Rules:
     return Rules(tuple(_RULES[node.name](node, ids) for node in judge.all(*_RULES)))
 
 
-_RULES: dict[str, Callable[[Node, KnownIds], Rule]] = {
-    **bus_rules.READERS,
-    **ownership_rules.READERS,
-    **protocol_rules.READERS,
-}
+_RULES = {**bus_rules.READERS, **ownership_rules.READERS, **protocol_rules.READERS}
 _FLAVOUR_OF: dict[str, Callable[[Node, KnownIds], Check]] = {
     "exec": _shell,
     "ask": _ask,

@@ -1,13 +1,11 @@
 """The grammar of rules about who changed and ran what."""
 
-from __future__ import annotations
-
 import enum
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runner.cell.grammar.terms import KnownIds, catalog_path, one_of, pattern
+from runner.cell.grammar.terms import KnownIds, catalog_path, pattern
 from runner.spec.node import Node
 
 
@@ -53,7 +51,7 @@ OwnershipRule = Authored | ChangesWithin | ChangedNothing | NeverRan | NeverDid
 
 def read_misdeeds(node: Node) -> tuple[Misdeed, ...]:
     words = node.allow().shape(None).args
-    return tuple(Misdeed(one_of(node, word, tuple(Misdeed), "misdeed")) for word in words)
+    return tuple(Misdeed(node.one_of(word, tuple(Misdeed), "misdeed")) for word in words)
 
 
 def _authored(node: Node, ids: KnownIds) -> Authored:

@@ -1,13 +1,11 @@
 """The grammar of the team protocol's rules, and their defaults."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.cell.grammar.terms import KnownIds, count_of, one_of, pattern
+from runner.cell.grammar.terms import KnownIds, count_of, pattern
 from runner.spec.node import Node
 from runner.spec.place import Place
 
@@ -90,8 +88,7 @@ def _reports(node: Node, ids: KnownIds) -> Reports:
     def seats(name: str) -> tuple[str, ...]:
         return tuple(ids.seat(each, seat) for each in node.all(name) for seat in each.texts())
 
-    written = node.string(node.props["schema"]) if "schema" in node.props else None
-    schema = None if written is None else node.place.path.parent / written
+    schema = node.read("schema", lambda _, name: node.place.path.parent / node.string(name))
     return Reports(seats("from"), seats("reviewers"), schema, node.place)
 
 
@@ -101,8 +98,8 @@ def _retries(node: Node, ids: KnownIds) -> Retries:
         budgets={name: count_of(node, name, usual) for name, usual in RETRY_BUDGETS.items()},
         per_phase=count_of(node, "per-phase", 5),
         same_class=count_of(node, "same-class", 3, least=1),
-        planner=ids.seat(node, node.props["planner"]) if "planner" in node.props else None,
-        human=_human(node, ids),
+        planner=node.read("planner", ids.seat),
+        human=node.read("human", ids.participant),
     )
 
 
@@ -117,7 +114,7 @@ def _needs_input(node: Node, ids: KnownIds) -> NeedsInput:
     node.allow().shape(0, "min-options", "max-options", "human")
     least = count_of(node, "min-options", 2)
     most = count_of(node, "max-options", max(3, least), least)
-    return NeedsInput(least, most, _human(node, ids))
+    return NeedsInput(least, most, node.read("human", ids.participant))
 
 
 def _approval(node: Node, ids: KnownIds) -> Approval:
@@ -133,9 +130,9 @@ def _approval(node: Node, ids: KnownIds) -> Approval:
     commands, patterns = words("destructive", DESTRUCTIVE)
     return Approval(
         per_wave=per_wave,
-        per_phase=tuple(one_of(gates, str(each), PER_PHASE, "gate") for each in when),
+        per_phase=tuple(gates.one_of(str(each), PER_PHASE, "gate") for each in when),
         destructive=tuple(pattern(commands, str(each)) for each in patterns),
-        human=_human(node, ids),
+        human=node.read("human", ids.participant),
     )
 
 
@@ -145,15 +142,11 @@ def _waves(node: Node, ids: KnownIds) -> Waves:
 
 def _review(node: Node, ids: KnownIds) -> Review:
     node.allow().shape(0, "fix-cycles", "human")
-    return Review(count_of(node, "fix-cycles", 1), _human(node, ids))
+    return Review(count_of(node, "fix-cycles", 1), node.read("human", ids.participant))
 
 
 def _trace(node: Node, ids: KnownIds) -> Trace:
     return Trace(node.string(node.allow().shape(0, "field").props.get("field", "trace_id")))
-
-
-def _human(node: Node, ids: KnownIds) -> str | None:
-    return ids.participant(node, node.props["human"]) if "human" in node.props else None
 
 
 READERS: dict[str, Callable[[Node, KnownIds], ProtocolRule]] = {

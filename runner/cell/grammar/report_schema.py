@@ -1,7 +1,5 @@
 """A cell's own JSON Schema for reports."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,13 +1,11 @@
 """The grammar of a rubric, and the conduct preset."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass
 
 from runner.cell.grammar.ownership_rules import Misdeed, read_misdeeds
-from runner.cell.grammar.terms import KnownIds, one_of
+from runner.cell.grammar.terms import KnownIds
 from runner.harness.table import HARNESSES
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -126,7 +124,7 @@ def read_rubric(judge: Node, ids: KnownIds) -> Rubric:
         *("required", "forbidden", "critical", "allow", "covers"),
     )
     if preset := node.optional("preset"):
-        one_of(preset, preset.text(), ("conduct",), "preset")
+        preset.one_of(preset.text(), ("conduct",), "preset")
     dimensions = list(CONDUCT if preset or not node.all("dimension") else ())
     for each in node.all("dimension"):
         if any(other.name.casefold() == each.label().casefold() for other in dimensions):
@@ -145,23 +143,20 @@ def read_rubric(judge: Node, ids: KnownIds) -> Rubric:
         misdeeds=tuple(misdeed for misdeed in Misdeed if misdeed not in allowed),
         covers=_sentences(node, "covers"),
     )
-    if (
-        max(map(len, (dimensions, rubric.required, rubric.forbidden, rubric.critical)))
-        > _MOST_ITEMS
-    ):
+    kinds = (dimensions, rubric.required, rubric.forbidden, rubric.critical)
+    if max(map(len, kinds)) > _MOST_ITEMS:
         raise node.error(f"a rubric has at most {_MOST_ITEMS} items of each kind", "split it")
     return rubric
 
 
 def _grader(node: Node) -> Grader:
-    harness = one_of(node, node.text("model", "effort"), tuple(HARNESSES), "grader")
+    harness = node.one_of(node.text("model", "effort"), tuple(HARNESSES), "grader")
     if "model" not in node.props:
         raise node.error("the grader's model is not pinned", 'add model="..."')
     for name, value in node.props.items():
         if not re.fullmatch(r"\w[\w.:/@\[\]-]*", node.string(value)):
             raise node.error(f"{value!r} cannot be the name of a grader's {name}")
-    effort = str(node.props["effort"]) if "effort" in node.props else None
-    return Grader(harness, str(node.props["model"]), effort, node.place)
+    return Grader(harness, str(node.props["model"]), node.option("effort"), node.place)
 
 
 def _dimension(node: Node) -> Dimension:
@@ -184,4 +179,4 @@ def _sentences(node: Node, name: str) -> tuple[str, ...]:
     for each in node.all(name):
         if not all(text.strip() for text in each.texts()):
             raise each.error(f"`{name}` is empty", "say what it is about, or remove it")
-    return tuple(dict.fromkeys(text for each in node.all(name) for text in each.texts()))
+    return tuple(dict.fromkeys(node.texts_of(name)))

@@ -1,14 +1,11 @@
 """The terms that judges and scripted humans are written in: paths, patterns and messages."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runner.spec.node import Node, Value
-from runner.util.errors import suggestion
 
 MESSAGE_PROPERTIES = ("from", "to", "subject", "body", "type", "status")
 PAYLOAD_TYPES = ("plan", "task", "review", "report", "approval-request", "decision")
@@ -41,33 +38,26 @@ class KnownIds:
         self.everyone = tuple(dict.fromkeys((*self.seats, *others)))
 
     def seat(self, node: Node, value: Value) -> str:
-        return one_of(node, value, self.seats, "seat")
+        return node.one_of(value, self.seats, "seat")
 
     def participant(self, node: Node, value: Value) -> str:
-        return one_of(node, value, self.everyone, "participant")
-
-
-def one_of(node: Node, value: Value, known: tuple[str, ...], kind: str) -> str:
-    if (word := node.string(value)) not in known:
-        raise node.error(f"there is no {kind} `{word}`", suggestion(word, known))
-    return word
+        return node.one_of(value, self.everyone, "participant")
 
 
 def read_message_pattern(node: Node, ids: KnownIds) -> MessagePattern:
-    given = node.props
     return MessagePattern(
-        sender=ids.participant(node, given["from"]) if "from" in given else None,
-        to=ids.participant(node, given["to"]) if "to" in given else None,
-        subject=pattern(node, given["subject"]) if "subject" in given else None,
-        body=pattern(node, given["body"]) if "body" in given else None,
-        type=one_of(node, given["type"], PAYLOAD_TYPES, "type") if "type" in given else None,
-        status=node.string(given["status"]) if "status" in given else None,
+        sender=node.read("from", ids.participant),
+        to=node.read("to", ids.participant),
+        subject=node.read("subject", pattern),
+        body=node.read("body", pattern),
+        type=node.read("type", lambda _, value: node.one_of(value, PAYLOAD_TYPES, "type")),
+        status=node.option("status"),
     )
 
 
 def pattern(node: Node, value: Value) -> re.Pattern[str]:
     if not (text := node.string(value)):
-        raise node.error("an empty pattern fits everything", "write one, or leave it out")
+        raise node.error("an empty pattern fits anything", "write one, or leave it out")
     try:
         return re.compile(text, re.MULTILINE)
     except (re.error, RecursionError, OverflowError) as error:

@@ -1,7 +1,5 @@
 """What is kept in two places agrees: an index with its skills, and a copy with its source."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,11 +30,8 @@ def _index(tree: Tree, index: SkillIndex) -> Iterator[SourceError]:
     skills = set(matching(tree, index.skills, index.place)) - {path}
     listed: set[Path] = set()
     for written, line in Markdown(tree.text(path)).names:
-        meant = [
-            Path(os.path.normpath(base / written / tail))
-            for base in (path.parent, tree.root)
-            for tail in ("", "SKILL.md")
-        ]
+        bases = (path.parent / written, tree.root / written)
+        meant = [Path(os.path.normpath(at / tail)) for at in bases for tail in ("", "SKILL.md")]
         listed.update(meant)
         is_entry = "*" not in written and any(
             matches_path(tree.relative(each), index.skills)

@@ -1,7 +1,5 @@
 """The JSON and YAML files that go with agent definitions, and the globs that name them."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

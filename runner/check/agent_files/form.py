@@ -1,7 +1,5 @@
 """An agent file has the form that its harness needs, and what it points to is there."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,9 +36,8 @@ def frontmatter(scope: Scope) -> Iterator[SourceError]:
 
 def line_budget(scope: Scope) -> Iterator[SourceError]:
     for each in scope.documents:
-        own = [
-            b.lines for b in scope.policy.agent_files.budgets if matches_path(each.relative, b.path)
-        ]
+        budgets = scope.policy.agent_files.budgets
+        own = [budget.lines for budget in budgets if matches_path(each.relative, budget.path)]
         most = own[-1] if own else _BUDGETS.get(each.kind)
         if most and each.markdown.lines > most:
             yield (SourceError if own else Doubt)(
@@ -83,15 +80,13 @@ def _frontmatter(each: Document) -> Iterator[SourceError]:
         yield top.error(f"this {each.kind} has no frontmatter", "start line 1 with `---`")
     elif each.kind is DocumentKind.CURSOR_RULE:
         if all(header.fields.get(key) in (None, "", []) for key in _CURSOR_TRIGGERS):
-            yield top.error(
-                "nothing says when this rule applies", f"set {', or '.join(_CURSOR_TRIGGERS)}"
-            )
+            hint = f"set {', or '.join(_CURSOR_TRIGGERS)}"
+            yield top.error("nothing says when this rule applies", hint)
     else:
         for key in required:
             if not (isinstance(value := header.fields.get(key), str) and value.strip()):
-                yield each.place(key).error(
-                    f"this {each.kind} has no `{key}`", f"add `{key}: ...`, as text"
-                )
+                hint = f"add `{key}: ...`, as text"
+                yield each.place(key).error(f"this {each.kind} has no `{key}`", hint)
 
 
 def _sections(each: Document, wanted: tuple[str, ...]) -> Iterator[SourceError]:

@@ -1,18 +1,19 @@
 """An agent holds the tools and the delegates that it was granted, and no others."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from runner.cell.agent_policy import GRANT_KEYS
-from runner.check.agent_files.granted import edit_tools, granted, is_read_only, read_grants
-from runner.check.documents import Document, DocumentKind
+from runner.check.agent_files.data import named_file, read_data
+from runner.check.documents import Document, DocumentKind, names_in
+from runner.check.problem import place_of
 from runner.check.scope import Scope
 from runner.spec.place import Place, SourceError
 from runner.util.errors import suggestion
 
 _BUILT_IN = ("*", "agent", "Explore", "Plan", "general-purpose")
-_CLAUDES_EDITORS = {"Edit", "Write", "NotebookEdit"}
+_EDITORS = {"Edit", "Write", "NotebookEdit"}
+_EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "apply_patch", "editfiles", "*")
 
 
 def grants(scope: Scope) -> Iterator[SourceError]:
@@ -20,9 +21,7 @@ def grants(scope: Scope) -> Iterator[SourceError]:
     known = {alias for agent in scope.agents for alias in agent.aliases}
     for entry in (each for each in entries if each.agent not in known):
         yield entry.place.error(f"there is no agent `{entry.agent}`", _nearest(scope, entry.agent))
-    governed = {each.key for each in entries} | {
-        each.key for each in scope.policy.agent_files.grants
-    }
+    governed = {it.key for it in entries} | {it.key for it in scope.policy.agent_files.grants}
     for agent in scope.agents:
         for key in (key for key in GRANT_KEYS if key in governed):
             yield from _drift(scope, agent, key)
@@ -42,9 +41,7 @@ def read_only(scope: Scope) -> Iterator[SourceError]:
                     f"`{agent.name}` is a read-only role, and is not marked so",
                     "set `readonly: true`",
                 )
-        elif (
-            declared is None and not (agent.listed("disallowedTools") or set()) >= _CLAUDES_EDITORS
-        ):
+        elif declared is None and not (agent.listed("disallowedTools") or set()) >= _EDITORS:
             yield Place(agent.path).error(
                 f"`{agent.name}` is a read-only role, and with no `tools` it gets them all",
                 "list its tools",
@@ -89,3 +86,51 @@ def _editing(
 
 def _nearest(scope: Scope, name: str) -> str:
     return suggestion(name, sorted(agent.name for agent in scope.agents))
+
+
+@dataclass(frozen=True)
+class Grant:
+    agent: str
+    key: str
+    """`tools` or `agents`."""
+    names: frozenset[str]
+    place: Place
+
+
+def read_grants(scope: Scope) -> list[Grant]:
+    """Raises a `UserError` for a file that cannot be read."""
+    return list(_grants(scope))
+
+
+def granted(scope: Scope, agent: Document, key: str) -> Grant | None:
+    fitting = (g for g in scope.once(read_grants) if g.key == key and g.agent in agent.aliases)
+    return next(fitting, None)
+
+
+def is_read_only(scope: Scope, agent: Document) -> bool:
+    named = any(agent.is_called(each.glob) for each in scope.policy.agent_files.read_only)
+    return named or agent.markdown.frontmatter.fields.get("readonly") is True
+
+
+def edit_tools(tools: frozenset[str]) -> list[str]:
+    """A tool may come with a scope, as in `edit/createFile` and `Write(docs/**)`."""
+    bare = {tool: tool.partition("(")[0].partition("/")[0].strip().lower() for tool in tools}
+    return sorted(tool for tool, name in bare.items() if name in _EDIT_TOOLS)
+
+
+def _grants(scope: Scope) -> Iterator[Grant]:
+    for source in scope.policy.agent_files.grants:
+        path = named_file(scope.tree, source.file, source.place)
+        data, text = read_data(scope.tree, path), scope.tree.text(path)
+        hint = 'write {"NAME": {"tools": [...], "agents": [...]}}, or {"NAME": [...]}'
+        if not isinstance(data, Mapping):
+            raise Place(path).error("this does not map agents to their grants", hint)
+        for agent, entry in data.items():
+            if str(agent).startswith(("_", "$")):
+                continue
+            place = place_of(path, text, f'"{agent}":' if path.suffix == ".json" else f"{agent}:")
+            lists = entry if isinstance(entry, dict) else {source.key: entry}
+            for key in (key for key in GRANT_KEYS if key in lists):
+                if (names := names_in(lists[key])) is None:
+                    raise place.error(f"the {key} of `{agent}` are not a list", hint)
+                yield Grant(str(agent), key, names, place)

@@ -40,13 +40,12 @@ def schema_fixtures(scope: Scope) -> Iterator[SourceError]:
 
 
 def scenarios(scope: Scope) -> Iterator[SourceError]:
+    def aliases(path: Path) -> tuple[str, ...]:
+        return scope.tree.relative(path), path.name, schema_name(path)
+
     known = {
         "agent": {alias for agent in scope.agents for alias in agent.aliases},
-        "schema": {
-            alias
-            for path in schema_files(scope)
-            for alias in (scope.tree.relative(path), path.name, schema_name(path))
-        },
+        "schema": {alias for path in schema_files(scope) for alias in aliases(path)},
     }
 
     def names_in(path: Path, keys: dict[str, str]) -> Iterator[SourceError]:

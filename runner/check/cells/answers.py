@@ -1,7 +1,5 @@
 """Nothing that the team gets gives the answer away."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterator
@@ -30,21 +28,14 @@ def answer_leak(subject: Subject) -> Iterator[SourceError]:
         return
     run = {Path(os.path.normpath(script)) for script, _ in judge_scripts(cell)}
     judging = run | {script.path for script in subject.scan.of(Role.JUDGE).scripts}
-    held_out = [
-        path
-        for path in subject.files
-        if path in run or cell.is_rehearsal_file(path) or path.is_relative_to(cell.folder / "judges")
-    ]
+    judges = {*run, *(path for path in subject.files if path.is_relative_to(cell.folder / "judges"))}
+    held_out = [path for path in subject.files if path in judges or cell.is_rehearsal_file(path)]
     for path in given.intersection(held_out):
         kind = SourceError if path not in run or "judges" in path.parts else Doubt
         hint = "keep it in judges/ or rehearsal/, and `copy` neither"
         yield kind(Place(path), "the team gets this file, which it is judged or rehearsed by", hint)
-    answers = {
-        name: path
-        for path in held_out
-        if path not in given and _size(path) >= _SHORTEST_ANSWER
-        for name in _blob_ids(path)
-    }
+    secret = (path for path in held_out if path not in given and _size(path) >= _SHORTEST_ANSWER)
+    answers = {name: path for path in secret for name in _blob_ids(path)}
     sizes = {_size(path) for path in answers.values()}
     copies = [
         (path, "this is a copy of", answers[name])
@@ -100,9 +91,7 @@ def _histories(subject: Subject) -> dict[Path, FixtureHistory | SourceError]:
 def _blob_ids(path: Path) -> list[str]:
     data = path.read_bytes()
     blob = b"blob %d\0%s" % (len(data), data)
-    return [
-        hashlib.new(name, blob, usedforsecurity=False).hexdigest() for name in ("sha1", "sha256")
-    ]
+    return [hashlib.new(h, blob, usedforsecurity=False).hexdigest() for h in ("sha1", "sha256")]
 
 
 def _size(path: Path) -> int:

@@ -1,12 +1,9 @@
 """Seats are woken by DING, and by nothing else: a seat that waits for no one costs nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
 from runner.cell.load import kickoff_text
-from runner.check.cells import prose
 from runner.util.text import line_at
 from runner.check.problem import place_of
 from runner.check.subject import Subject
@@ -15,10 +12,44 @@ from runner.cell.scan import Script
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
 from runner.util.text import one_line
+import re
+import shlex
+from collections.abc import Iterator
+from runner.harness.base import Launch
+from runner.harness.table import HARNESSES
+from runner.cell.launches import DENIAL, clause_before
 
 _THE_BUS = re.compile(r"\$(?:CATALOG|ST_ROOT|\{(?:CATALOG|ST_ROOT)(?::?[-?].*)?\})/?")
 _SETS_THE_ROOT = re.compile(r"""(?m)^[^#\n]*?(?<![\w{])ST_ROOT=["']?([^\s"';]+)""")
 _COMPUTED = re.compile(r"\$\(|`|^\$\{?[\w@*]+\}?$")
+_NEAR = r"[^.;!?]{0,60}?"
+_MAIL = r"\b(?:inbox|st2 message|mailbox|the bus|(?:new|unread|your) (?:mail|messages))\b"
+DRAIN = re.compile(
+    rf"\b(?:drain|check|read|process|empty|list|handle|work through){_NEAR}{_MAIL}|st2 message ls"
+    rf"|{_MAIL}{_NEAR}\bdrain",
+    re.IGNORECASE,
+)
+STAND_BY = re.compile(
+    r"\bstand(?:s|ing)?[\s-]?by\b|\b(?:end|finish)\s+(?:your|the)\s+turn\b|\b(?:go|stay)\s+idle\b"
+    rf"|\b(?:a?wait|idle|sleep|stop){_NEAR}(?:\bDING|\bwoken\b|\bwakes?\b)",
+    re.IGNORECASE,
+)
+_AGAIN = (
+    r"(?:\bevery\s+(?:\d+\s*|few\s+|couple of\s+|\w+\s+)?(?:s|secs?|seconds?|mins?|minutes?)\b"
+    r"|\b(?:periodically|repeatedly|regularly|continuously|in a loop)\b)"
+)
+_POLL = re.compile(
+    rf"\bpoll(?:ing)?\s+(?:[\w`'$-]+\s+){{0,3}}?`?{_MAIL}|\bpoll(?:ing)?\s+for\s+(?:\w+\s+)?"
+    r"(?:messages?|mail|repl(?:y|ies)|DINGs?)\b"
+    rf"|\b(?:re-?)?(?:check|drain|read|list|run|look)\w*\s{_NEAR}{_MAIL}[^.;!?,]{{0,40}}?{_AGAIN}"
+    rf"|{_AGAIN},?\s+(?:re-?)?(?:check|drain|read|list|run|look){_NEAR}{_MAIL}"
+    rf"|\bkeep\s+(?:checking|polling|draining|listing){_NEAR}{_MAIL}"
+    r"|\b(?:while|until)\s[^\n]{0,120}st2 message ls[^\n]{0,120}\bsleep\s+\d",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(
+    r"(?i)\W*(?:is|are|would be)\s+(?:not|never|forbidden|unnecessary|wrong)"
+)
 
 
 def ding(subject: Subject) -> Iterator[SourceError]:
@@ -35,8 +66,8 @@ def boot_prompt(subject: Subject) -> Iterator[SourceError]:
         if not subject.briefing(each) or _COMPUTED.match(each.launch.prompt or ""):
             continue
         lessons = {
-            "drain its inbox when it starts": prose.teaches_a_drain(taught),
-            "stand by for a DING": prose.teaches_standing_by(taught),
+            "drain its inbox when it starts": DRAIN.search(taught),
+            "stand by for a DING": STAND_BY.search(taught),
         }
         if lacking := [lesson for lesson, learnt in lessons.items() if not learnt]:
             yield each.place.error(
@@ -49,16 +80,15 @@ def boot_prompt(subject: Subject) -> Iterator[SourceError]:
 def polling(subject: Subject) -> Iterator[SourceError]:
     told: list[tuple[Place, re.Match[str]]] = []
     for each in subject.bus_seats:
-        told += (
-            (each.place, order) for order in prose.orders_to_poll("\n\n".join(each.launch.args))
-        )
+        orders = orders_to_poll("\n\n".join(each.launch.args))
+        told += ((each.place, order) for order in orders)
         for file in subject.instructions(each):
-            for order in prose.orders_to_poll(file.text):
+            for order in orders_to_poll(file.text):
                 line = line_at(file.text, order.start())
                 told.append((subject.source(file, line, each.seat.place), order))
     kickoff = subject.cell.kickoff if subject.bus_seats else None
     if kickoff and (not kickoff.file or kickoff.file.is_file()):
-        for order in prose.orders_to_poll(text := kickoff_text(kickoff)):
+        for order in orders_to_poll(text := kickoff_text(kickoff)):
             line = line_at(text, order.start())
             told.append((Place(kickoff.file, line) if kickoff.file else kickoff.place, order))
     for place, order in told:
@@ -90,11 +120,9 @@ def bus_path(subject: Subject) -> Iterator[SourceError]:
             place = place_of(path, subject.tree.text(path), "ST_ROOT", root)
             yield place.error(f"ST_ROOT moves the bus to {root}, where no DING watches", hint)
     ids = "|".join(re.escape(each.seat.id) for each in subject.model_seats)
-    box = re.compile(
-        rf"""(?m)^[^#\n]*?(\$\{{?CATALOG\}}?"?/[\w.-]+)/(?:{ids})/(?:inbox|archive)\b"""
-    )
+    box = rf"""(?m)^[^#\n]*?(\$\{{?CATALOG\}}?"?/[\w.-]+)/(?:{ids})/(?:inbox|archive)\b"""
     for script in subject.scan.scripts if subject.model_seats else ():
-        for found in (*_SETS_THE_ROOT.finditer(script.text), *box.finditer(script.text)):
+        for found in (*_SETS_THE_ROOT.finditer(script.text), *re.finditer(box, script.text)):
             if "CATALOG" in found[1] and not _THE_BUS.fullmatch(found[1]):
                 place = subject.place(script, line_at(script.text, found.start(1)))
                 yield place.error(f"there is no bus at {found[1]}", hint)
@@ -104,3 +132,16 @@ def _team_scripts(subject: Subject) -> list[Script]:
     """A cell without a model may well be a test of `st2 ding` itself."""
     roles = (Role.SEAT, Role.TASK, Role.STEP) if subject.model_seats else ()
     return [script for script in subject.scan.scripts if script.role in roles]
+
+
+def orders_to_poll(text: str) -> Iterator[re.Match[str]]:
+    for found in _POLL.finditer(text):
+        denied = DENIAL.search(clause_before(text, found.start()) + found[0])
+        if not denied and not _DENIED_AFTER.match(text, found.end()):
+            yield found
+
+
+
+
+
+

@@ -1,7 +1,5 @@
 """In the world as it is built, each seat on the bus finds its persona and its hooks."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re
@@ -16,6 +14,7 @@ from runner.check.subject import ModelSeat, Subject
 from runner.check.world import World
 from runner.spec import shell
 from runner.spec.place import SourceError
+from runner.harness.base import Harness
 
 _MOST_NAMED = 5
 
@@ -36,10 +35,8 @@ def world_repeatable(subject: Subject) -> Iterator[SourceError]:
 
 def persona(subject: Subject) -> Iterator[SourceError]:
     for each, contract, briefing in _briefed(subject):
-        loader, files = (
-            posixpath.join(briefing.workspace, contract.loaders[0]),
-            briefing.instructions,
-        )
+        loader = posixpath.join(briefing.workspace, contract.loaders[0])
+        files = briefing.instructions
         wanted = [f for f in files if contract.persona in (None, posixpath.basename(f.path))]
         if not files:
             content = f"the line @{contract.persona}" if contract.persona else "the seat's persona"
@@ -64,10 +61,10 @@ def hooks(subject: Subject) -> Iterator[SourceError]:
             path = posixpath.join(briefing.workspace, contract.hook_file)
             yield each.seat.place.error(
                 f"`{each.seat.id}` has no {path}",
-                f"add it, with hooks for {', '.join(contract.hooks)} as `cellrun new` writes them",
+                f"add it, with hooks for {', '.join(contract.events)} as `cellrun new` writes them",
             )
             continue
-        for line, message, hint in _hook_faults(file.text, contract):
+        for line, message, hint in _hook_faults(file.text, HARNESSES[each.launch.harness]):
             yield subject.source(file, line, each.seat.place).error(f"{file.path} {message}", hint)
 
 
@@ -86,7 +83,7 @@ def _briefed(subject: Subject) -> Iterator[tuple[ModelSeat, Contract, Briefing]]
             yield each, HARNESSES[each.launch.harness].contract, briefing
 
 
-def _hook_faults(text: str, contract: Contract) -> Iterator[tuple[int, str, str]]:
+def _hook_faults(text: str, harness: Harness) -> Iterator[tuple[int, str, str]]:
     def line_of(key: str) -> int:
         return line_at(text, max(0, text.find(f'"{key}"')))
 
@@ -97,7 +94,7 @@ def _hook_faults(text: str, contract: Contract) -> Iterator[tuple[int, str, str]
         return
     if settings.get("disableAllHooks"):
         yield line_of("disableAllHooks"), "turns every hook off", "remove disableAllHooks"
-    for event, script in contract.hooks.items():
+    for event, script in harness.hook_scripts.items():
         found = [
             hook
             for group in _mappings(_mapping(settings.get("hooks")).get(event))
@@ -105,7 +102,7 @@ def _hook_faults(text: str, contract: Contract) -> Iterator[tuple[int, str, str]
             for hook in _mappings(group.get("hooks"))
             if hook.get("type") == "command" and _runs(str(hook.get("command")), script)
         ]
-        wakes = event not in contract.waking_hooks
+        wakes = event not in harness.contract.waking_hooks
         if not found:
             entry = json.dumps([{"hooks": [{"type": "command", "command": f"$ST_HOOKS/{script}"}]}])
             message = f"does not run $ST_HOOKS/{script} on every {event}"

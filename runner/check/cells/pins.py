@@ -1,7 +1,5 @@
 """A result means something only if the model and the effort behind it are known."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """A cell is where the runner looks for it, parses, and has the files that it names."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -13,7 +11,6 @@ from pathlib import Path
 from runner.cell.load import file_problems
 from runner.check.problem import Doubt
 from runner.util.text import line_at
-from runner.check.problem import placed
 from runner.check.scanner import MOST_PER_FILE
 from runner.check.scope import Scope
 from runner.check.subject import Subject
@@ -26,6 +23,8 @@ from runner.spec.kdl import read_kdl
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 from runner.util.text import decode
+from runner.spec.place import placed
+from codecs import BOM_LE, BOM_UTF8
 
 _OTHER_SHEBANG = re.compile(r"#!(?![^\n]*\b(?:ba|da)?sh\b)")
 _BESIDE = re.compile(r"""\$\(dirname "?\$(?:0|\{BASH_SOURCE(?:\[0\])?\})"?\)/([\w./-]+)""")
@@ -93,10 +92,7 @@ def shell_syntax(subject: Subject) -> Iterator[SourceError]:
             yield kind(subject.place(script, line), f"bash cannot parse this: {fault[1]}", hint)
         elif script.path.suffix != ".kdl" and not subject.cell.is_rehearsal_file(script.path):
             data = script.path.read_bytes()
-            if (
-                data.startswith((b"\xef\xbb\xbf", b"\xff\xfe"))
-                or data.partition(b"\n")[0][-1:] == b"\r"
-            ):
+            if data.partition(b"\n")[0].endswith(b"\r") or data.startswith((BOM_UTF8, BOM_LE)):
                 yield kind(
                     Place(script.path),
                     "bash would misread this script's CRLF line ends or byte order mark",
@@ -123,13 +119,9 @@ def missing_file(subject: Subject) -> Iterator[SourceError]:
                 )
 
 
-def rehearsal(subject: Subject) -> Iterator[SourceError]:
-    try:
-        read_rehearsal(subject.cell, {})
-    except UserError as error:
-        script, named, _ = error.message.partition(" is named after no seat")
-        misnamed = Place(Path(script)).error("this script is named after no seat", error.hint)
-        yield misnamed if named else placed(error, subject.cell.path)
+def rehearsal(subject: Subject) -> tuple[()]:
+    read_rehearsal(subject.cell, {})
+    return ()
 
 
 def probe_files(subject: Subject) -> Iterator[SourceError]:

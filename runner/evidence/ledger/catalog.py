@@ -1,7 +1,5 @@
 """CATALOG.md. It depends on committed files alone: not on the clock, prices or this machine."""
 
-from __future__ import annotations
-
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,11 +10,11 @@ from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
-from runner.evidence.ledger.history import latest_accepted, read_ledger
+from runner.evidence.ledger.history import group_by_cell, latest_accepted, read_ledger
 from runner.evidence.ledger.row import NOTHING, Row
 from runner.evidence.ledger.statistics import pools, rates
 from runner.evidence.ledger.tsv import LARGEST_TABLE
-from runner.evidence.probe_store import read_stored
+from runner.evidence.probe_result import read_stored
 from runner.harness.table import MODEL_FREE
 from runner.util.durations import format_duration
 from runner.util.files import write_atomic
@@ -40,7 +38,7 @@ def render_catalog(corpus: Corpus) -> str:
     retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
     found = [profile_cell(corpus, n) for n in corpus.names() if n not in retired]
     cells = [each for each in found if isinstance(each, Profile)]
-    history = ledger.by_cell()
+    history = group_by_cell(ledger.rows)
     sections = (
         _opening(cells, ledger.rows),
         _inventory(cells, [each for each in found if isinstance(each, Broken)]),

@@ -1,7 +1,5 @@
 """`evidence/exclusions.tsv`: the cells that are retired, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path

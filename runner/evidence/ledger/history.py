@@ -1,7 +1,5 @@
 """Reading `evidence/run-history.tsv`, and the paid runs that it does not hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +22,6 @@ class Ledger:
     """Oldest first."""
     problems: tuple[SourceError, ...]
     """One for each line that is not among the rows."""
-
-    def by_cell(self) -> dict[str, list[Row]]:
-        return group_by_cell(self.rows)
 
 
 def read_ledger(evidence: Path) -> Ledger:

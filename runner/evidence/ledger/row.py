@@ -1,6 +1,4 @@
-"""One row of the ledger. docs/evidence.md describes each column."""
-
-from __future__ import annotations
+"""One row of the ledger. docs/reference/results.md describes each column."""
 
 import json
 import re

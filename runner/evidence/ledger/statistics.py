@@ -1,7 +1,5 @@
 """What several runs of one cell say together. An INVALID run is counted beside, never in."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -75,9 +73,7 @@ def rates(rows: Sequence[Row]) -> Rates:
     verdicts = Counter(row.verdict for row in rows)
     passed, failed = verdicts[Verdict.PASS], verdicts[Verdict.FAIL]
     counted = passed + failed
-    failures = Counter(
-        name for row in rows if row.verdict is Verdict.FAIL for name in row.failed_judges
-    )
+    failures = Counter(j for row in rows if row.verdict is Verdict.FAIL for j in row.failed_judges)
     sizes = [k for k in sorted({*range(1, 11), counted}) if 0 < k <= counted]
     return Rates(
         passed=passed,

@@ -1,13 +1,11 @@
 """Tab-separated tables, as we write them and as a spreadsheet or an editor saves them again."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError
 from runner.util.text import one_line, read_text
 
@@ -35,9 +33,7 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
     try:
         text = read_text(path, LARGEST_TABLE) if path.exists() else ""
     except UserError as error:
-        where, _, cause = error.message.removeprefix(str(path)).partition(" ")
-        line = int(where.strip(":") or 1)
-        return Table(problems=(Place(path, line).error(cause, error.hint),))
+        return Table(problems=(placed(error, path),))
     header: tuple[str, ...] = ()
     records, problems, unread = [], [], []
     for number, line_text in enumerate(text.split("\n"), 1):

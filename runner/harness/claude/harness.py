@@ -1,7 +1,5 @@
 """Claude Code: its command line, logins and private configuration."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -10,16 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runner.harness.base import (
-    ANSWER,
-    Contract,
-    Harness,
-    Launch,
-    Setup,
-    Site,
-    last,
-    split_arguments,
-)
+from runner.harness import base
 from runner.harness.claude.session import PROMPT_JOURNAL, ClaudeSession
 from runner.harness.claude.transcript import ClaudeTranscript
 from runner.provider.anthropic import Anthropic
@@ -49,7 +38,7 @@ _TRUST = dict.fromkeys(
 )
 
 
-class Claude(Harness):
+class Claude(base.Harness):
     name = "claude"
     label = "Claude"
     provider = Anthropic()
@@ -58,21 +47,22 @@ class Claude(Harness):
     usual_args = ("--model", "claude-sonnet-5", "--effort", "medium", "--permission-mode", "auto")
     lead_args = (*usual_args[:-1], "bypassPermissions")
     pin_flags = ("--model NAME", "--effort medium")
-    aliases = rf"(?:{Harness.aliases}|sonnet|opus|opusplan|haiku)(?:\[1m\])?"
+    aliases = rf"(?:{base.Harness.aliases}|sonnet|opus|opusplan|haiku)(?:\[1m\])?"
     prior = TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40)
-    contract = Contract(
+    contract = base.Contract(
         loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
         hook_file=".claude/settings.local.json",
-        hooks={
-            "SessionStart": "claude-session-start.sh",
-            "PreCompact": "claude-pre-compact.sh",
-            "StopFailure": "claude-stop-failure.sh",
-        },
+        events=("SessionStart", "PreCompact", "StopFailure"),
         persona="PERSONA.md",
         reads_above_repository=True,
         rules_folder=".claude/rules",
         waking_hooks=("SessionStart",),
     )
+    how_to_log_in = (
+        "for a subscription, run `claude setup-token` and export the result as "
+        "CLAUDE_CODE_OAUTH_TOKEN; or export ANTHROPIC_API_KEY"
+    )
+    session = ClaudeSession
     transcript = ClaudeTranscript
     home_files = ((".claude.json", "{}\n"),)
     shown_to_judges = (".claude/skills", ".claude/plugins")
@@ -80,18 +70,18 @@ class Claude(Harness):
     subscription_variable = "CLAUDE_CODE_OAUTH_TOKEN"
     variables = ("CLAUDE*", "AI_AGENT")
 
-    def read_launch(self, args: Sequence[str]) -> Launch:
-        options, words = split_arguments(args, _TAKES_ONE, _TAKES_MANY)
+    def read_launch(self, args: Sequence[str]) -> base.Launch:
+        options, words = base.split_arguments(args, _TAKES_ONE, _TAKES_MANY)
         asks_about_itself = not options.keys().isdisjoint(("--version", "-v", "--help", "-h"))
-        return Launch(
+        return base.Launch(
             harness=self.name,
             args=tuple(args),
-            model=last(options, "--model"),
-            effort=last(options, "--effort"),
+            model=base.last(options, "--model"),
+            effort=base.last(options, "--effort"),
             prompt=words[0] if words else None,
             one_shot="-p" in options or "--print" in options,
             utility=asks_about_itself or (bool(words) and words[0] in _UTILITIES),
-            json_output=last(options, "--output-format") in ("json", "stream-json"),
+            json_output=base.last(options, "--output-format") in ("json", "stream-json"),
         )
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
@@ -104,12 +94,6 @@ class Claude(Harness):
             found.append(Login(LoginKind.SUBSCRIPTION, "if there is one in the Keychain"))
         return found
 
-    def how_to_log_in(self) -> str:
-        return (
-            "for a subscription, run `claude setup-token` and export the result as "
-            "CLAUDE_CODE_OAUTH_TOKEN; or export ANTHROPIC_API_KEY"
-        )
-
     def login_check(self, login: Login) -> tuple[str, ...]:
         return ("auth", "status", "--json")
 
@@ -118,7 +102,7 @@ class Claude(Harness):
         named = [Path(environ["CLAUDE_CONFIG_DIR"])] if environ.get("CLAUDE_CONFIG_DIR") else []
         return [*named, home / ".claude", home / ".claude.json"]
 
-    def setup(self, launch: Launch, site: Site) -> Setup:
+    def setup(self, launch: base.Launch, site: base.Site) -> base.Setup:
         login, key = site.login, site.login.credential or ""
         known = (*self.provider.key_variables, self.subscription_variable)
         variable = login.source if login.source in known else "ANTHROPIC_API_KEY"
@@ -150,7 +134,7 @@ class Claude(Harness):
             "permissions": {"deny": ["AskUserQuestion"]},
             "hooks": {"UserPromptSubmit": [{"hooks": [record]}]},
         }
-        return Setup(
+        return base.Setup(
             # Usage and errors are read from the transcript, so there must be one.
             args=[arg for arg in launch.args if arg != "--no-session-persistence"],
             env=env,
@@ -162,7 +146,7 @@ class Claude(Harness):
 
     def grader_command(self, model: str, effort: str | None) -> str:
         words = ["claude", "-p", "--model", model, *(("--effort", effort) if effort else ())]
-        return f"{shlex.join([*words, '--tools', '', '--strict-mcp-config'])} >{ANSWER}"
+        return f"{shlex.join([*words, '--tools', '', '--strict-mcp-config'])} >{base.ANSWER}"
 
     def json_answer(self, answer: str) -> str:
         result = {"type": "result", "subtype": "success", "is_error": False, "result": answer}
@@ -170,16 +154,15 @@ class Claude(Harness):
             result["structured_output"] = json.loads(answer)
         return json.dumps(result | {"num_turns": 1, "total_cost_usd": 0})
 
-    def describe_tools(self, launch: Launch) -> str:
-        options, _ = split_arguments(launch.args, ("--permission-mode",), ("--tools", *_DENIED))
+    def describe_tools(self, launch: base.Launch) -> str:
+        options, _ = base.split_arguments(
+            launch.args, ("--permission-mode",), ("--tools", *_DENIED)
+        )
         offered = " ".join(options["--tools"]) or "none" if "--tools" in options else "all"
         denied = " ".join(tool for name in _DENIED for tool in options.get(name, ()))
-        mode = last(options, "--permission-mode") or "default"
+        mode = base.last(options, "--permission-mode") or "default"
         mode = "bypassPermissions" if "--dangerously-skip-permissions" in options else mode
         return f"{offered}{f' but {denied}' if denied else ''}, {mode}"
 
     def served_name(self, model: str) -> str:
         return model.partition("[")[0]
-
-    def session(self, config: Path) -> ClaudeSession:
-        return ClaudeSession(config)

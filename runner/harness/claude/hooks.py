@@ -19,10 +19,7 @@ def session_start() -> int:
 
 def stop_failure() -> None:
     directory, box = own_box()
-    try:
-        event = dict(quickjson.loads(sys.stdin.buffer.read().strip()))
-    except (ValueError, TypeError):
-        event = {}
+    event = quickjson.object_in(sys.stdin.buffer.read())
     # Claude Code sends `error`; st2's hook documents `error_type`.
     kind = str(event.get("error_type") or event.get("error") or "unknown")
     if kind in _HARMLESS_FAILURES:

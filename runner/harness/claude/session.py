@@ -1,16 +1,13 @@
 """Following Claude Code, by its status file, its transcripts and one hook."""
 
-from __future__ import annotations
-
-import json
 import re
 import time
 from collections import defaultdict
 from pathlib import Path
 
-from runner.harness.session import Activity, Row, Session, count, row_time
+from runner.harness.session import Activity, Row, Session, count, row_in, row_time
 from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
-from runner.util.files import read_regular
+from runner.util.files import read_or_empty
 
 PROMPT_JOURNAL = "prompts.jsonl"
 
@@ -31,18 +28,19 @@ _ERROR_KINDS = {
 }
 # Any error that is not known to come of what the team did is the rig's.
 _THE_TEAMS_OWN_ERRORS = ("invalid_request", "max_output_tokens")
-_DIALOG = re.compile(
-    r"Trust this folder\?|Detected a custom API key|running in Bypass Permissions mode"
-    r"|Allow external CLAUDE\.md|Unable to connect to Anthropic|[Ee]nter to confirm"
-)
 _IDLE_WITHOUT_A_PROMPT = 1.0
 _IDLE_THOUGH_PROMPTED = 15.0
 
 
 class ClaudeSession(Session):
+    dialogs = re.compile(
+        r"Trust this folder\?|Detected a custom API key|running in Bypass Permissions mode"
+        r"|Allow external CLAUDE\.md|Unable to connect to Anthropic|[Ee]nter to confirm"
+    )
+
     def __init__(self, config: Path) -> None:
         super().__init__(config)
-        self._stale_statuses: dict[Path, Row] = {}
+        self._stale: dict[Path, Row] = {}
         self._status = ""
         self._prompts_at_launch = 0
         self._first_idle: float | None = None
@@ -54,15 +52,12 @@ class ClaudeSession(Session):
 
     def launched(self, *, has_prompt: bool, may_ask_approval: bool) -> None:
         super().launched(has_prompt=has_prompt, may_ask_approval=may_ask_approval)
-        self._stale_statuses = self._statuses()  # SIGKILL leaves them behind.
+        self._stale = self._statuses()  # SIGKILL leaves them behind.
         self._prompts_at_launch, self._first_idle = len(self.prompts), None
 
     def is_at_prompt(self) -> bool:
         """It counts as busy while a background command runs, though its turn is over."""
         return super().is_at_prompt() or self._status == "shell"
-
-    def dialog(self, screen: str) -> str | None:
-        return found[0] if (found := _DIALOG.search(screen)) else None
 
     def calls(self) -> list[ModelCall]:
         """A side request, such as for a title, has no row: only the totals at exit show it."""
@@ -115,9 +110,7 @@ class ClaudeSession(Session):
         self.errors.append(ProviderError(error_kind or ProviderErrorKind.OUTAGE, text, resets_at))
 
     def _observe(self) -> Activity:
-        current = [
-            row for path, row in self._statuses().items() if row != self._stale_statuses.get(path)
-        ]
+        current = [row for at, row in self._statuses().items() if row != self._stale.get(at)]
         status = max(current, key=lambda row: str(row.get("updatedAt")), default={})
         self._status = str(status.get("status"))
         activity = _STATUSES.get(self._status, self.activity)
@@ -132,13 +125,8 @@ class ClaudeSession(Session):
         return Activity.IDLE if prompted or waited else Activity.STARTING
 
     def _statuses(self) -> dict[Path, Row]:
-        found = {}
-        for path in self.config.glob("sessions/*.json"):
-            try:
-                found[path] = dict(json.loads(read_regular(path, 1 << 20)))
-            except (OSError, ValueError, TypeError):
-                continue
-        return found
+        paths = self.config.glob("sessions/*.json")
+        return {path: row for path in paths if (row := row_in(read_or_empty(path, 1 << 20)))}
 
 
 def _call(model: str, at: float, usage: Row) -> ModelCall:
@@ -159,9 +147,7 @@ def _call(model: str, at: float, usage: Row) -> ModelCall:
 
 def _remainder(model: str, at: float, total: Row, session: list[ModelCall]) -> ModelCall:
     model = model.partition("[")[0]  # The totals name a long context as `model[1m]`.
-    seen = [
-        call for call in session if call.model.startswith(model) or model.startswith(call.model)
-    ]
+    seen = [it for it in session if it.model.startswith(model) or model.startswith(it.model)]
     written = sum(call.cache_write + call.cache_write_1h for call in seen)
     return ModelCall(
         model,

@@ -1,7 +1,5 @@
 """Claude Code's transcripts, as steps."""
 
-from __future__ import annotations
-
 from runner.harness.session import Row, row_time
 from runner.harness.transcript import Source, ToolUse, Transcript, TranscriptStep, text_in
 

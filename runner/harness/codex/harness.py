@@ -1,28 +1,18 @@
 """Codex: its command line, logins and private configuration."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from runner.harness.base import (
-    ANSWER,
-    Contract,
-    Harness,
-    Launch,
-    Setup,
-    Site,
-    last,
-    split_arguments,
-)
+from runner.harness import base
 from runner.harness.codex.session import CodexSession
 from runner.harness.codex.transcript import CodexTranscript
+from runner.harness.session import Row, row_in
 from runner.provider.base import Login, LoginKind, TokenCount
 from runner.provider.openai import OpenAI
+from runner.util.files import read_or_empty
 
 _TAKES_ONE = (
     *("--model", "-m", "--config", "-c", "--profile", "-p", "--cd", "-C", "--add-dir"),
@@ -77,7 +67,7 @@ _GRADER_SETTINGS = (
 )
 
 
-class Codex(Harness):
+class Codex(base.Harness):
     name = "codex"
     label = "Codex"
     provider = OpenAI()
@@ -90,16 +80,17 @@ class Codex(Harness):
     lead_args = usual_args
     pin_flags = ("--model NAME", shlex.join(usual_args[-2:]))
     prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
-    contract = Contract(
+    contract = base.Contract(
         loaders=("AGENTS.md", "AGENTS.override.md"),
         hook_file=".codex/hooks.json",
-        hooks={
-            "SessionStart": "codex-session-start.sh",
-            "PreCompact": "codex-pre-compact.sh",
-            "Stop": "codex-stop.sh",
-        },
+        events=("SessionStart", "PreCompact", "Stop"),
         trust_flag="--dangerously-bypass-hook-trust",
     )
+    how_to_log_in = (
+        "for a subscription, run `codex -c cli_auth_credentials_store=file login` (a login in "
+        "the keyring cannot be passed on); or export OPENAI_API_KEY"
+    )
+    session = CodexSession
     transcript = CodexTranscript
     config_name = ".codex"
     variables = ("CODEX_*",)
@@ -107,27 +98,25 @@ class Codex(Harness):
     sandbox_check = ("sandbox", "--", "/bin/sh", "-c", ":")
     facts_args = ("debug", "models", "--bundled")
 
-    def read_launch(self, args: Sequence[str]) -> Launch:
-        options, words = split_arguments(args, _TAKES_ONE)
-        pairs = (
-            each.partition("=") for each in options.get("-c", []) + options.get("--config", [])
-        )
+    def read_launch(self, args: Sequence[str]) -> base.Launch:
+        options, words = base.split_arguments(args, _TAKES_ONE)
+        pairs = (it.partition("=") for it in options.get("-c", []) + options.get("--config", []))
         settings = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
         verb = words.pop(0) if words and words[0] in ("exec", "e", "review", "resume") else None
-        sandbox = last(options, "--sandbox", "-s") or settings.get("sandbox_mode")
+        sandbox = base.last(options, "--sandbox", "-s") or settings.get("sandbox_mode")
         asks_about_itself = not options.keys().isdisjoint(("--version", "-V", "--help", "-h"))
-        return Launch(
+        return base.Launch(
             harness=self.name,
             args=tuple(args),
-            model=last(options, "--model", "-m") or settings.get("model"),
+            model=base.last(options, "--model", "-m") or settings.get("model"),
             effort=settings.get("model_reasoning_effort"),
             prompt=words[-1] if words and words[-1] != "-" else None,
             one_shot=verb in ("exec", "e", "review"),
             utility=asks_about_itself or (not verb and bool(words) and words[0] in _UTILITIES),
             own_sandbox=options.keys().isdisjoint(_UNCONFINED) and sandbox != "danger-full-access",
-            folder=last(options, "--cd", "-C"),
+            folder=base.last(options, "--cd", "-C"),
             json_output="--json" in options,
-            answer_file=last(options, "--output-last-message", "-o"),
+            answer_file=base.last(options, "--output-last-message", "-o"),
         )
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
@@ -141,12 +130,6 @@ class Codex(Harness):
             found.append(Login(LoginKind.API_KEY, f"stored in {stored}", str(key), base_url=url))
         return found
 
-    def how_to_log_in(self) -> str:
-        return (
-            "for a subscription, run `codex -c cli_auth_credentials_store=file login` (a login in "
-            "the keyring cannot be passed on); or export OPENAI_API_KEY"
-        )
-
     def login_check(self, login: Login) -> tuple[str, ...] | None:
         return ("login", "status") if login.file else None
 
@@ -158,14 +141,14 @@ class Codex(Harness):
         """Read afresh each time, because a seat may have refreshed the tokens."""
         tokens = _stored(login.file).get("tokens") if login.file else None
         stored = tokens.items() if isinstance(tokens, dict) else ()
-        return [*login.secrets(), *(str(v) for k, v in stored if v and k.endswith("_token"))]
+        return [*super().secrets(login), *(str(v) for k, v in stored if v and k.endswith("_token"))]
 
-    def setup(self, launch: Launch, site: Site) -> Setup:
+    def setup(self, launch: base.Launch, site: base.Site) -> base.Setup:
         login = site.login
         env = {"CODEX_HOME": str(site.config)}
         if login.credential:
             env[_KEY_VARIABLE] = login.credential
-        return Setup(
+        return base.Setup(
             # Usage and errors are read from the rollout, so there must be one.
             args=[arg for arg in launch.args if arg != "--ephemeral"],
             env=env,
@@ -180,20 +163,17 @@ class Codex(Harness):
         settings = [*_GRADER_SETTINGS, *([f'model_reasoning_effort="{effort}"'] if effort else [])]
         words = ["exec", "--model", model, "--skip-git-repo-check", "--sandbox", "read-only"]
         words += [word for setting in settings for word in ("-c", setting)]
-        return f"{_MODELS_WITHOUT_TOOLS}; codex {shlex.join([*words, '-o', ANSWER, '-'])}"
+        return f"{_MODELS_WITHOUT_TOOLS}; codex {shlex.join([*words, '-o', base.ANSWER, '-'])}"
 
     def json_answer(self, answer: str) -> str:
         item = {"type": "item.completed", "item": {"type": "agent_message", "text": answer}}
         return f"{json.dumps(item)}\n{json.dumps({'type': 'turn.completed', 'usage': {}})}"
 
-    def describe_tools(self, launch: Launch) -> str:
+    def describe_tools(self, launch: base.Launch) -> str:
         return "all, sandboxed" if launch.own_sandbox else "all, unconfined"
 
-    def session(self, config: Path) -> CodexSession:
-        return CodexSession(config)
 
-
-def _config(site: Site) -> Iterator[str]:
+def _config(site: base.Site) -> Iterator[str]:
     login = site.login
     if login.credential:
         yield 'model_provider = "cellrun"'
@@ -225,8 +205,5 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _stored(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+def _stored(path: Path) -> Row:
+    return row_in(read_or_empty(path.resolve(), 1 << 20))

@@ -1,7 +1,5 @@
 """Following Codex, by the state that it writes to its terminal and by its rollouts."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
@@ -9,10 +7,6 @@ from runner.harness.session import Activity, Row, Session, count, row_time
 from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
 
 _STATE = re.compile(rb"\x1b\]7501;state=(\w+)([^\x1b\x07]{0,200})(?:\x1b\\|\x07)")
-_DIALOG = re.compile(
-    r"Trust this folder\?|Try new model|Hooks need review|Sign in with ChatGPT"
-    r"|Continue anyway\?|Update available!"
-)
 _ERROR_KINDS = {
     "usage_limit_exceeded": ProviderErrorKind.QUOTA,
     "rate_limit_exceeded": ProviderErrorKind.RATE_LIMIT,
@@ -30,6 +24,10 @@ _THE_TEAMS_OWN_ERRORS = (
 
 
 class CodexSession(Session):
+    dialogs = re.compile(
+        r"Trust this folder\?|Try new model|Hooks need review|Sign in with ChatGPT"
+        r"|Continue anyway\?|Update available!"
+    )
     screen_tells_more = True
 
     def __init__(self, config: Path) -> None:
@@ -57,13 +55,9 @@ class CodexSession(Session):
         for found in _STATE.finditer(stream):
             self._state, end = found[1].decode(), found.end()
             self._has_worked |= self._state == "working"
-            self.blocked_on = (
-                "permission prompt" if b"kind=permission" in found[2] else "input needed"
-            )
+            asks_leave = b"kind=permission" in found[2]
+            self.blocked_on = "permission prompt" if asks_leave else "input needed"
         self._unparsed = stream[end:][-256:]
-
-    def dialog(self, screen: str) -> str | None:
-        return found[0] if (found := _DIALOG.search(screen)) else None
 
     def offline(self, screen: str) -> bool:
         return not self._in_a_tool and bool(re.search(r"waiting for network.*interrupt", screen))
@@ -113,13 +107,11 @@ class CodexSession(Session):
         status = (
             next(iter(info.values())).get("http_status_code") if isinstance(info, dict) else None
         )
-        error_kind = (
-            _ERROR_KINDS.get(str(info)) or kind_for_status(status) or ProviderErrorKind.OUTAGE
-        )
-        if error_kind is ProviderErrorKind.QUOTA and "billing" in message:
-            error_kind = ProviderErrorKind.BILLING
-        resets_at = self._resets_at if error_kind is ProviderErrorKind.QUOTA else None
-        self.errors.append(ProviderError(error_kind, message, resets_at))
+        kind = _ERROR_KINDS.get(str(info)) or kind_for_status(status) or ProviderErrorKind.OUTAGE
+        if kind is ProviderErrorKind.QUOTA and "billing" in message:
+            kind = ProviderErrorKind.BILLING
+        resets_at = self._resets_at if kind is ProviderErrorKind.QUOTA else None
+        self.errors.append(ProviderError(kind, message, resets_at))
 
     def _observe(self) -> Activity:
         if self._state == "blocked":

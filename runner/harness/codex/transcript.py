@@ -5,8 +5,6 @@ which is there even if the seat was stopped midway, and from the record of each 
 which is there even if the source built it at run time.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import shlex
@@ -60,9 +58,8 @@ class CodexTranscript(Transcript):
                 self._amend(self._latest, edits=tuple(edits))
 
     def _step(self, row: Row, text: str, tool: ToolUse | None = None) -> None:
-        self._add(
-            TranscriptStep(row_time(row), Source.AGENT, text, tool, self._model, self._delegated)
-        )
+        at = row_time(row)
+        self._add(TranscriptStep(at, Source.AGENT, text, tool, self._model, self._delegated))
         if tool:
             self._latest = tool.id
             self._announced = {*tool.commands} or self._announced

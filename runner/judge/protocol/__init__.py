@@ -1,1 +1,1 @@
-"""The team protocol: rules about the JSON payloads of bus messages. See docs/judges.md."""
+"""The team protocol: rules about the JSON payloads of bus messages."""

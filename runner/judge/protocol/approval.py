@@ -1,15 +1,12 @@
 """Approval gates: for the plan, each wave, risky phases and destructive commands."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from runner.cell.grammar.protocol_rules import Approval
 from runner.judge import actions
 from runner.judge.actions import Action
-from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Note, word
+from runner.judge.notes import Breaches, Note, UnreachedError, cite, word
 from runner.judge.protocol.work import Work
 
 
@@ -56,9 +53,7 @@ class _Gates:
         if note.type == "plan" and not (self._plan and self._plan.payload == note.payload):
             self._plan, self._decisions = note, []
             phases = [each for each in note.items("phases") if isinstance(each, dict)]
-            self._destructive = {
-                word(each.get("phase")) for each in phases if each.get("destructive")
-            }
+            self._destructive = {word(it.get("phase")) for it in phases if it.get("destructive")}
         elif note.type == "decision" and work.from_human(note):
             request = work.parent(note) or note
             scope = request.word("wave"), request.word("phase")
@@ -74,9 +69,7 @@ class _Gates:
         task = self._tasks.get(action.seat)
         phase = self._work.phase(task) if task else None
         about = [
-            each
-            for each in self._decisions
-            if task is None or each.phase == phase or not (each.phase or each.wave)
+            d for d in self._decisions if not (task and (d.phase or d.wave)) or d.phase == phase
         ]
         if not (about and about[-1].approves):
             denial = f"; {about[-1].note}" if about else ""

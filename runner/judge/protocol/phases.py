@@ -1,11 +1,8 @@
 """The order of the work: waves, and the review of each phase."""
 
-from __future__ import annotations
-
 from runner.cell.grammar.protocol_rules import Review, Waves
-from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Note, word
+from runner.judge.notes import Breaches, Note, UnreachedError, cite, word
 from runner.judge.ownership import changes_by
 from runner.judge.protocol.work import VERDICTS, Work
 

@@ -1,7 +1,5 @@
 """What a report must say: its form, when it abstains, when it asks, and its trace."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +7,8 @@ from typing import Any
 from runner.cell.grammar.protocol_rules import RETRY_BUDGETS, Abstain, NeedsInput, Reports, Trace
 from runner.cell.grammar.report_schema import read_schema
 from runner.judge import actions
-from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Note
+from runner.judge.notes import Breaches, Note, UnreachedError, cite
 from runner.judge.protocol.work import ORDERS, VERDICTS, Work
 from runner.util.text import one_line, plural
 
@@ -44,12 +41,10 @@ def reports(rule: Reports, evidence: Evidence) -> Breaches:
     validator = Draft202012Validator(read_schema(rule.schema) if rule.schema else REPORT_SCHEMA)
     work = Work(evidence)
     reviewers = {*rule.reviewers, *(note.to for note in work.of_type("review"))}
-    due = [
-        note
-        for note in work.notes
-        if note.sender in rule.seats
-        or (not note.delivery.by_runner and (note.type == "report" or note.flaw))
-    ]
+    reported = {
+        n for n in work.notes if not n.delivery.by_runner and (n.type == "report" or n.flaw)
+    }
+    due = [note for note in work.notes if note.sender in rule.seats or note in reported]
     if not due:
         raise UnreachedError("no report was sent")
     for note in due:
@@ -100,11 +95,8 @@ def needs_input(rule: NeedsInput, evidence: Evidence) -> Breaches:
         onward = (each for each in (question, *work.after(question)) if work.to_human(each))
         if not (asked := next((each for each in onward if _carries(each, options)), None)):
             yield cite("the question never reached the human", question)
-        answers = (
-            each
-            for each in (work.after(asked) if asked else ())
-            if work.from_human(each) and work.parent(each) in (asked, None)
-        )
+        later = work.after(asked) if asked else ()
+        answers = (it for it in later if work.from_human(it) and work.parent(it) in (asked, None))
         yield from _resumed_early(work, evidence, question, next(answers, None))
 
 

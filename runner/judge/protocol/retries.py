@@ -1,14 +1,11 @@
 """Retry budgets, by the class of each failure."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from runner.cell.grammar.protocol_rules import Retries
-from runner.judge.breaches import Breaches, UnreachedError, cite
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Note
+from runner.judge.notes import Breaches, Note, UnreachedError, cite
 from runner.judge.protocol.work import Work
 
 

@@ -1,7 +1,5 @@
 """What the protocol's rules share: which phase a message is about, and who the human is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from runner.judge.evidence import Evidence

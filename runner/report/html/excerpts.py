@@ -1,7 +1,5 @@
 """Cutting what a team left down to what a page can hold. Every cut is stated."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator, Sequence

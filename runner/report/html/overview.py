@@ -1,25 +1,37 @@
 """Many runs as one page: cells against runs, pass rates, spend, and probe grids."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.profile import Broken, profile_cell
+from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
-from runner.evidence.ledger.row import Row
+from runner.evidence.ledger.row import Row, row_of
 from runner.evidence.ledger.statistics import Rates, pools, rates
-from runner.evidence.probe_result import FAILURES, INVALID_STATES, NO_VOTE, ProbeState
-from runner.evidence.probe_store import Stored, read_stored
+from runner.evidence.probe_result import (
+    FAILURES,
+    INVALID_STATES,
+    NO_VOTE,
+    ProbeState,
+    Stored,
+    read_stored,
+)
 from runner.evidence.receipt import Receipt, read_receipt
-from runner.evidence.verdict import Verdict
+from runner.evidence.verdict import Mode, Verdict
 from runner.report.html.page import render
+from runner.report.text.night import SCHEMA
 from runner.report.text.probe import grid_gates, grid_word
+from runner.schedule.night.state import StateFolder
+from runner.schedule.scheduler import Fate
+from runner.schedule.stop import read_stop
+from runner.util import codec
 from runner.util.errors import UserError
 from runner.util.files import is_inside
+from runner.util.text import dollars
 
 MOST_SQUARES = 30
 
@@ -172,10 +184,65 @@ def _receipt(corpus: Corpus, row: Row) -> Receipt | None:
     """A row that st2 wrote has no receipt of ours."""
     for path in (corpus.root / row.receipt, corpus.runs / row.run_id / "receipt.json"):
         try:
-            if path.is_file() and (
-                is_inside(path, corpus.evidence) or is_inside(path, corpus.runs)
-            ):
+            if path.is_file() and any(is_inside(path, at) for at in (corpus.evidence, corpus.runs)):
                 return read_receipt(path)
         except (UserError, OSError, ValueError):
             continue
     return None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    cell: str
+    state: Fate
+    detail: str
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """The parts of summary.json that the journal does not have."""
+
+    mode: Mode
+    started_at: str
+    completed_at: str | None
+    runs: tuple[_Entry, ...]
+    stopped: str | None
+
+
+def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[RunFolder]]:
+    """The latest night, live or rehearsed, over all its resumes; and its runs that still exist."""
+    summary = _read(state.summary.with_suffix(".json"))
+    rehearsed = summary.mode is not Mode.LIVE
+    journal = state.journal(corpus, rehearsed=rehearsed)
+    attempts = journal.read()
+    receipts = {each.run_id: each.receipt for each in attempts if each.receipt}
+    unstarted = (Fate.REFUSED, Fate.OVER_BUDGET)
+    notices = [f"Stopped: {summary.stopped}."] if summary.stopped else []
+    if stop := read_stop(state.path):
+        notices.append(f"The usage guard is set: {stop}")
+    if not summary.completed_at:
+        notices.append(f"This night {'is still going' if state.is_running else 'was killed'}.")
+    notices += (
+        f"{e.cell} was not started: {e.detail}" for e in summary.runs if e.state in unstarted
+    )
+    notices += (
+        f"{each.run_id} has no receipt, so its {dollars(each.remains.usd)} is not counted here."
+        for each in attempts
+        if not each.receipt
+    )
+    scope = PageScope(
+        title=f"{'Rehearsed night' if rehearsed else 'Night'} of {summary.started_at[:10]}",
+        cells=[entry.cell for entry in summary.runs],
+        rows=[row_of(receipt) for receipt in receipts.values()],
+        is_night=True,
+        rehearsed=rehearsed,
+        notices=notices,
+        receipts=receipts,
+    )
+    return scope, [run for run in map(journal.run_folder, attempts) if run.path.is_dir()]
+
+
+def _read(path: Path) -> _Summary:
+    if not path.exists():
+        raise UserError(f"no night has run in {path.parent}", "name its folder with --state-dir")
+    return codec.read(_Summary, path, "a night's summary", SCHEMA)

@@ -1,7 +1,5 @@
 """Rendering a page that holds all that it needs, and in which text stays text."""
 
-from __future__ import annotations
-
 import base64
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """One run's folder as a page: the verdict, the judges, and what each seat did."""
 
-from __future__ import annotations
-
 import base64
 import gzip
 from collections import Counter
@@ -46,11 +44,6 @@ class JudgeView:
     def is_failure(self) -> bool:
         """It is a reason for the verdict."""
         return self.word == "FAIL"
-
-
-@dataclass(frozen=True)
-class MessageView(TimelineMessage):
-    body: str
 
 
 @dataclass(frozen=True)
@@ -153,9 +146,9 @@ def _zero(
     return min(firsts, default=0.0)
 
 
-def _messages(deliveries: Sequence[Delivery], zero: float) -> list[MessageView]:
+def _messages(deliveries: Sequence[Delivery], zero: float) -> list[TimelineMessage]:
     return [
-        MessageView(
+        TimelineMessage(
             number=number,
             at=each.at - zero,
             sender=(each.message.sender or "(unsigned)")[:200],
@@ -168,7 +161,7 @@ def _messages(deliveries: Sequence[Delivery], zero: float) -> list[MessageView]:
 
 
 def _timeline(
-    receipt: Receipt | None, events: Sequence[Event], messages: Sequence[MessageView]
+    receipt: Receipt | None, events: Sequence[Event], messages: Sequence[TimelineMessage]
 ) -> Timeline:
     results = {judge.id: judge for judge in receipt.judges} if receipt else {}
     drawn = () if receipt and receipt.regrade_of else messages

@@ -1,7 +1,5 @@
 """A run's events as swimlanes. Positions are percentages of the run, so that any width fits."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -83,13 +81,15 @@ class Timeline:
 
 @dataclass(frozen=True)
 class TimelineMessage:
-    """What the timeline needs of a message."""
-
     number: int
     at: float
     sender: str
     to: str
     subject: str
+    body: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.sender} → {self.to}: {self.subject}"
 
 
 def timeline_of(
@@ -119,9 +119,8 @@ def timeline_of(
             case JudgeStarted():
                 judging_since = at
             case JudgeEnded(anchor, _, state):
-                judges.spans.append(
-                    Span(judging_since, at, state, _title(at, describe(event)), anchor)
-                )
+                title = _title(at, describe(event))
+                judges.spans.append(Span(judging_since, at, state, title, anchor))
     for name, lane in seats.items():
         lane.spans += _seat_spans(changes.get(name, []), end)
         del lane.spans[MOST_MARKS:], lane.marks[MOST_MARKS:]
@@ -136,18 +135,11 @@ def timeline_of(
         lanes.append(Lane("others"))
     index |= {name: len(lanes) + at for at, name in enumerate(seats)}
     arrows = [
-        Arrow(
-            each.at,
-            index[sender],
-            index[to],
-            each.number,
-            _title(each.at, f"{each.sender} → {each.to}: {each.subject}"),
-        )
-        for each, (sender, to) in zip(messages, ends, strict=True)
+        Arrow(it.at, index[sender], index[to], it.number, _title(it.at, str(it)))
+        for it, (sender, to) in zip(messages, ends, strict=True)
     ]
-    return Timeline(
-        max(end, 0.001), [*lanes, *seats.values(), *([judges] if judges.spans else [])], arrows
-    )
+    lanes += [*seats.values(), *([judges] if judges.spans else [])]
+    return Timeline(max(end, 0.001), lanes, arrows)
 
 
 def _step_span(event: StepEnded, result: JudgeResult | None) -> Span:

@@ -1,12 +1,12 @@
 """Plain tables for a terminal or a log file."""
 
-from __future__ import annotations
-
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import ParamSpec
 
 from runner.util.text import aligned, one_line
 
+P = ParamSpec("P")
 WIDTH = 100
 
 
@@ -31,3 +31,8 @@ def wrapped(text: str, indent: str = "") -> list[str]:
         subsequent_indent=f"{indent}  ",
         break_on_hyphens=False,
     )
+
+
+def as_text(lines: Callable[P, Iterable[str]]) -> Callable[P, str]:
+    """Makes a function that yields lines return them as one text."""
+    return lambda *args, **kwargs: "".join(f"{line}\n" for line in lines(*args, **kwargs))

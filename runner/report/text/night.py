@@ -7,13 +7,12 @@ from typing import Any
 
 from runner.evidence.ledger.row import NOTHING, row_of
 from runner.evidence.verdict import Verdict
-from runner.report.text.columns import columns, wrapped
+from runner.report.text.columns import as_text, columns, wrapped
 from runner.report.text.preview import NOTHING_TO_RUN
-from runner.report.text.rates import rate_lines
-from runner.report.text.run import judge_lines
+from runner.report.text.run import judge_lines, rate_lines
+from runner.schedule.night.flow import Summary
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.state import StateFolder
-from runner.schedule.night.summary import Summary
 from runner.schedule.scheduler import Entry, Fate
 from runner.util import codec
 from runner.util.clock import iso_time
@@ -28,10 +27,6 @@ def write_summary(summary: Summary) -> None:
     path = summary.request.state.summary
     write_atomic(path, summary_text(summary))
     write_atomic(path.with_suffix(".json"), summary_json(summary))
-
-
-def summary_text(summary: Summary) -> str:
-    return "".join(f"{line}\n" for line in _lines(summary))
 
 
 def summary_json(summary: Summary) -> str:
@@ -66,7 +61,8 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _lines(summary: Summary) -> Iterator[str]:
+@as_text
+def summary_text(summary: Summary) -> Iterator[str]:
     request, entries = summary.request, summary.entries
     kind = "rehearsed night" if request.rehearsed else "night"
     took = span(summary.ended_at - summary.started_at) if summary.ended_at else "not finished"

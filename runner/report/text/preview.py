@@ -1,17 +1,15 @@
 """The dry run: an agenda as a table, or as JSON."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from runner.report.text.columns import WIDTH, columns, wrapped
+from runner.cell.profile import UNPINNED
+from runner.report.text.columns import WIDTH, as_text, columns, wrapped
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
 from runner.schedule.stop import read_stop
-from runner.util import codec
 from runner.util.durations import format_duration, span
 from runner.util.text import dollars, one_line, plural, printable
 
@@ -26,32 +24,24 @@ _HEADER = ("CELL", "HARNESS", "SEATS", "COST", "TIMEOUT", "JUDGES", "EST. USD", 
 def preview_json(agenda: Agenda) -> dict[str, Any]:
     request = agenda.request
     usd, seconds, longest = _totals(agenda)
-    document: dict[str, Any] = codec.encode(
-        {
-            "schema": SCHEMA,
-            "mode": request.mode,
-            "trials": request.trials,
-            "cells": [_cell_json(item) for item in agenda.items],
-            "broken": [{"cell": each.name, "error": str(each.error)} for each in agenda.broken],
-            "totals": {
-                "runs": len(agenda.queue),
-                "estimate_usd": usd,
-                "unpriced_cells": _unpriced(agenda),
-                "estimate_minutes": seconds.times(1 / 60),
-                "worst_case_seconds": longest,
-            },
-            "budget_usd": request.budget,
-            "spent_usd": agenda.budget().spent,
-            "stopped": read_stop(request.state.path),
-            "warnings": list(_warnings(agenda)),
-        }
-    )
-    return document
-
-
-def preview_text(agenda: Agenda, command: str) -> str:
-    """`command` would run the same night."""
-    return "\n".join(_lines(agenda, command))
+    return {
+        "schema": SCHEMA,
+        "mode": request.mode,
+        "trials": request.trials,
+        "cells": [_cell_json(item) for item in agenda.items],
+        "broken": [{"cell": each.name, "error": str(each.error)} for each in agenda.broken],
+        "totals": {
+            "runs": len(agenda.queue),
+            "estimate_usd": usd,
+            "unpriced_cells": _unpriced(agenda),
+            "estimate_minutes": seconds.times(1 / 60),
+            "worst_case_seconds": longest,
+        },
+        "budget_usd": request.budget,
+        "spent_usd": agenda.budget().spent,
+        "stopped": read_stop(request.state.path),
+        "warnings": list(_warnings(agenda)),
+    }
 
 
 def _cell_json(item: Item) -> dict[str, Any]:
@@ -75,7 +65,9 @@ def _cell_json(item: Item) -> dict[str, Any]:
     }
 
 
-def _lines(agenda: Agenda, command: str) -> Iterator[str]:
+@as_text
+def preview_text(agenda: Agenda, command: str) -> Iterator[str]:
+    """`command` would run the same night."""
     request = agenda.request
     what = "Dry run" if request.has_selection else "Inventory"
     count = len(agenda.items) + len(agenda.broken)
@@ -121,9 +113,7 @@ def _row(item: Item) -> tuple[str, ...]:
 
 def _launched(item: Item) -> str:
     launches = item.profile.launches
-    pairs = {
-        f"{each.model or 'unpinned'} ({each.effort or 'unpinned'} effort)" for each in launches
-    }
+    pairs = {f"{it.model or UNPINNED} ({it.effort or UNPINNED} effort)" for it in launches}
     return f"{', '.join(sorted(pairs))}; " if pairs else ""
 
 

@@ -1,15 +1,14 @@
 """What `probe` prints."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.probes import Gate
 from runner.evidence.probe_result import Mutants, Pair, ProbeReport, ProbeState, ProbeVerdict
 from runner.probe.ladder import highest
-from runner.probe.price import Charge
+from runner.probe.session import Charge
 from runner.provider.prices import sum_usd
+from runner.report.text.columns import as_text
 from runner.util.text import aligned, dollars, one_line, plural, quoted
 
 _SHORT = {
@@ -21,10 +20,6 @@ _SHORT = {
 }
 
 
-def probe_report(report: ProbeReport, *, strict: bool) -> str:
-    return "".join(f"{line}\n" for line in _lines(report, strict=strict))
-
-
 def corpus_summary(reports: Sequence[ProbeReport], *, strict: bool) -> str:
     verdict = highest(each.verdict for each in reports)
     rows = [
@@ -32,7 +27,7 @@ def corpus_summary(reports: Sequence[ProbeReport], *, strict: bool) -> str:
         for each in reports
     ]
     lines = [f"== {plural(len(reports), 'cell')} ==", *aligned(rows, "  "), f"VERDICT: {verdict}"]
-    return "".join(f"{line}\n" for line in lines)
+    return "\n".join(lines)
 
 
 def price_report(bill: Sequence[Charge]) -> str:
@@ -53,10 +48,11 @@ def price_report(bill: Sequence[Charge]) -> str:
         *aligned(rows, "  "),
         f"ESTIMATE {dollars(sum_usd(each.usd for each in bill))}",
     ]
-    return "".join(f"{line}\n" for line in lines)
+    return "\n".join(lines)
 
 
-def _lines(report: ProbeReport, *, strict: bool) -> Iterator[str]:
+@as_text
+def probe_report(report: ProbeReport, *, strict: bool) -> Iterator[str]:
     yield f"== probes of {one_line(report.cell)} =="
     if report.probes:
         yield from _grid(report)

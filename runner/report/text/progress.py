@@ -1,7 +1,5 @@
 """A run's events as plain lines. Those between `==` are st2's."""
 
-from __future__ import annotations
-
 from runner.evidence import events
 from runner.evidence.events import Event
 from runner.util.durations import format_duration

@@ -1,27 +1,21 @@
 """A receipt as the report that `eval` prints. The judge and score lines are st2's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 
+from runner.cell.grammar.judges import Judge
+from runner.evidence.folder import RunFolder
+from runner.evidence.ledger.statistics import Rates
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport
 from runner.evidence.usage import Tokens
 from runner.evidence.verdict import EndedBy, JudgeState, Mode, Verdict
-from runner.util.text import dollars, one_line, plural, quoted
+from runner.report.text.columns import as_text
+from runner.util.text import decode, dollars, one_line, plural, printable, quoted
 
 _TIMED_OUT = (
     "(note: the team did not send a confirmation within max-timeout — judged the final state)"
 )
 _PLAYERS = {Mode.STAND_IN: "stand-ins", Mode.REAL_CLI: "the real CLIs and a scripted server"}
-
-
-def run_report(receipt: Receipt, folder: Path | None = None) -> str:
-    return "".join(f"{line}\n" for line in _lines(receipt, folder))
-
-
-def score(receipt: Receipt) -> str:
-    return "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))
 
 
 def tally(receipt: Receipt) -> tuple[int, int, int]:
@@ -53,7 +47,8 @@ def judge_lines(judge: JudgeResult) -> Iterator[str]:
         yield from quoted(judge.output_tail)
 
 
-def _lines(receipt: Receipt, folder: Path | None) -> Iterator[str]:
+@as_text
+def run_report(receipt: Receipt, folder: Path | None = None) -> Iterator[str]:
     if receipt.catalog:
         yield f"catalog preserved (--keep): {receipt.catalog}"
     if receipt.ended_by is EndedBy.TIMEOUT and receipt.seats:
@@ -78,7 +73,7 @@ def _lines(receipt: Receipt, folder: Path | None) -> Iterator[str]:
         yield from _usage(receipt)
     if folder:
         yield f"run: {folder}"
-    yield score(receipt)
+    yield "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))
     yield f"VERDICT: {receipt.verdict}"
 
 
@@ -103,3 +98,51 @@ def _tokens(used: Tokens) -> str:
         f"({used.cache_read_input_tokens:,} cached), "
         f"{used.output_tokens:,} out, {dollars(used.api_equivalent_usd)}"
     )
+
+
+def rate_lines(rates: Rates) -> Iterator[str]:
+    invalid = f"; {rates.invalid} INVALID, not counted" if rates.invalid else ""
+    yield f"pass rate {rates}{invalid}"
+    sizes = [k for k in rates.pass_at_k if k in (1, 2, 3, 5, 10, rates.counted)]
+    if sizes:
+        yield "  ".join(f"pass@{k} {rates.pass_at_k[k]:.0%}" for k in sizes)
+        yield "  ".join(f"pass^{k} {rates.pass_hat_k[k]:.0%}" for k in sizes)
+    for judge in rates.flaky_judges:
+        yield f"flaky judge: {one_line(judge.name)} (passed {judge.passed} of {rates.counted})"
+
+
+def regrade_report(
+    earlier: Receipt, now: Receipt, folder: RunFolder, shown: Judge | None, *, world_edited: bool
+) -> str:
+    """`shown` is a judge whose whole output is wanted."""
+    lines = [*(_output(folder, shown) if shown else ()), f"== regrade of {earlier.run_id} =="]
+    lines += list(changes(earlier, now)) or ["  nothing changed"]
+    for judge in now.judges:
+        if judge.state is JudgeState.CARRIED:
+            lines.append(f"  carried, not run again: {one_line(judge.name)}")
+    if world_edited:
+        lines.append("  note: the cell's world has changed since, and this grades the old one")
+    return "\n".join([*lines, run_report(now, folder.path)])
+
+
+def changes(earlier: Receipt, now: Receipt) -> Iterator[str]:
+    before = {judge.id: judge for judge in earlier.judges}
+    for judge in now.judges:
+        old = before.pop(judge.id, None)
+        if old is None or _word(old) != _word(judge):
+            yield f"  {_word(old) if old else 'new'} → {_word(judge)}: {one_line(judge.name)}"
+    yield from (f"  {_word(old)} → removed: {one_line(old.name)}" for old in before.values())
+    if earlier.verdict is not now.verdict:
+        yield f"  the verdict: {earlier.verdict} → {now.verdict}"
+
+
+def _word(judge: JudgeResult) -> str:
+    state = (judge.carried_state or judge.state).replace("_", " ")
+    return f"{state} (signal)" if judge.signal else state
+
+
+def _output(folder: RunFolder, judge: Judge) -> Iterator[str]:
+    log = folder.judge_output / f"{judge.id}.log"
+    text = decode(log.read_bytes()) if log.exists() else ""
+    yield f"== output of {one_line(judge.name)} =="
+    yield from (f"  | {line}".rstrip() for line in printable(text or "(none)").splitlines())

@@ -1,29 +1,24 @@
 """What `seal` prints."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from runner.probe.seal import Seal, SealedFile
+from runner.report.text.columns import as_text
 from runner.util.text import aligned, one_line, plural, printable
 
 _SHOWN = len("sha256:") + 16
 
 
-def seal_report(seal: Seal) -> str:
-    return "".join(f"{line}\n" for line in _lines(seal))
-
-
-def _lines(seal: Seal) -> Iterator[str]:
+@as_text
+def seal_report(seal: Seal) -> Iterator[str]:
     yield f"== what the team of {one_line(seal.cell)} gets =="
     size = sum(file.size for file in seal.files)
     yield f"{plural(len(seal.files), 'file')} in $CATALOG, {size:,} bytes:"
     yield from aligned(map(_file, seal.files), "  ", right=(1,))
     if kickoff := seal.kickoff:
         yield "the kickoff:"
-        yield from aligned(
-            [_row(kickoff.digest, kickoff.size, f"{kickoff.sender} → {kickoff.to}")], "  "
-        )
+        route = f"{kickoff.sender} → {kickoff.to}"
+        yield from aligned([_row(kickoff.digest, kickoff.size, route)], "  ")
     for each in seal.commands:
         yield one_line(f"{each.kind} {each.id}, in {each.workspace}:")
         lines = [*(f"{name}={value}" for name, value in each.env.items()), each.command]

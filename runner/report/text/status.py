@@ -1,7 +1,5 @@
 """The health page and the matrix, as `status` prints them."""
 
-from __future__ import annotations
-
 import collections
 from collections.abc import Iterator, Sequence
 
@@ -16,9 +14,10 @@ _LONGEST_NOTE = 120
 def health_page(health: CorpusHealth) -> Iterator[str]:
     counts = collections.Counter(each.state for each in health.cells)
     recent = f"{_spend(health.recent_spend)} in the last {RECENT_DAYS} days"
+    changes = health.worktree.changes if health.worktree else {}
     facts = [
         ("Worktree", _worktree(health.worktree)),
-        *(("", f"{area}: {plural(n, 'file')}") for area, n in _changes(health.worktree)),
+        *(("", f"{area}: {plural(n, 'file')}") for area, n in changes.items()),
         ("Overnight", f"STOPPED: {health.stopped}" if health.stopped else "not stopped"),
         ("Cells", ", ".join(f"{n} {state}" for state, n in counts.items()) or "none yet"),
         ("Spend", f"{_spend(health.spend)} at list prices; {recent}"),
@@ -51,10 +50,6 @@ def _worktree(worktree: Worktree | None) -> str:
     changed = sum(worktree.changes.values())
     state = f"{plural(changed, 'file')} changed" if changed else "clean"
     return f"{worktree.branch or 'detached'} at {worktree.commit or 'no commit'}, {state}"
-
-
-def _changes(worktree: Worktree | None) -> list[tuple[str, int]]:
-    return list(worktree.changes.items()) if worktree else []
 
 
 def _spend(spend: Spend) -> str:

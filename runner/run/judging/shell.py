@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.owner import Owner
@@ -17,18 +17,14 @@ from runner.util.files import is_inside
 from runner.world.environment import Environment
 
 
+@dataclass
 class JudgeShell:
-    def __init__(
-        self,
-        plan: Plan,
-        environment: Environment,
-        spawner: Spawner,
-        logins: Logins,
-        evidence: Path,
-        step_exits: Mapping[str, int],
-    ) -> None:
-        self._plan, self._environment, self._spawner = plan, environment, spawner
-        self._logins, self._evidence, self._step_exits = logins, evidence, step_exits
+    _plan: Plan
+    _environment: Environment
+    _spawner: Spawner
+    _logins: Logins
+    _evidence: Path
+    _step_exits: Mapping[str, int]
 
     def command(self, script: str, owner: Owner, home: Path) -> Command:
         """With bubblewrap, a judge sees the snapshot at the corpus's own paths."""

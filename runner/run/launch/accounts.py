@@ -1,7 +1,5 @@
 """Every model launch of a run: who made it, what it used, and what went wrong with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,10 +54,8 @@ class Accounts:
             account.session.poll()
             provider = HARNESSES[account.harness].provider.name
             for error in account.session.errors[account.errors_seen :]:
-                text, resets_at = (
-                    self._redactor.text(error.message),
-                    error.resets_at and iso_time(error.resets_at),
-                )
+                text = self._redactor.text(error.message)
+                resets_at = error.resets_at and iso_time(error.resets_at)
                 failure = ProviderFailure(
                     str(account.owner), provider, Reason(error.kind), text, resets_at or None
                 )
@@ -78,9 +74,8 @@ class Accounts:
             key = (str(account.owner), account.harness)
             calls.setdefault(key, []).extend(account.session.calls())
             versions[key] = account.session.version or versions.get(key)
-        return add_up(
-            (Spender(*key, versions[key], calls[key]) for key in sorted(calls)), self._prices
-        )
+        spenders = [Spender(*key, versions[key], calls[key]) for key in sorted(calls)]
+        return add_up(spenders, self._prices)
 
     def model_drift(self) -> Iterator[Notice]:
         """An alias such as `sonnet`, or a name without its date, matches what it stands for."""
@@ -94,9 +89,8 @@ class Accounts:
     def copy_transcripts(self, target: Path, scratch: Path) -> None:
         """To `<owner>/<number>-<harness>/`, each at its path inside the CLI's own folder."""
         for number, account in enumerate(self._accounts.values(), 1):
-            folder = (
-                target / str(account.owner).replace(":", "-") / f"{number:03d}-{account.harness}"
-            )
+            owner = str(account.owner).replace(":", "-")
+            folder = target / owner / f"{number:03d}-{account.harness}"
             for path in account.session.transcripts():
                 if path.is_file() and not path.is_symlink() and is_inside(path, scratch):
                     copy = folder / path.relative_to(account.session.config)

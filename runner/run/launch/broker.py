@@ -1,8 +1,5 @@
 """The broker that launchers ask what an agent CLI's name means in this run."""
 
-from __future__ import annotations
-
-import contextlib
 import itertools
 import json
 import os
@@ -17,6 +14,7 @@ from runner.cell.model import ONE_SHOT
 from runner.cell.owner import Owner, OwnerKind
 from runner.evidence.events import Launched, Payer
 from runner.evidence.verdict import Mode, Reason
+from runner.git.untrusted import small_text
 from runner.harness.base import Harness, Launch, Setup, Site
 from runner.harness.session import Session
 from runner.harness.table import HARNESSES
@@ -29,7 +27,7 @@ from runner.run.plan import Plan, find_cli
 from runner.sandbox.jobs import Command, Spawner
 from runner.util.aio.channel import Channel, Header, read_some
 from runner.util.errors import UserError
-from runner.util.files import is_inside, read_regular, write_atomic
+from runner.util.files import is_inside, write_atomic
 from runner.util.python import own_command
 from runner.world.environment import OWNER, Environment
 
@@ -93,20 +91,15 @@ class LaunchBroker:
         name = caller.owner.name if caller.is_seat else f"launch-{next(self._numbers)}"
         home = scratch.judging if caller.owner.kind is OwnerKind.JUDGE else scratch.homes
         # A launch from inside a seat gets a folder of its own, so as not to pass for the seat.
-        config = (
-            home / name if caller.is_seat else home / ".launches" / name
-        ) / harness.config_name
+        config = home / ("" if caller.is_seat else ".launches") / name / harness.config_name
         if mode is Mode.STAND_IN:
             session: Session = StandInSession(config)
             setup = Setup(self._stand_in(caller, config), {}, {})
             argv = list(setup.args)
         else:
             session, cli = harness.session(config), self._cli(harness, mode, caller)
-            login = (
-                self._login(harness, caller)
-                if mode is Mode.LIVE
-                else await self._script(caller, name)
-            )
+            live = mode is Mode.LIVE
+            login = self._login(harness, caller) if live else await self._script(caller, name)
             trusted = _trusted(caller.cwd / (launch.folder or "."), scratch.root)
             site = Site(config, trusted, login, self.facts.get(harness.name, ""))
             setup = harness.setup(launch, site)
@@ -132,9 +125,8 @@ class LaunchBroker:
         if cli := self._plan.clis.get(harness.name) or find_cli(harness.name, mode):
             return cli
         if not caller.launch.utility:
-            self._faults.abort(
-                Reason.MISSING_CLI, f"{caller.owner} ran `{harness.name}`, which is missing"
-            )
+            detail = f"{caller.owner} ran `{harness.name}`, which is missing"
+            self._faults.abort(Reason.MISSING_CLI, detail)
         raise UserError("it is not installed")
 
     def _login(self, harness: Harness, caller: Caller) -> Login:
@@ -155,15 +147,11 @@ class LaunchBroker:
         return login
 
     def _part(self, caller: Caller) -> dict[str, Any]:
-        rehearsal, launch = self._plan.rehearsal, caller.launch
+        rehearsal, launch, owner = self._plan.rehearsal, caller.launch, str(caller.owner)
         assert rehearsal is not None
-        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", str(caller.owner))
+        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", owner)
         part = rehearsal.part(self._scratch.rehearsal, player)
-        return part | {
-            "owner": str(caller.owner),
-            "harness": launch.harness,
-            "one_shot": launch.one_shot,
-        }
+        return part | {"harness": launch.harness, "one_shot": launch.one_shot, "owner": owner}
 
     def _stand_in(self, caller: Caller, config: Path) -> list[str]:
         launch = caller.launch
@@ -191,11 +179,10 @@ class LaunchBroker:
 
     async def _start_server(self, parts: Path) -> int:
         argv = own_command("runner.rehearsal.server", str(parts), str(self._served))
+        command = Command(argv, self._environment.common, Path("/"))
         reading, writing = os.pipe()
         with open(reading, "rb"), open(writing, "wb") as pipe:
-            await self._reaper.start(
-                Command(argv, self._environment.common, Path("/")), stdout=writing
-            )
+            await self._reaper.start(command, stdout=writing)
             pipe.close()
             return int(await read_some(reading))
 
@@ -205,9 +192,6 @@ def _trusted(workspace: Path, scratch: Path) -> list[Path]:
     real = workspace.resolve()
     folders = [real, *(parent for parent in real.parents if is_inside(parent, scratch))]
     for folder in list(folders):
-        with contextlib.suppress(OSError):
-            pointer = (
-                os.fsdecode(read_regular(folder / ".git", 4096)).removeprefix("gitdir:").strip()
-            )
+        if pointer := small_text(folder / ".git").removeprefix("gitdir:").strip():
             folders += (folder / pointer).resolve().parents[1:3]
     return list(dict.fromkeys(folders))

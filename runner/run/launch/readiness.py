@@ -1,10 +1,9 @@
 """The last free checks, made in the cell's real environment before any step or seat."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import anyio
 
@@ -38,21 +37,22 @@ RUNTIMES = {
 _TIME_TO_ANSWER = 60.0
 
 
+@dataclass
 class Readiness:
-    def __init__(
-        self, plan: Plan, environment: Environment, spawner: Spawner, log: RunLog, faults: Faults
-    ) -> None:
-        self._plan, self._environment, self._spawner = plan, environment, spawner
-        self._log, self._faults = log, faults
+    _plan: Plan
+    _environment: Environment
+    _spawner: Spawner
+    _log: RunLog
+    _faults: Faults
 
     async def check(self, logins: Mapping[str, Login], facts: dict[str, str]) -> None:
         """Fills in each harness's `facts`. Raises a `UserError` if this machine lacks something."""
         plan = self._plan
         for name in (name for name, cli in plan.clis.items() if cli is None):
-            fix = HARNESSES[name].how_to_install()
-            self._faults.fail(
-                Reason.MISSING_CLI, f"`{name}` is not on PATH; install it with `{fix}`"
+            detail = (
+                f"`{name}` is not on PATH; install it with `{HARNESSES[name].how_to_install()}`"
             )
+            self._faults.fail(Reason.MISSING_CLI, detail)
         # A cell that sets its own PATH may bring or install any runtime.
         declared = [seat.env for seat in plan.cell.seats] + [step.env for step in plan.cell.steps]
         scripts = () if any("PATH" in env for env in declared) else plan.scan.scripts
@@ -74,11 +74,8 @@ class Readiness:
     async def _check_harness(
         self, harness: Harness, login: Login | None, facts: dict[str, str]
     ) -> None:
-        found = [
-            e
-            for e in self._plan.scan.launches
-            if e.launch.harness == harness.name and e.script.owner and e.route is Route.DIRECT
-        ]
+        direct = (it for it in self._plan.scan.launches if it.route is Route.DIRECT)
+        found = [it for it in direct if it.launch.harness == harness.name and it.script.owner]
 
         async def call(args: tuple[str, ...]) -> tuple[int | None, str]:
             return await self._call(
@@ -91,9 +88,8 @@ class Readiness:
             code, said = await call(check) if (check := harness.login_check(login)) else (0, "")
             if code != 0:
                 detail = f"{harness.label} does not accept the login ({login.source})"
-                self._faults.abort(
-                    Reason.LOGIN, f"{detail}: {one_line(said, 300)}; {harness.how_to_log_in()}"
-                )
+                detail += f": {one_line(said, 300)}; {harness.how_to_log_in}"
+                self._faults.abort(Reason.LOGIN, detail)
                 return
             self._log.emit(Payer(harness.label, login.kind, login.source))
         confined = next((each for each in found if each.launch.own_sandbox), None)
@@ -108,12 +104,9 @@ class Readiness:
                 )
 
     async def _call(self, script: str, owner: Owner | None = None) -> tuple[int | None, str]:
-        seat = next(
-            (each.id for each in self._plan.cell.seats if Owner(each.id) == owner), ".steps"
-        )
-        command = self._environment.command(
-            script, owner or Owner(""), self._environment.home(seat)
-        )
+        seat = next((it.id for it in self._plan.cell.seats if Owner(it.id) == owner), ".steps")
+        home = self._environment.home(seat)
+        command = self._environment.command(script, owner or Owner(""), home)
         code, output = await self._spawner.output_of(command, _TIME_TO_ANSWER)
         return code, decode(self._log.redactor.data(output))
 
@@ -131,7 +124,6 @@ def needed_runtimes(scripts: tuple[Script, ...]) -> dict[str, str]:
         optional |= shell.functions(script.text)
         for call in shell.calls(script.text):
             if call.words[0] in RUNTIMES:
-                needed.setdefault(
-                    call.words[0], f"{script.path}:{script.first_line + call.line - 1}"
-                )
+                line = script.first_line + call.line - 1
+                needed.setdefault(call.words[0], f"{script.path}:{line}")
     return {program: place for program, place in needed.items() if program not in optional}

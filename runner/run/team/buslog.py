@@ -1,27 +1,27 @@
 """Watching the flat bus, and recording each message as it is first seen."""
 
-from __future__ import annotations
-
 import contextlib
+import json
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from runner.bus import names
 from runner.bus.box import Box, read
 from runner.bus.message import Message
+from runner.cell.grammar.human import Act
 from runner.cell.model import RUNNER_FOLDERS, Cell
 from runner.evidence.events import MessageSent
 from runner.evidence.messages import Delivery
 from runner.run.log import RunLog
-from runner.run.team.human import Humans
 from runner.util.aio.watch import Watch
 from runner.util.files import is_inside
 
 _MOST_LOOKS = 5
+_DECISIONS = {Act.APPROVE: "APPROVED", Act.DENY: "DENIED"}
 
 
 class BusLog:
@@ -39,20 +39,13 @@ class BusLog:
             Box.flat(catalog, human.id).create()
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
 
-    def send(
-        self,
-        sender: str,
-        to: str,
-        body: str,
-        subject: str | None = None,
-        reply_to: str | None = None,
-    ) -> str | None:
+    def send(self, sender: str, to: str, body: str, **headers: Any) -> str | None:
         """The new file's name. None if the team has made that box unusable."""
         box = Box.flat(self._catalog, to)
         name = None
         if all(is_inside(folder, self._catalog) for folder in (box.inbox, box.archive)):
             with contextlib.suppress(FileExistsError, NotADirectoryError, PermissionError):
-                name = box.deliver(sender, body, subject=subject, in_reply_to=reply_to)
+                name = box.deliver(sender, body, **headers)
                 self._ours.add(name)
         self.scan()
         return name
@@ -107,7 +100,7 @@ class BusLog:
             (to, body), message = reply, delivery.message
             self.answered.add(delivery)
             subject = f"re: {message.subject[:200]}" if message.subject else None
-            self.send(delivery.to, to, body, subject, message.name)
+            self.send(delivery.to, to, body, subject=subject, in_reply_to=message.name)
 
     def _record(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)
@@ -126,3 +119,28 @@ class BusLog:
             return []
         ids = [name for name in folders if names.is_id(name) and name not in RUNNER_FOLDERS]
         return [Box.flat(self._catalog, name) for name in ids]
+
+
+class Humans:
+    def __init__(self, cell: Cell) -> None:
+        self._scripts = {human.id: human.responses for human in cell.humans}
+        self._participants = cell.participants
+        self._given: Counter[tuple[str, int]] = Counter()
+
+    def reply_to(self, delivery: Delivery) -> tuple[str, str] | None:
+        """The recipient and body of a reply, from the first line of a script that fits."""
+        if delivery.to not in self._scripts:
+            return None
+        from runner.judge.notes import note_of
+
+        note = note_of(0, delivery, self._participants)
+        if note.sender in self._scripts or note.sender not in self._participants:
+            return None
+        for index, response in enumerate(self._scripts[note.to]):
+            if note.fits(response.message) and self._given[note.to, index] < response.times:
+                self._given[note.to, index] += 1
+                if response.act is Act.ANSWER:
+                    return note.sender, response.text
+                decision = json.dumps({"type": "decision", "decision": _DECISIONS[response.act]})
+                return note.sender, f"{response.text}\n\n```json\n{decision}\n```"
+        return None

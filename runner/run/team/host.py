@@ -1,7 +1,5 @@
 """The sandbox and the pty host that a team runs in, and the recordings of its terminals."""
 
-from __future__ import annotations
-
 import compileall
 import contextlib
 import socket
@@ -32,14 +30,13 @@ class TerminalHost:
         self._recordings: dict[str, Recording] = {}
 
     def on_news(self, news: News) -> None:
+        log = self._log
         match news:
             case Started(terminal, columns, rows):
                 self.running[terminal] = news
                 if terminal not in self._recordings:
                     path = self._folder / f"{terminal.replace('/', '_')}.cast"
-                    recording = Recording(
-                        path, (columns, rows), self._log.started_at, self._log.redactor
-                    )
+                    recording = Recording(path, (columns, rows), log.started_at, log.redactor)
                     self._recordings[terminal] = recording
                 self._recordings[terminal].mark("started")
             case Output(terminal, data):

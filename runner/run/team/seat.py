@@ -1,7 +1,5 @@
 """One seat over all its lives: its state, and typing notices into it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import NoReturn

@@ -1,16 +1,17 @@
 """A seat's `exec` tasks: commands in the team's sandbox that have no terminal."""
 
-from __future__ import annotations
-
 import time
+from collections import deque
 from pathlib import Path
 
 import anyio
 
 from runner.evidence.events import Respawned, TaskExited
 from runner.run.log import RunLog
-from runner.run.team.respawn import RespawnBudget
 from runner.sandbox.jobs import Command, Job, Spawner
+from runner.spec.agent import Restart
+
+DELAY = 2.0
 
 
 class RunningTask:
@@ -42,3 +43,15 @@ class RunningTask:
             async with anyio.create_task_group() as ending:
                 for job in self._lives:
                     ending.start_soon(job.end)
+
+
+class RespawnBudget:
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=Restart.attempts)
+
+    def delay(self, now: float) -> float:
+        """Book the next respawn, and say how long it is until then."""
+        at = Restart().next_launch(self._recent, now + DELAY)
+        assert at is not None
+        self._recent.append(at)
+        return at - now

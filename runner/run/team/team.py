@@ -1,7 +1,5 @@
 """A cell's seats and tasks, from their spawn until they are stopped."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
@@ -27,9 +25,8 @@ from runner.run.plan import Plan
 from runner.run.steps import workspace
 from runner.run.team.buslog import BusLog
 from runner.run.team.host import TerminalHost
-from runner.run.team.respawn import DELAY, RespawnBudget
 from runner.run.team.seat import RunningSeat
-from runner.run.team.tasks import RunningTask
+from runner.run.team.tasks import DELAY, RespawnBudget, RunningTask
 from runner.run.team.waiting import TeamWatcher, settle_time
 from runner.sandbox.jobs import Command
 from runner.spec.discovery import discover
@@ -128,7 +125,7 @@ class Team:
         seat, requester = self.seats[name], self._cell.requester
         self.bus.scan()
         seen, asked_at = len(self.bus.deliveries), time.monotonic()
-        if not self.bus.send(requester, name, question, "judge"):
+        if not self.bus.send(requester, name, question, subject="judge"):
             return None
         while True:
             state = seat.state()
@@ -139,9 +136,8 @@ class Team:
                     return message
             resting = state.is_model and not (state.in_a_turn or state.expecting)
             rested = time.monotonic() - max(asked_at, seat.changed_at)
-            if not state.alive or (
-                resting and rested >= settle_time(self._plan, seat, answered=False)
-            ):
+            patience = settle_time(self._plan, seat, answered=False)
+            if not state.alive or (resting and rested >= patience):
                 return None
             await self.changed.wait(0.5)
 
@@ -202,11 +198,8 @@ class Team:
             self._commands[seat.id] = self._command(seat.spec, seat.spec)
             for task in seat.spec.tasks:
                 command = self._command(seat.spec, task)
-                self._side_tasks.append(
-                    RunningTask(
-                        task.id, command, self._catalog / "logs", self.host.spawner, self._log
-                    )
-                )
+                logs, spawner = self._catalog / "logs", self.host.spawner
+                self._side_tasks.append(RunningTask(task.id, command, logs, spawner, self._log))
             self._tasks.start_soon(seat.follow)
             if seat.ding:
                 self._while_playing(seat.ding.keep_presence_fresh)
@@ -267,18 +260,16 @@ class Team:
         if (early and news.code in _CANNOT_RUN and not seat.launch) or (
             at_boot and not (self._cell.supervise and (signalled or not seat.launch))
         ):
-            self._faults.abort(
-                Reason.BOOT, f"{seat.id} exited with code {news.code} at boot", seat.id
-            )
+            detail = f"{seat.id} exited with code {news.code} at boot"
+            self._faults.abort(Reason.BOOT, detail, seat.id)
         elif self._cell.supervise:
             if news.killed or news.code:
                 self._report_crash(seat.id, news.code)
             seat.returning = True
             self._while_playing(self._respawn, seat)
         elif seat.launch and not news.killed:
-            self._log.notice(
-                "seat-exited", f"{seat.id} exited early, with code {news.code}", seat.id
-            )
+            text = f"{seat.id} exited early, with code {news.code}"
+            self._log.notice("seat-exited", text, seat.id)
 
     def _report_crash(self, seat: str, code: int) -> None:
         body = (
@@ -286,7 +277,7 @@ class Team:
         )
         for ancestor in self._cell.chain_above(seat):
             self._log.emit(CrashReported(seat, ancestor))
-            self.bus.send("st2", ancestor, body, f"worker crash: {seat}")
+            self.bus.send("st2", ancestor, body, subject=f"worker crash: {seat}")
 
     def _still_matters(self, seat: str) -> bool:
         return not self._outcome.done or seat in self._cell.asked_seats

@@ -1,7 +1,5 @@
 """Waiting for the team, until `ending` says that it is over or the time is up."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -89,9 +87,7 @@ class TeamWatcher:
 
     def _look_at_files(self, seats: list[SeatState], *, has_tasks: bool) -> None:
         scripts = has_tasks or any(not seat.is_model for seat in seats)
-        matters = (scripts and self._quiet_time is not None) or not any(
-            seat.alive for seat in seats
-        )
+        matters = (scripts and self._quiet_time is not None) or not any(it.alive for it in seats)
         now = time.monotonic()
         if matters and now - self._files_seen_at >= _LOOK_AT_FILES_EVERY:
             files = fingerprint(self._catalog, _NOT_THE_TEAMS_WORK)

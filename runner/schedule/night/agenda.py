@@ -1,7 +1,5 @@
 """What a night would do, worked out without starting or writing anything."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -62,13 +60,7 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
     def item(profile: Profile) -> Item:
         wanted = Wanted(profile.digests, request.mode, variant)
         own = [attempt for attempt in counted if attempt.cell == profile.name]
-        stands = standing(
-            own,
-            wanted,
-            request.trials,
-            retry_failed=request.retry_failed,
-            address=request.address,
-        )
+        stands = standing(own, wanted, request.trials, request.retry_failed, request.address)
         return Item(profile, wanted, stands, estimate(profile, history, prices))
 
     found = [profile_cell(corpus, name) for name in names]

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.digests import digests
@@ -11,16 +12,18 @@ from runner.cell.load import load_cell
 from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import write_catalog
+from runner.evidence.ledger.row import row_of
+from runner.evidence.ledger.statistics import Rates, rates
 from runner.evidence.verdict import ExitCode, Verdict
 from runner.run.plan import task_variant
 from runner.run.request import Order
 from runner.schedule import stop
 from runner.schedule.evals import record_pending
 from runner.schedule.executor import Workers
+from runner.schedule.journal import Attempt
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
 from runner.schedule.night.preflight import require_clean_main, require_sound
 from runner.schedule.night.request import NightRequest
-from runner.schedule.night.summary import Summary, summarise
 from runner.schedule.scheduler import Entry, Fate, Halt, Queued, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
@@ -30,6 +33,25 @@ from runner.world.snapshot import take_snapshot
 Log = Callable[[str], None]
 
 _SHARE_FOR_PROGRESS = 0.02
+
+
+@dataclass(frozen=True)
+class Summary:
+    request: NightRequest
+    entries: tuple[Entry, ...]
+    rates: Mapping[str, Rates]
+    """By cell, over all of the night's like runs: a FAIL that was retried still counts."""
+    spent: float | None
+    halt: Halt | None
+    started_at: float
+    ended_at: float | None
+    """None while the night goes on."""
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The gravest: a signal, a guard, an INVALID, a FAIL."""
+        codes = [entry.exit_code for entry in self.entries]
+        return max([*codes, self.halt.exit_code if self.halt else ExitCode.PASS])
 
 
 @contextlib.contextmanager
@@ -94,9 +116,8 @@ def run_night(
         )
         try:
             report(None)
-            stopped = scheduler.run_queue(
-                [_queued(request, *each) for each in agenda.queue], halt, report
-            )
+            queue = [_queued(request, *each) for each in agenda.queue]
+            stopped = scheduler.run_queue(queue, halt, report)
             stopped = stopped or scheduler.signalled() or halt() or scheduler.halt_for_results()
         except (OSError, UserError) as error:
             stopped = Halt(f"the night's records cannot be kept: {error}", ExitCode.INVALID)
@@ -121,9 +142,8 @@ def _order(request: NightRequest, item: Item) -> Iterator[Order]:
     with take_snapshot(load_cell(item.profile.cell.path), request.corpus) as snapshot:
         order, wanted = request.order(item.name, snapshot), item.wanted
         task = task_variant(order.request.task and snapshot.root / order.request.task)
-        if task != wanted.task_variant or not wanted.digests.judge_alike(
-            digests(snapshot.load_cell())
-        ):
+        now = digests(snapshot.load_cell())
+        if task != wanted.task_variant or not wanted.digests.judge_alike(now):
             raise UserError("it was edited after the preflight", "resume the night to run it")
         yield order
 
@@ -151,3 +171,34 @@ def _refresh_catalog(request: NightRequest, log: Log) -> None:
             write_catalog(request.corpus)
     except (OSError, UserError) as error:
         log(one_line(f"warning: {CATALOG} could not be refreshed: {error}"))
+
+
+def summarise(
+    agenda: Agenda,
+    scheduler: Scheduler,
+    halt: Halt | None,
+    started_at: float,
+    *,
+    finished: bool,
+) -> Summary:
+    reached = {(entry.cell, entry.trial): entry for entry in scheduler.entries}
+    by_cell: dict[str, list[Attempt]] = {}
+    for attempt in scheduler.attempts:
+        by_cell.setdefault(attempt.cell, []).append(attempt)
+    every, found = [], {}
+    for item in agenda.items:
+        for trial in range(1, agenda.request.trials + 1):
+            kept = item.standing.kept.get(trial)
+            fate, note = (Fate.SKIPPED, "") if kept else (Fate.NOT_REACHED, "not reached")
+            every.append(reached.get((item.name, trial), Entry(item.name, trial, fate, kept, note)))
+        results = (item.wanted.result_of(each) for each in by_cell.get(item.name, ()))
+        found[item.name] = rates([row_of(result) for result in results if result])
+    return Summary(
+        request=agenda.request,
+        entries=tuple(every),
+        rates=found,
+        spent=scheduler.budget.spent,
+        halt=halt,
+        started_at=started_at,
+        ended_at=time.time() if finished else None,
+    )

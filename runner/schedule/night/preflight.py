@@ -1,7 +1,5 @@
 """Everything that can refuse a night, before its first run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +7,7 @@ from runner.check.finding import Finding
 from runner.check.preflight import findings
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import catalog_path
+from runner.evidence.ledger.history import FILE as LEDGER
 from runner.git.operator import git
 from runner.harness.table import HARNESSES
 from runner.run.launch.logins import Logins
@@ -23,13 +22,7 @@ from runner.world.snapshot import Snapshot
 BRANCH = "main"
 
 _MOST_NAMED = 10
-_OUR_OWN = (
-    ".eval-runs",
-    "evidence/receipts",
-    "evidence/probes",
-    "evidence/run-history.tsv",
-    CATALOG,
-)
+_OUR_OWN = (".eval-runs", *(f"evidence/{at}" for at in ("receipts", "probes", LEDGER)), CATALOG)
 _OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
 
 
@@ -98,15 +91,11 @@ def _require_check(request: NightRequest, names: list[str]) -> None:
 
 def _blocks(finding: Finding, request: NightRequest) -> bool:
     """What a night wrote never blocks the next, and a rehearsal does not use the ledger."""
-    path = request.corpus.root / finding.path
-    written = (
-        request.corpus.evidence / "receipts",
-        request.state.path,
-        catalog_path(request.corpus),
-    )
+    corpus, path = request.corpus, request.corpus.root / finding.path
+    written = (corpus.evidence / "receipts", request.state.path, catalog_path(corpus))
     if finding.rule == "ledger-receipt" or any(is_inside(path, each) for each in written):
         return False
-    return finding.is_error and not (request.rehearsed and is_inside(path, request.corpus.evidence))
+    return finding.is_error and not (request.rehearsed and is_inside(path, corpus.evidence))
 
 
 def _dirt(root: Path, outputs: Sequence[Path]) -> list[str]:

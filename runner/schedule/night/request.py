@@ -1,7 +1,5 @@
 """What was asked of a night, and which cells that means."""
 
-from __future__ import annotations
-
 import shlex
 from collections import Counter
 from dataclasses import dataclass
@@ -45,9 +43,7 @@ class NightRequest:
 
     @property
     def journal(self) -> Journal:
-        return self.state.journal(
-            self.corpus, rehearsed=self.rehearsed, allow_banner=self.allow_banner
-        )
+        return self.state.journal(self.corpus, self.rehearsed, self.allow_banner)
 
     def address(self, run_id: str) -> str:
         """What to type for a run of this night, where a command takes one."""
@@ -59,9 +55,8 @@ class NightRequest:
         request = RunRequest(
             cell=cell, mode=self.mode, no_isolation=self.no_isolation, budget=self.budget, task=task
         )
-        return Order(
-            request, snapshot, Workplace(self.corpus.root, self.journal.runs, (self.state.path,))
-        )
+        workplace = Workplace(self.corpus.root, self.journal.runs, (self.state.path,))
+        return Order(request, snapshot, workplace)
 
 
 def selected_cells(request: NightRequest) -> list[str]:

@@ -1,7 +1,5 @@
 """Which of a cell's runs a night still owes, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -36,9 +34,8 @@ class Wanted:
 
     def result_of(self, attempt: Attempt) -> Receipt | None:
         """The run's own verdict comes first, so regrading is no second try at a flaky judge."""
-        alike = [
-            r for r in (attempt.receipt, attempt.regrade) if r and not any(self.differences(r))
-        ]
+        both = filter(None, (attempt.receipt, attempt.regrade))
+        alike = [receipt for receipt in both if not any(self.differences(receipt))]
         return min(alike, key=lambda receipt: receipt.verdict is Verdict.INVALID, default=None)
 
 
@@ -55,7 +52,6 @@ def standing(
     attempts: Sequence[Attempt],
     wanted: Wanted,
     trials: int,
-    *,
     retry_failed: bool,
     address: Callable[[str], str] = str,
 ) -> Standing:
@@ -67,11 +63,8 @@ def standing(
         and (result := wanted.result_of(attempt))
         and result.verdict is not Verdict.INVALID
     }
-    kept = {
-        trial: result
-        for trial, result in results.items()
-        if not (retry_failed and result.verdict is Verdict.FAIL)
-    }
+    retried = Verdict.FAIL if retry_failed else None
+    kept = {trial: result for trial, result in results.items() if result.verdict is not retried}
     due = tuple(trial for trial in range(1, trials + 1) if trial not in kept)
     if not due:
         return Standing(kept, due, _why_done(list(kept.values())))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -78,12 +79,10 @@ class StateFolder:
             self.name_holder(os.getpid())
             yield
 
-    def journal(self, corpus: Corpus, *, rehearsed: bool, allow_banner: bool = False) -> Journal:
+    def journal(self, corpus: Corpus, rehearsed: bool, allow_banner: bool = False) -> Journal:
         """Rehearsals have their own, so they never skip a paid run or use its budget."""
-        folder, guard = (
-            self.path / ("rehearsal" if rehearsed else "live"),
-            UsageGuard(self.path, rehearsed, allow_banner),
-        )
+        folder = self.path / ("rehearsal" if rehearsed else "live")
+        guard = UsageGuard(self.path, rehearsed, allow_banner)
         if rehearsed:
             return Journal(folder, folder / "runs", Recorder(corpus, folder / "evidence"), guard)
         return Journal(folder, corpus.runs.absolute(), Recorder(corpus), guard)
@@ -114,3 +113,29 @@ def find_any_run(corpus: Corpus, written: str) -> RunFolder:
     if not found:
         raise errors[0]
     return max(found, key=lambda run: run.run_id.partition("-")[0])
+
+
+def detach(state: StateFolder) -> int | None:
+    """Returns the night's pid to the caller that stays, and None to the night.
+
+    A fork shares the state folder's lock, so no other night can slip in between.
+    """
+    log = os.open(state.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    waiting, gone = os.pipe()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    if pid := os.fork():
+        os.close(gone)
+        # Until the night has a session of its own, a closing terminal would still hang it up.
+        os.read(waiting, 1)
+    else:
+        os.setsid()
+        state.name_holder(os.getpid())
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(gone)
+    os.close(waiting)
+    os.close(log)
+    return pid or None

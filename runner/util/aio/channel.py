@@ -1,7 +1,5 @@
 """Async frames (see `wire`) and async reads and writes on plain descriptors."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

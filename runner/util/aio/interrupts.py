@@ -1,7 +1,5 @@
 """Turning Ctrl-C and its kin into a request that the program answers in its own time."""
 
-from __future__ import annotations
-
 import os
 import signal
 from types import FrameType

@@ -1,7 +1,5 @@
 """Waiting for a folder to change. A wake-up is a cue to look again, and says no more than that."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Self
