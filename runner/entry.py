@@ -21,4 +21,8 @@ if __name__ == "__main__":
     complete = complete and os.path.isdir(f"{libraries}/jiter")
     if not complete or sys.argv[1] in ("runner.cli", "runner.run.worker"):
         __import__("site").main()
-    sys.exit(__import__(sys.argv[1], fromlist=["main"]).main(sys.argv[2:]))
+    code = __import__(sys.argv[1], fromlist=["main"]).main(sys.argv[2:])
+    if not code and sys.argv[1] in ("runner.tools.st2", "runner.tools.pty"):
+        sys.stdout.flush()
+        os._exit(0)  # Taking the interpreter apart would be a tenth of their time.
+    sys.exit(code)

@@ -24,7 +24,9 @@ _KINDS: dict[str, list[type[Event]]] = {}
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class _Record:
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+        # Only mypy holds them frozen: each further method would cost every command's start.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclass(eq=False, repr=False)(cls)
 
 
 class Event(_Record):

@@ -206,3 +206,13 @@ def _steady(data: object) -> object:
     if isinstance(data, dict):
         return {key: _steady(value) for key, value in data.items() if key not in _VARYING}
     return data
+
+
+@dataclass(frozen=True)
+class Charge:
+    cell: str
+    judge: str
+    model: str | None
+    verdicts: int
+    usd: float | None
+    """None for a model that is not pinned, or has no price."""

@@ -1,7 +1,6 @@
 """One `cellrun probe`: its cells in turn, under one budget."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,30 +8,20 @@ from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
 from runner.cell.policy import read_policy
 from runner.evidence.events import Event, Observer, Payer, Remark
-from runner.evidence.probe_result import ProbeReport, store
+from runner.evidence.probe_result import Charge, ProbeReport, store
 from runner.probe import ladder
 from runner.probe.orders import CellRuns, Settings, StoppedError
 from runner.probe.probing import Probing
 from runner.provider.prices import Prices
 from runner.run.request import Workplace
 from runner.schedule.budget import Budget
-from runner.schedule.estimate import GRADING, price_today
+from runner.schedule.estimate import GRADING
 from runner.schedule.executor import Workers
 from runner.schedule.journal import temporary_journal
 from runner.schedule.scheduler import Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.world.snapshot import take_snapshot
-
-
-@dataclass(frozen=True)
-class Charge:
-    cell: str
-    judge: str
-    model: str | None
-    verdicts: int
-    usd: float | None
-    """None for a model that is not pinned, or has no price."""
 
 
 class ProbeSession:
@@ -119,6 +108,6 @@ def charges(probing: Probing, trials: int, prices: Prices) -> Iterator[Charge]:
         verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
         launches = (each for each in probing.scan.launches if each.script.owner == judge.launcher)
         for model in (each.launch.model for each in launches if verdicts):
-            one = price_today(GRADING, model, prices)
+            one = prices.today(GRADING, model)
             usd = None if one is None else round(one * verdicts, 6)
             yield Charge(probing.cell.name, judge.name, model, verdicts, usd)

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from runner.provider.base import ModelCall
+from runner.provider.base import ModelCall, TokenCount
 from runner.provider.table import PROVIDERS
+
+_ONE_CALL = 10_000
+"""Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ class Prices:
             price = self._overrides.get(call.model)
             self._known[call] = _overridden(call, price) if price else _listed(call)
         return self._known[call]
+
+    def today(self, tokens: TokenCount, model: str | None) -> float | None:
+        # Each call that was priced is remembered, so the time must not differ every time.
+        usd, now = 0.0, time.time() // 60 * 60
+        for kind, count in vars(tokens).items():
+            if not model or (price := self.of(ModelCall(model, now, **{kind: _ONE_CALL}))) is None:
+                return None
+            usd += price * count / _ONE_CALL
+        return usd
 
 
 def _overridden(call: ModelCall, price: Price) -> float:

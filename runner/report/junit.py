@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runner.evidence.receipt import JudgeResult, Receipt
 from runner.evidence.verdict import ExitCode, JudgeState, Verdict
-from runner.schedule.scheduler import Entry
+from runner.schedule.journal import Entry
 from runner.util.files import write_atomic
 from runner.util.text import one_line, printable
 

@@ -20,7 +20,6 @@ from runner.evidence.receipt import Receipt
 from runner.git.operator import runner_commit
 from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
-from runner.run.regrade import regrade
 from runner.run.request import Order
 from runner.run.supervisor import run_cell
 from runner.sandbox.confine import best_isolation
@@ -38,6 +37,8 @@ def perform(order: Order, interrupts: Interrupts, observer: Observer | None = No
     with order.snapshot.naming_originals():
         plan = make_plan(order)
         if order.request.regrade:
+            from runner.run.regrade import regrade
+
             return regrade(plan, interrupts, observer)
         return execute(run_cell, plan, interrupts, observer)
 

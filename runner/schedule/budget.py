@@ -6,7 +6,6 @@ from runner.cell.owner import Owner
 from runner.evidence.usage import SeatUsage
 from runner.provider.base import TokenCount
 from runner.provider.prices import Prices, sum_usd
-from runner.schedule.estimate import price_today
 from runner.schedule.journal import Attempt
 
 
@@ -43,5 +42,5 @@ def _seat_usd(seat: SeatUsage, prices: Prices) -> float | None:
         return seat.api_equivalent_usd
     cached = (seat.cache_creation_input_tokens, seat.cache_read_input_tokens)
     tokens = TokenCount(seat.input_tokens, *cached, seat.output_tokens)
-    each = [price_today(tokens, model, prices) for model in seat.models]
+    each = [prices.today(tokens, model) for model in seat.models]
     return None if None in each else max(filter(None, each), default=0.0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import statistics
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 
@@ -13,13 +12,11 @@ from runner.cell.profile import Profile
 from runner.evidence.ledger.row import Row, joined
 from runner.evidence.verdict import Verdict
 from runner.harness.table import HARNESSES
-from runner.provider.base import ModelCall, TokenCount
+from runner.provider.base import TokenCount
 from runner.provider.prices import Prices, sum_usd
 
 GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
 _RECENT = 10
-_ONE_CALL = 10_000
-"""Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
 
 
 class Basis(enum.StrEnum):
@@ -70,17 +67,6 @@ def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estima
     return Estimate(usd_or_none, Range(limit / 10, limit / 2, limit), Basis.PRIOR, 0)
 
 
-def price_today(tokens: TokenCount, model: str | None, prices: Prices) -> float | None:
-    # `prices` remembers each call that it has priced, so the time must not differ every time.
-    usd, now = 0.0, time.time() // 60 * 60
-    for kind, count in vars(tokens).items():
-        call = ModelCall(model or "", now, **{kind: _ONE_CALL})
-        if not model or (price := prices.of(call)) is None:
-            return None
-        usd += price * count / _ONE_CALL
-    return usd
-
-
 def _spread(samples: Sequence[float], runs: int) -> Range:
     """One run says little: the range is then half to double, and it narrows with more."""
     slack = 1 + 1 / runs
@@ -92,14 +78,14 @@ def _prior_usd(profile: Profile, prices: Prices) -> float | None:
         (GRADING if it in profile.graders else HARNESSES[it.harness].prior, it.model)
         for it in profile.launches
     )
-    return sum_usd(price_today(tokens, model, prices) for tokens, model in uses)
+    return sum_usd(prices.today(tokens, model) for tokens, model in uses)
 
 
 def _as_this_cell(row: Row, profile: Profile, prices: Prices) -> list[float]:
     """A past run's tokens at today's prices, and what it cost then if its models were the same."""
     found = []
     shares = [
-        price_today(row.tokens[launch.harness], launch.model, prices)
+        prices.today(row.tokens[launch.harness], launch.model)
         if any(astuple(row.tokens.get(launch.harness, TokenCount())))
         else None
         for launch in profile.launches

@@ -22,8 +22,15 @@ from runner.run.plan import make_plan
 from runner.run.request import Order, RunRequest, Workplace
 from runner.schedule.budget import Budget
 from runner.schedule.executor import Executor, ThisProcess, Workers
-from runner.schedule.journal import Journal, recover_abandoned, temporary_journal, unsettled_in
-from runner.schedule.scheduler import Entry, Fate, Halt, Queued, Scheduler
+from runner.schedule.journal import (
+    Entry,
+    Fate,
+    Journal,
+    recover_abandoned,
+    temporary_journal,
+    unsettled_in,
+)
+from runner.schedule.scheduler import Halt, Queued, Scheduler
 from runner.schedule.stop import hard_limit
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError

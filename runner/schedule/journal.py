@@ -1,6 +1,7 @@
 """The record of a queue's runs. Each is noted before it starts, so a crash loses no paid result."""
 
 import contextlib
+import enum
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.history import stored_receipts
 from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.receipt import Notice, ProviderFailure, Receipt, read_receipt
-from runner.evidence.verdict import JudgeState, Verdict
+from runner.evidence.verdict import ExitCode, JudgeState, Verdict
 from runner.schedule.stop import UsageGuard
 from runner.util import codec
 from runner.util.errors import UserError
@@ -20,6 +21,33 @@ from runner.util.locks import is_locked, lock_folder
 
 SCHEMA = 1
 _TEMPORARY = "working-"
+
+
+class Fate(enum.StrEnum):
+    RAN = "ran"
+    SKIPPED = "skipped"
+    """An earlier result stands."""
+    REFUSED = "refused"
+    LOST = "lost"
+    """Its worker died, and left no receipt."""
+    OVER_BUDGET = "over-budget"
+    NOT_REACHED = "not-reached"
+
+
+@dataclass(frozen=True)
+class Entry:
+    cell: str
+    trial: int
+    fate: Fate
+    receipt: Receipt | None = None
+    note: str = ""
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.receipt:
+            return self.receipt.exit_code
+        codes = {Fate.OVER_BUDGET: ExitCode.STOPPED, Fate.NOT_REACHED: ExitCode.PASS}
+        return codes.get(self.fate, ExitCode.INVALID)
 
 
 @dataclass(frozen=True)

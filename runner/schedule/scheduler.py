@@ -4,7 +4,6 @@ A run is claimed in the journal before anything is spent, is given what is left 
 is settled afterwards, which is the only time that the ledger is written.
 """
 
-import enum
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -18,37 +17,10 @@ from runner.evidence.verdict import ExitCode, Reason, Verdict
 from runner.run.request import Order
 from runner.schedule.budget import Budget
 from runner.schedule.executor import Executor, WorkerLostError
-from runner.schedule.journal import Attempt, Journal
+from runner.schedule.journal import Attempt, Entry, Fate, Journal
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.util.text import dollars
-
-
-class Fate(enum.StrEnum):
-    RAN = "ran"
-    SKIPPED = "skipped"
-    """An earlier result stands."""
-    REFUSED = "refused"
-    LOST = "lost"
-    """Its worker died, and left no receipt."""
-    OVER_BUDGET = "over-budget"
-    NOT_REACHED = "not-reached"
-
-
-@dataclass(frozen=True)
-class Entry:
-    cell: str
-    trial: int
-    fate: Fate
-    receipt: Receipt | None = None
-    note: str = ""
-
-    @property
-    def exit_code(self) -> ExitCode:
-        if self.receipt:
-            return self.receipt.exit_code
-        codes = {Fate.OVER_BUDGET: ExitCode.STOPPED, Fate.NOT_REACHED: ExitCode.PASS}
-        return codes.get(self.fate, ExitCode.INVALID)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.streams.memory import MemoryObjectSendStream
 
 from runner.sandbox.family import Family, reap
 from runner.terminal.client import NotRunningError
 from runner.terminal.registry import EXITED, RUNNING, VANISHED, Registry, TerminalRecord
 from runner.terminal.terminal import Terminal
-from runner.terminal.viewers import Viewers
 from runner.util.aio.channel import Channel, Frame, Header
 from runner.util.aio.cue import Cue
 from runner.util.clock import iso_time
@@ -23,6 +23,7 @@ MOST_TERMINALS = 500
 SAVED_LINES = 200
 
 Listener = Callable[[Header, bytes], Awaitable[None]]
+_MOST_FRAMES_BEHIND = 1024
 
 
 class PtyHost:
@@ -181,3 +182,56 @@ class PtyHost:
         if name not in self.terminals:
             raise NotRunningError(name)
         return self.terminals[name]
+
+
+class Viewers:
+    """Those attached to one terminal. One that falls behind is dropped, not waited for."""
+
+    def __init__(self) -> None:
+        self._streams: list[MemoryObjectSendStream[Frame]] = []
+
+    def show(self, data: bytes) -> None:
+        self._broadcast(({}, data))
+
+    def finish(self, exit_code: int) -> None:
+        self._broadcast(({"exit": exit_code}, b""))
+        for stream in self._streams:
+            stream.close()
+
+    async def serve(
+        self,
+        terminal: Terminal,
+        channel: Channel,
+        request: Header,
+        send_news: Callable[[Header, bytes], Awaitable[None]],
+    ) -> None:
+        async def take_input() -> None:
+            with contextlib.suppress(UserError, ValueError):
+                while frame := await channel.receive():
+                    match frame:
+                        case _ if request.get("read_only"):
+                            pass
+                        case {"size": [int(columns), int(rows)]}, _:
+                            terminal.resize(columns, rows)
+                        case _, data:
+                            await send_news({"event": "typed", "id": terminal.record.id}, b"")
+                            await terminal.type(data)
+            tasks.cancel_scope.cancel()
+
+        sending, frames = anyio.create_memory_object_stream[Frame](_MOST_FRAMES_BEHIND)
+        sending.send_nowait(({}, terminal.screen.repaint()))
+        self._streams.append(sending)
+        async with frames, anyio.create_task_group() as tasks:
+            tasks.start_soon(take_input)
+            with contextlib.suppress(OSError):
+                async for frame in frames:
+                    await channel.send(*frame)
+            tasks.cancel_scope.cancel()
+
+    def _broadcast(self, frame: Frame) -> None:
+        for stream in list(self._streams):
+            try:
+                stream.send_nowait(frame)
+            except (anyio.WouldBlock, anyio.BrokenResourceError):
+                stream.close()
+                self._streams.remove(stream)

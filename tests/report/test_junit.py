@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState
 from runner.report.junit import junit_xml
-from runner.schedule.scheduler import Entry, Fate
+from runner.schedule.journal import Entry, Fate
 from tests.evidence.receipts import receipt
 
 

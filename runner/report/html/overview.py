@@ -23,10 +23,9 @@ from runner.evidence.probe_result import (
 from runner.evidence.receipt import Receipt, read_receipt
 from runner.evidence.verdict import Mode, Verdict
 from runner.report.html.page import render
-from runner.report.text.night import SCHEMA
 from runner.report.text.probe import grid_gates, grid_word
-from runner.schedule.night.state import StateFolder
-from runner.schedule.scheduler import Fate
+from runner.schedule.journal import Fate
+from runner.schedule.night.state import SUMMARY_SCHEMA, StateFolder
 from runner.schedule.stop import read_stop
 from runner.util import codec
 from runner.util.errors import UserError
@@ -245,4 +244,4 @@ def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[Run
 def _read(path: Path) -> _Summary:
     if not path.exists():
         raise UserError(f"no night has run in {path.parent}", "name its folder with --state-dir")
-    return codec.read(_Summary, path, "a night's summary", SCHEMA)
+    return codec.read(_Summary, path, "a night's summary", SUMMARY_SCHEMA)

@@ -10,17 +10,15 @@ from runner.evidence.verdict import Verdict
 from runner.report.text.columns import as_text, columns, wrapped
 from runner.report.text.preview import NOTHING_TO_RUN
 from runner.report.text.run import judge_lines, rate_lines
+from runner.schedule.journal import Entry, Fate
 from runner.schedule.night.flow import Summary
 from runner.schedule.night.request import NightRequest
-from runner.schedule.night.state import StateFolder
-from runner.schedule.scheduler import Entry, Fate
+from runner.schedule.night.state import SUMMARY_SCHEMA, StateFolder
 from runner.util import codec
 from runner.util.clock import iso_time
 from runner.util.durations import span
 from runner.util.files import write_atomic
 from runner.util.text import dollars, one_line
-
-SCHEMA = 1
 
 
 def write_summary(summary: Summary) -> None:
@@ -31,7 +29,7 @@ def write_summary(summary: Summary) -> None:
 
 def summary_json(summary: Summary) -> str:
     document = {
-        "schema": SCHEMA,
+        "schema": SUMMARY_SCHEMA,
         "mode": summary.request.mode,
         "started_at": iso_time(summary.started_at),
         "completed_at": iso_time(summary.ended_at) if summary.ended_at else None,

@@ -4,9 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.probes import Gate
-from runner.evidence.probe_result import Mutants, Pair, ProbeReport, ProbeState, ProbeVerdict
+from runner.evidence.probe_result import (
+    Charge,
+    Mutants,
+    Pair,
+    ProbeReport,
+    ProbeState,
+    ProbeVerdict,
+)
 from runner.probe.ladder import highest
-from runner.probe.session import Charge
 from runner.provider.prices import sum_usd
 from runner.report.text.columns import as_text
 from runner.util.text import aligned, dollars, one_line, plural, quoted

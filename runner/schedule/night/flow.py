@@ -20,11 +20,11 @@ from runner.run.request import Order
 from runner.schedule import stop
 from runner.schedule.evals import record_pending
 from runner.schedule.executor import Workers
-from runner.schedule.journal import Attempt
+from runner.schedule.journal import Attempt, Entry, Fate
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
 from runner.schedule.night.preflight import require_clean_main, require_sound
 from runner.schedule.night.request import NightRequest
-from runner.schedule.scheduler import Entry, Fate, Halt, Queued, Scheduler
+from runner.schedule.scheduler import Halt, Queued, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.util.text import one_line

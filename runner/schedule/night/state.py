@@ -21,6 +21,7 @@ from runner.util.files import is_inside, keep_out_of_git
 from runner.util.locks import is_locked, lock_file
 from runner.util.text import decode, one_line
 
+SUMMARY_SCHEMA = 1
 _LOCK_PATIENCE = 1.0
 """Someone who only asks whether a night is running holds the lock for an instant."""
 
