@@ -22,7 +22,7 @@ if __name__ == "__main__":
     if not complete or sys.argv[1] in ("runner.cli", "runner.run.worker"):
         __import__("site").main()
     code = __import__(sys.argv[1], fromlist=["main"]).main(sys.argv[2:])
-    if not code and sys.argv[1] in ("runner.tools.st2", "runner.tools.pty"):
+    if not code and sys.argv[1] in ("runner.cli", "runner.tools.st2", "runner.tools.pty"):
         sys.stdout.flush()
-        os._exit(0)  # Taking the interpreter apart would be a tenth of their time.
+        os._exit(0)  # Taking the interpreter apart would be up to a tenth of their time.
     sys.exit(code)
