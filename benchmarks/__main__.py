@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and prints the table of docs/performance.md."""
+"""Runs the benchmarks, and prints the figures for docs/performance.md."""
 
 from __future__ import annotations
 
