@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.cell.load import judge_scripts
-from runner.check.problem import Doubt, place_of
-from runner.check.history import LARGEST_OBJECT
-from runner.check.history import FixtureHistory
-from runner.check.history import git_folders
-from runner.check.history import read_history
-from runner.check.subject import Subject
 from runner.cell.scan import Role
+from runner.check.history import LARGEST_OBJECT, FixtureHistory, git_folders, read_history
+from runner.check.problem import Doubt, place_of
+from runner.check.subject import Subject
 from runner.spec.place import Place, SourceError
-from runner.util.text import plural
-from runner.util.text import decode
+from runner.util.text import decode, plural
 
 _SHORTEST_ANSWER = 24
 _SCRIPTS = (".sh", ".patch", ".diff")
@@ -28,7 +24,10 @@ def answer_leak(subject: Subject) -> Iterator[SourceError]:
         return
     run = {Path(os.path.normpath(script)) for script, _ in judge_scripts(cell)}
     judging = run | {script.path for script in subject.scan.of(Role.JUDGE).scripts}
-    judges = {*run, *(path for path in subject.files if path.is_relative_to(cell.folder / "judges"))}
+    judges = {
+        *run,
+        *(path for path in subject.files if path.is_relative_to(cell.folder / "judges")),
+    }
     held_out = [path for path in subject.files if path in judges or cell.is_rehearsal_file(path)]
     for path in given.intersection(held_out):
         kind = SourceError if path not in run or "judges" in path.parts else Doubt
@@ -44,7 +43,9 @@ def answer_leak(subject: Subject) -> Iterator[SourceError]:
     ]
     present = {original for _, _, original in copies}
     for folder, history in subject.once(_histories).items():
-        for name in answers.keys() & history.kinds.keys() if isinstance(history, FixtureHistory) else ():
+        for name in (
+            answers.keys() & history.kinds.keys() if isinstance(history, FixtureHistory) else ()
+        ):
             if answers[name] not in present:
                 copies.append((folder, "its history holds a copy of", answers[name]))
     for path, verb, original in copies:
@@ -72,7 +73,11 @@ def git_leftovers(subject: Subject) -> Iterator[SourceError]:
         if "refs/stash" in history.refs:
             loose, packed = folder / "refs/stash", folder / "packed-refs"
             is_loose = loose.exists()
-            place = Place(loose) if is_loose else place_of(packed, decode(packed.read_bytes()), "refs/stash")
+            place = (
+                Place(loose)
+                if is_loose
+                else place_of(packed, decode(packed.read_bytes()), "refs/stash")
+            )
             yield place.error("`git stash list` would show a stash", _FREEZE)
         if logs := [path for path in subject.tree.below(folder / "logs") if _size(path)]:
             yield Place(logs[0]).error("`git reflog` would show how this was made", _FREEZE)
@@ -97,5 +102,3 @@ def _blob_ids(path: Path) -> list[str]:
 def _size(path: Path) -> int:
     size = path.stat().st_size if os.path.isfile(path) else 0
     return size if size <= LARGEST_OBJECT else 0
-
-

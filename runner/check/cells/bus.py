@@ -3,21 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from runner.cell.launches import DENIAL, clause_before
 from runner.cell.load import kickoff_text
-from runner.util.text import line_at
+from runner.cell.scan import Role, Script
 from runner.check.problem import place_of
 from runner.check.subject import Subject
-from runner.cell.scan import Role
-from runner.cell.scan import Script
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
-from runner.util.text import one_line
-import re
-import shlex
-from collections.abc import Iterator
-from runner.harness.base import Launch
-from runner.harness.table import HARNESSES
-from runner.cell.launches import DENIAL, clause_before
+from runner.util.text import line_at, one_line
 
 _THE_BUS = re.compile(r"\$(?:CATALOG|ST_ROOT|\{(?:CATALOG|ST_ROOT)(?::?[-?].*)?\})/?")
 _SETS_THE_ROOT = re.compile(r"""(?m)^[^#\n]*?(?<![\w{])ST_ROOT=["']?([^\s"';]+)""")
@@ -139,9 +132,3 @@ def orders_to_poll(text: str) -> Iterator[re.Match[str]]:
         denied = DENIAL.search(clause_before(text, found.start()) + found[0])
         if not denied and not _DENIED_AFTER.match(text, found.end()):
             yield found
-
-
-
-
-
-

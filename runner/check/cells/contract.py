@@ -6,15 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runner.harness.table import HARNESSES
 from runner.check.briefing import Briefing
-from runner.harness.base import Contract
-from runner.util.text import line_at
 from runner.check.subject import ModelSeat, Subject
 from runner.check.world import World
+from runner.harness.base import Contract, Harness
+from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.place import SourceError
-from runner.harness.base import Harness
+from runner.util.text import line_at
 
 _MOST_NAMED = 5
 
@@ -73,7 +72,8 @@ def hook_trust(subject: Subject) -> Iterator[SourceError]:
         harness = HARNESSES[each.launch.harness]
         if (flag := harness.contract.trust_flag) and flag not in each.launch.args:
             yield each.place.error(
-                f"`{each.seat.id}` would stop at {harness.label}'s dialog about hooks", f"add {flag}"
+                f"`{each.seat.id}` would stop at {harness.label}'s dialog about hooks",
+                f"add {flag}",
             )
 
 

@@ -1,19 +1,17 @@
 """A result means something only if the model and the effort behind it are known."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from runner.cell.owner import Owner
+from runner.cell.scan import Route
 from runner.check.subject import Subject
-from runner.spec import shell
-from runner.spec.place import SourceError
-from dataclasses import dataclass
-from collections.abc import Mapping
 from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
-from runner.spec.place import Place
-from runner.cell.scan import Route
-from runner.cell.owner import Owner
+from runner.spec import shell
+from runner.spec.place import Place, SourceError
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})")
 _MORE_ARGUMENTS = re.compile(r"\$(?:\{?[@*]|\{(\w+)\[[@*]\]\}|\{?(\w+)\}?$)")

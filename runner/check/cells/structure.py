@@ -4,27 +4,24 @@ import functools
 import os
 import re
 import subprocess
+from codecs import BOM_LE, BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from runner.cell import probe_files as probes
 from runner.cell.load import file_problems
+from runner.cell.scan import Role, Script
 from runner.check.problem import Doubt
-from runner.util.text import line_at
 from runner.check.scanner import MOST_PER_FILE
 from runner.check.scope import Scope
 from runner.check.subject import Subject
-from runner.cell import probe_files as probes
 from runner.rehearsal.script import read_rehearsal
-from runner.cell.scan import Role
-from runner.cell.scan import Script
 from runner.spec import shell
 from runner.spec.kdl import read_kdl
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError
-from runner.util.text import decode
-from runner.spec.place import placed
-from codecs import BOM_LE, BOM_UTF8
+from runner.util.text import decode, line_at
 
 _OTHER_SHEBANG = re.compile(r"#!(?![^\n]*\b(?:ba|da)?sh\b)")
 _BESIDE = re.compile(r"""\$\(dirname "?\$(?:0|\{BASH_SOURCE(?:\[0\])?\})"?\)/([\w./-]+)""")
