@@ -6,13 +6,19 @@ import os
 import signal
 import time
 
-from runner.rehearsal.trace import traced
 from runner.util import quickjson
 from runner.util.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+# xtrace would leave out redirections. The last argument keeps the script's own `$_`.
+_TRACED = (
+    "cellrun_trace=$1; shift; set -T; "
+    """trap '{ printf "%s %s %s\\n%s\\0%.0s" "${EPOCHREALTIME-}" "${#BASH_SOURCE[@]}" "${PWD-}" """
+    """"$BASH_COMMAND" "$_" >>"$cellrun_trace" || : "$_"; } 2>/dev/null' DEBUG; """
+    '. "$0"'
+)
 
 
 class Player:
@@ -55,3 +61,13 @@ def _run(script: str) -> int:
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
     )
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def trace_file(folder: str, seat: str) -> str:
+    return os.path.join(folder, f".{seat}.trace")
+
+
+def traced(script: str, temporary: str) -> list[str]:
+    """The command line of one turn. A script is named after its seat."""
+    seat = os.path.basename(script).removesuffix(".sh")
+    return ["bash", "-c", _TRACED, script, trace_file(temporary, seat)]

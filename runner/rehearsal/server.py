@@ -17,7 +17,7 @@ from pathlib import Path
 from runner.provider.dialect import Dialect, Json, ModelReply, ModelRequest, Refusal, Used
 from runner.provider.table import PROVIDERS
 from runner.rehearsal.one_shot import scripted_answer
-from runner.rehearsal.trace import traced
+from runner.rehearsal.player import traced
 
 _DIALECTS = {each.dialect.route: each.dialect for each in PROVIDERS}
 

@@ -16,7 +16,7 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.verdict import Mode, Reason
 from runner.harness.scripted_transcript import TRACE
 from runner.provider.prices import Prices
-from runner.rehearsal.trace import trace_file
+from runner.rehearsal.player import trace_file
 from runner.run.guards import Guards
 from runner.run.heldout import team_sandbox
 from runner.run.judging.judges import Asker, Judges

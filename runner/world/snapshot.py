@@ -7,6 +7,7 @@ lead where they do in the corpus.
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import os
 import re
 import shutil
@@ -22,7 +23,8 @@ from runner.cell.model import Cell
 from runner.cell.scan import Role, scan_cell
 from runner.git.operator import source_state
 from runner.util.errors import UserError
-from runner.util.files import is_inside
+from runner.util.files import is_inside, read_or_empty
+from runner.util.text import decode
 from runner.world.scratch import Scratch
 from runner.world.store import copy_world
 
@@ -84,6 +86,23 @@ class Snapshot:
                 return None
         return pairs
 
+    def is_current(self) -> bool:
+        """Whether the corpus still holds just what was copied."""
+        pending = list(self.parts)
+        for path in pending:
+            copy, live = self.root / path, _TOP / path
+            if copy.is_symlink():
+                same = self.origin(copy.resolve()) == live.resolve()
+            elif copy.is_dir() and live.is_dir():
+                names = {*os.listdir(copy), *os.listdir(live)} - {*LITTER, *_NEVER_COPIED}
+                pending += [path / name for name in names]
+                continue
+            else:
+                same = copy.is_file() and live.is_file() and filecmp.cmp(copy, live)
+            if not same:
+                return False
+        return True
+
     def link_the_rest(self) -> None:
         """Surround the parts with links to all that stands beside their originals."""
         pending = [Path()] if self.parts else []
@@ -132,12 +151,15 @@ def _named_paths(cell: Cell) -> Iterator[Path]:
     yield from (cell.folder, *(copy.source for copy in cell.copies))
     yield from [cell.kickoff.file] if cell.kickoff and cell.kickoff.file else []
     yield from (rule.schema for rule in cell.rules() if isinstance(rule, Reports) and rule.schema)
-    yield from (script.parent for script, _ in judge_scripts(cell))
+    programs = [script for script, _ in judge_scripts(cell)]
+    yield from (program.parent for program in programs)
     judging = scan_cell(cell).of(Role.JUDGE).scripts
     yield from (script.path for script in judging)
-    # A judge may read a shared folder's data, and run none of its scripts.
-    for name in {n for script in judging for n in re.findall(r"/(_[\w.-]+)", script.text)}:
-        yield from filter(os.path.exists, [cell.folder / ".." / name])
+    text = "\n".join(script.text for script in judging)
+    text += "\n".join(decode(read_or_empty(each.resolve(), 1 << 20)) for each in programs)
+    shared = {cell.folder / ".." / name for name in re.findall(r"\b_[\w-]+", text)}
+    data = {cell.folder / path for path in re.findall(r"(?:\.\./)+[\w./-]+", text)}
+    yield from sorted([*filter(os.path.exists, shared), *filter(os.path.isfile, data)])
 
 
 class _Copier:

@@ -2,7 +2,7 @@ import subprocess
 from pathlib import Path
 
 from runner.harness.scripted_transcript import traced_steps
-from runner.rehearsal.trace import trace_file, traced
+from runner.rehearsal.player import trace_file, traced
 
 SCRIPT = """
 set -u

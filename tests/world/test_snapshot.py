@@ -66,3 +66,34 @@ def test_a_cell_that_is_linked_into_a_corpus_runs_with_its_own_neighbours(lab):
     (other := lab.base / "autre corpus/cells").mkdir(parents=True)
     (other / "c").symlink_to(lab.root / "cells/c")
     assert lab.eval("c", cwd=other.parent)["verdict"] == "PASS"
+
+
+@pytest.mark.parametrize("without", WITHOUT)
+def test_a_judge_can_search_the_corpus_and_finds_its_work_tree_clean(lab, without):
+    script = "find ../../golden -name want.txt | grep . && git diff --quiet HEAD"
+    lab.cell(
+        "c",
+        f'eval {{ run "s" {{ command "true"; }}; max-timeout "60s"\n'
+        f'judges {{ judge "j" {{ exec "{script}"; }}; }}; }}',
+    )
+    lab.write("golden/want.txt", "wanted")
+    lab.commit()
+    assert lab.eval("c", env={"CELLRUN_WITHOUT": without})["verdict"] == "PASS"
+
+
+@pytest.mark.parametrize("without", WITHOUT)
+def test_what_a_judges_program_names_outside_its_cell_is_in_the_snapshot(lab, without):
+    judge = """
+    from pathlib import Path
+    assert (Path(__file__).absolute().parents[2] / "_shared" / "data").read_text() == "first"
+    assert Path("../../golden/want.txt").read_text() == "first"
+    """
+    kdl = KDL.partition("judges {")[0] + 'judges { judge "j" { exec "python judges/j.py"; }; }; }'
+    lab.cell("c", kdl % (lab.base / "go"), {"judges/j.py": judge})
+    files = [lab.write(path, "first") for path in ("cells/_shared/data", "golden/want.txt")]
+    run = lab.start("eval", "c", "--json", env={"CELLRUN_WITHOUT": without})
+    wait_for(lambda: lab.events("started"), "the start")
+    for file in files:
+        file.write_text("second")
+    (lab.base / "go").touch()
+    assert finish(run).json["verdict"] == "PASS"

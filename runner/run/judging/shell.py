@@ -27,12 +27,13 @@ class JudgeShell:
     _step_exits: Mapping[str, int]
 
     def command(self, script: str, owner: Owner, home: Path) -> Command:
-        """With bubblewrap, a judge sees the snapshot at the corpus's own paths."""
+        """A judge works at the corpus's own paths, unless only the snapshot is still right."""
         plan, catalog = self._plan, self._environment.catalog
         overlays = plan.snapshot.overlays() if plan.isolation is Isolation.BUBBLEWRAP else None
-        if overlays is None:
+        folder = plan.snapshot.origin(plan.cell.folder)
+        if overlays is None and not plan.snapshot.is_current():
             plan.snapshot.link_the_rest()
-        folder = plan.cell.folder if overlays is None else plan.snapshot.origin(plan.cell.folder)
+            folder = plan.cell.folder
         given = {
             "ST_ROOT": catalog,
             "SPEC_DIR": folder,
