@@ -125,3 +125,13 @@ def dying_at_sync(number):
         "sync, calls = os.fsync, itertools.count(1)\n"
         f"os.fsync = lambda fd: os.kill(os.getpid(), 9) if next(calls) == {number} else sync(fd)"
     )
+
+
+def dying_at_a_workers_sync(number):
+    """The same, at the nth fsync of a worker. A worker dies with its scheduler."""
+    return with_workers(
+        "import itertools, os, signal\n"
+        "night, sync, calls = os.getppid(), os.fsync, itertools.count(1)\n"
+        "die = lambda: (os.kill(night, 9), signal.pause())\n"
+        f"os.fsync = lambda fd: die() if next(calls) == {number} else sync(fd)"
+    )

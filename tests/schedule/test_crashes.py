@@ -15,6 +15,7 @@ from tests.schedule.nights import (
     ONE_SHOT,
     PRICE,
     assert_recorded_once,
+    dying_at_a_workers_sync,
     dying_at_sync,
     night,
     provide_claude,
@@ -73,11 +74,11 @@ def test_a_night_killed_at_random_moments_ends_with_one_row_and_receipt_for_each
     wait_for(lambda: not lab.processes(), "the killed runs' processes to go")
 
 
-def die_and_resume(lab, number):
+def die_and_resume(lab, number, dying=dying_at_sync):
     """Returns false if the night has fewer durable writes than that."""
     for leftover in (".eval-runs", "evidence"):
         shutil.rmtree(lab.root / leftover, ignore_errors=True)
-    died = lab.run([*dying_at_sync(number), "overnight", "--run", "--all"])
+    died = lab.run([*dying(number), "overnight", "--run", "--all"])
     resumed = night(lab, "--all", "--json")
     assert resumed.code == 0, resumed.err
     receipts = assert_recorded_once(lab.root / ".eval-runs", lab.root / "evidence")
@@ -97,8 +98,12 @@ def test_a_live_result_is_neither_lost_nor_repeated_if_the_night_dies_while_reco
 def test_a_live_night_may_die_at_each_of_its_durable_writes(lab):
     solo(lab, "a")
     lab.commit()
-    survived = next(number for number in itertools.count(1) if not die_and_resume(lab, number))
-    assert survived > 10
+    deaths = [
+        next(number for number in itertools.count() if not die_and_resume(lab, number + 1, dying))
+        for dying in (dying_at_sync, dying_at_a_workers_sync)
+    ]
+    assert all(deaths)
+    assert sum(deaths) >= 10
 
 
 def test_what_a_killed_run_spent_counts_against_the_budget(lab):
@@ -134,7 +139,8 @@ def test_a_paid_eval_that_dies_before_its_evidence_is_recorded_by_the_next(lab):
     solo(lab, "a", step=ONE_SHOT)
     provide_claude(lab)
     lab.commit()
-    assert lab.run([*dying_at_sync(3), "eval", "a"]).code == -signal.SIGKILL
+    # The journal and the receipt take two each.
+    assert lab.run([*dying_at_sync(5), "eval", "a"]).code == -signal.SIGKILL
     assert not (lab.root / "evidence/run-history.tsv").exists()
 
     assert lab.cellrun("eval", "a").code == 0
