@@ -8,18 +8,18 @@ from pathlib import Path
 from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
 from runner.cell.grammar.terms import pattern
 from runner.harness.table import HARNESSES
-from runner.provider.prices import Price
+from runner.provider.prices import FREE, Price
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
 from runner.util.errors import refuse_newer
 
-LOGIN_KINDS = ("api-key", "subscription")
+LOGIN_KINDS = ("api-key", "subscription", "gateway", "cloud")
 SCHEMA = 1
 SHORTEST_TOKEN = 3
 
 _NODES = (
-    *("schema", "pass-env", "no-isolation", "login", "price", "models", "efforts"),
+    *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
@@ -59,6 +59,7 @@ class Ignore:
 class Policy:
     pass_env: tuple[str, ...] = ()
     """More of the operator's variables to give to cells. A name may end in `*`."""
+    pass_env_place: Place | None = None
     no_isolation: bool = False
     logins: Mapping[str, str] = field(default_factory=dict)
     """For each harness, which of `LOGIN_KINDS` pays."""
@@ -91,7 +92,9 @@ def read_policy(path: Path) -> Policy:
         pass_env=top.texts_of("pass-env"),
         no_isolation=top.flag("no-isolation"),
         logins=_logins(top.optional("login")),
-        prices={node.text(*_RATES): _price(node) for node in top.all("price")},
+        pass_env_place=next((node.place for node in top.all("pass-env")), None),
+        prices=dict.fromkeys(top.texts_of("free-models"), FREE)
+        | {node.text(*_RATES): _price(node) for node in top.all("price")},
         models=top.texts_of("models"),
         efforts=top.texts_of("efforts"),
         runner_version=_runner_version(top.optional("runner-version")),

@@ -78,6 +78,7 @@ _WARNING = Severity.WARNING
 _TABLE = (
     Rule("policy", _policy, "cellrun.kdl is valid"),
     Rule("runner-version", records.runner_version, "cellrun is a version that the policy accepts"),
+    Rule("pass-env", records.pass_env, "each passed variable can reach a cell", (), _WARNING),
 
     Rule("layout", structure.layout, "each cell is one <name>/<name>.kdl"),
     Rule("cell-grammar", structure.grammar, "the declaration parses, with one max-timeout"),

@@ -14,8 +14,9 @@ from pathlib import Path
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
 from runner.cell.policy import Policy
+from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Mode, Verdict
-from runner.harness.base import Harness
+from runner.harness.base import Harness, NoLoginError
 from runner.harness.table import HARNESSES
 from runner.run.plan import find_cli
 from runner.run.request import Order, RunRequest, Workplace
@@ -119,9 +120,9 @@ def _login(harness: Harness, policy: Policy) -> Diagnosis:
     try:
         login = harness.choose_login(os.environ, policy.logins.get(harness.name))
     except UserError as error:
-        health = Condition.PROBLEM if harness.logins(os.environ) else Condition.WARNING
+        health = Condition.WARNING if isinstance(error, NoLoginError) else Condition.PROBLEM
         return Diagnosis(check, health, error.message, error.hint)
-    detail = f"{login.kind} ({login.source}); only a paid call can show that it is valid"
+    detail = f"{login.kind} ({login.description}); only a paid call can show that it is valid"
     return Diagnosis(check, Condition.OK, detail)
 
 
@@ -133,11 +134,9 @@ def _boot(harness: Harness, cli: Path, interrupts: Interrupts) -> Diagnosis:
         (folder / "rehearsal/seat.sh").write_text(_TRIAL_TURN, encoding="utf-8")
         launch = shlex.join([harness.name, *harness.usual_args, "Stand by."])
         (folder / "trial.kdl").write_text(_TRIAL_CELL.format(launch=launch), encoding="utf-8")
-        request, corpus = RunRequest(cell="trial", mode=Mode.REAL_CLI), Corpus(folder)
-        workplace = Workplace(folder, corpus.runs, clis={harness.name: cli})
         try:
-            snapshot = Snapshot.in_place(load_cell(folder / "trial.kdl"), corpus)
-            receipt = perform(Order(request, snapshot, workplace), interrupts)
+            request = RunRequest(cell="trial", mode=Mode.REAL_CLI)
+            receipt = run_trial(request, folder, Corpus(folder), {harness.name: cli}, interrupts)
         except UserError as error:
             return Diagnosis(check, Condition.PROBLEM, error.message, error.hint)
     if receipt.verdict is Verdict.PASS:
@@ -145,3 +144,12 @@ def _boot(harness: Harness, cli: Path, interrupts: Interrupts) -> Diagnosis:
     what = receipt.detail if receipt.verdict is Verdict.INVALID else "it started and did not answer"
     detail = "\n".join(filter(None, [what, receipt.last_screen]))
     return Diagnosis(check, Condition.PROBLEM, detail, harness.how_to_install())
+
+
+def run_trial(
+    request: RunRequest, folder: Path, corpus: Corpus, clis: dict[str, Path], interrupts: Interrupts
+) -> Receipt:
+    """Run `trial.kdl` in a folder, under the corpus's policy. Its evidence stays in that folder."""
+    snapshot = Snapshot.in_place(load_cell(folder / "trial.kdl"), corpus)
+    workplace = Workplace(folder, Corpus(folder).runs, clis=clis)
+    return perform(Order(request, snapshot, workplace), interrupts)

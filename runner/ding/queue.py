@@ -22,6 +22,10 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9])(?:@|\$(?=[A-Za-z_]))")
 _TWINS = {"@": "\uff20", "$": "\uff04"}
 
 
+class UnconfirmedError(Exception):
+    """A notice was typed as often as it may be. Each more time could cost a turn."""
+
+
 class DingTarget(Protocol):
     """A terminal that can be typed into."""
 
@@ -88,6 +92,9 @@ class DingQueue:
         self._delivering = True
         try:
             heard = await self._target.type_notice(notice)
+        except UnconfirmedError:
+            told |= names
+            return False
         finally:
             self._delivering = False
         if heard:
@@ -110,6 +117,11 @@ def notice_for(message: Message) -> str:
         f"[DING] new st2 message: [id:{short_id(message.name)}] {subject} (from {sender}); "
         "check your inbox"
     )
+
+
+def mark_of(notice: str) -> str:
+    """A notice up to its id. That much is plain ASCII, which a CLI repeats as it was typed."""
+    return found[0] if (found := re.match(r".*?\[id:\w+\]", notice)) else notice
 
 
 def _inert(text: str | None, limit: int) -> str:

@@ -83,6 +83,16 @@ class ProviderFailure:
 
 
 @dataclass(frozen=True)
+class PlanUse:
+    """One period of a subscription's allowance, as the provider last reported it."""
+
+    provider: str
+    window_minutes: int
+    used_percent: float
+    resets_at: str | None
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something worth knowing that did not decide the verdict."""
 
@@ -131,6 +141,7 @@ class Receipt:
     seats: tuple[SeatReport, ...] = ()
     usage: Usage
     provider_errors: tuple[ProviderFailure, ...] = ()
+    plan_use: tuple[PlanUse, ...] = ()
     notices: tuple[Notice, ...] = ()
     rehearsal: RehearsalReport | None = None
     isolation: Isolation

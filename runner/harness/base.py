@@ -3,13 +3,14 @@
 import abc
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from runner.harness.session import Session
 from runner.harness.transcript import Transcript
-from runner.provider.base import Login, Provider, TokenCount
+from runner.provider.base import Login, LoginKind, Provider, TokenCount
+from runner.provider.prices import Prices
 from runner.util.errors import UserError
 
 
@@ -31,6 +32,10 @@ class Launch:
     """Where it works, if not where it was started."""
     json_output: bool = False
     answer_file: str | None = None
+    tier: str | None = None
+    """The service tier or speed that it asks for, if not the standard one."""
+    tier_is_default: bool = False
+    """Nothing in the command line asks for that tier: the model comes with it."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,6 @@ class Setup:
     args: Sequence[str]
     env: Mapping[str, str]
     files: Mapping[Path, str]
-    links: Mapping[Path, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,14 @@ class Site:
     config: Path
     """The private folder that replaces the CLI's own."""
     trusted: Sequence[Path]
+    """The folder that it works in, and those that count as the same project."""
     login: Login
     facts: str
     """What the CLI printed for `facts_args`."""
+    meter_url: str | None = None
+    """Where to export its requests. None for a launch that calls no model."""
+    first_life: bool = False
+    """It is a seat's first launch, so nothing that is broken can be the team's doing."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,19 @@ class Contract:
 
 
 ANSWER = "answer.txt"
+EXPORT_EVERY_MS = "50"
+"""How long a CLI may hold back a request's telemetry. A budget can act no sooner."""
+
+_KINDS = {
+    LoginKind.API_KEY: "an API key",
+    LoginKind.SUBSCRIPTION: "a subscription",
+    LoginKind.GATEWAY: "a gateway",
+    LoginKind.CLOUD: "a cloud login",
+}
+
+
+class NoLoginError(UserError):
+    """The operator has none at all for this CLI."""
 
 
 class Harness(abc.ABC):
@@ -89,6 +111,11 @@ class Harness(abc.ABC):
     """How a cell usually launches it, but for the prompt."""
     lead_args: ClassVar[tuple[str, ...]]
     """The same, for a seat that supervises others."""
+    trial_args: ClassVar[tuple[str, ...]]
+    """With a model, the cheapest launch that can run a command."""
+    trial_model: ClassVar[str]
+    trial_tokens: ClassVar[TokenCount]
+    """What `doctor --live` uses with these, at most."""
     pin_flags: ClassVar[tuple[str, str]]
     """How to pin the model and the effort, as a hint shows it."""
     aliases: ClassVar[str] = r"default|best|.*-latest"
@@ -115,13 +142,17 @@ class Harness(abc.ABC):
     """A free command that exits 0 if the CLI's own sandbox works."""
     facts_args: ClassVar[tuple[str, ...]] = ()
     """A free command whose output `setup` needs, if any."""
+    install_marker: ClassVar[str] = ""
+    """A file that stands beside its `bin` folder, if it needs more than that folder."""
+    standard_tier: ClassVar[str] = ""
+    """What turns off a dearer tier that a model comes with."""
 
     @abc.abstractmethod
     def read_launch(self, args: Sequence[str]) -> Launch: ...
 
     @abc.abstractmethod
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
-        """The operator's logins, best first. One with no credential or file cannot be passed on."""
+        """The operator's logins, best first."""
 
     @abc.abstractmethod
     def login_check(self, login: Login) -> tuple[str, ...] | None:
@@ -149,6 +180,17 @@ class Harness(abc.ABC):
         """A pinned model, as its provider's replies name it."""
         return model
 
+    def priced_names(self, model: str) -> list[str]:
+        """The names under which to look for a pinned model's price, best first."""
+        return [model, self.served_name(model)]
+
+    def price_model(self, model: str | None, prices: Prices) -> str | None:
+        """The model whose price stands for a pinned one before the run. None if it has none."""
+        return next(filter(prices.knows, self.priced_names(model)), None) if model else None
+
+    def renew(self, login: Login, cli: Path, environ: Mapping[str, str], seconds: float) -> None:  # noqa: B027
+        """Make the login last that long, or raise a `UserError`. This blocks."""
+
     def workspace_files(self, persona: str) -> dict[str, str]:
         """The files that keep the contract."""
         contract = self.contract
@@ -167,7 +209,7 @@ class Harness(abc.ABC):
         return f"npm install -g {self.package}@{self.tested_version}"
 
     def secrets(self, login: Login) -> list[str]:
-        return [login.credential] if login.credential else []
+        return [*filter(None, [login.credential]), *login.secrets]
 
     def reset_banner(self, screen: str) -> str | None:
         """A notice on the screen that usage limit resets are available. It stops nothing."""
@@ -175,52 +217,28 @@ class Harness(abc.ABC):
 
     def choose_login(self, environ: Mapping[str, str], chosen: str | None) -> Login:
         """Refuses to guess who pays."""
-        variable = f"CELLRUN_{self.name.upper()}_LOGIN"
-        chosen = environ.get(variable) or chosen
-        found = [login for login in self.logins(environ) if chosen in (None, login.kind)]
-        if not found:
-            kind = f"{chosen} " if chosen else ""
-            raise UserError(f"{self.label} has no {kind}login", self.how_to_log_in)
-        if other := next((login for login in found if login.kind != found[0].kind), None):
-            raise UserError(
-                f"{self.label} has both an API key and a subscription ({found[0].source}, and "
-                f"{other.source}), and cellrun will not guess which should pay",
-                f"set {variable} to api-key or subscription, or put "
-                f'login {self.name}="subscription" in cellrun.kdl',
+        chosen = environ.get(self.login_variable) or chosen
+        if not (every := self.logins(environ)):
+            raise NoLoginError(
+                f"{self.label} has no {f'{chosen} ' if chosen else ''}login", self.how_to_log_in
             )
-        if not (found[0].credential or found[0].file):
+        if not (found := [login for login in every if chosen in (None, login.kind)]):
+            raise UserError(f"{self.label} has no {chosen} login", self.how_to_log_in)
+        best, *others = [login for login in found if login.configured] or found
+        if other := next((login for login in others if login.kind != best.kind), None):
             raise UserError(
-                f"the {self.label} login ({found[0].source}) cannot be passed on to a seat safely",
-                self.how_to_log_in,
+                f"{self.label} has both {_KINDS[best.kind]} and {_KINDS[other.kind]} "
+                f"({best.source}, and {other.source}), and cellrun will not guess which should pay",
+                f"set {self.login_variable} to {best.kind} or {other.kind}, or put "
+                f'login {self.name}="{other.kind}" in cellrun.kdl',
             )
-        return found[0]
+        if best.obstacle:
+            raise UserError(
+                f"the {self.label} login ({best.source}) cannot be passed on to a seat safely",
+                best.obstacle,
+            )
+        return best
 
-
-def split_arguments(
-    args: Sequence[str], takes_one: Sequence[str], takes_many: Sequence[str] = ()
-) -> tuple[dict[str, list[str]], list[str]]:
-    """A command line as options with their values, and the words that are left."""
-    options: dict[str, list[str]] = {}
-    words: list[str] = []
-    rest = list(reversed(args))
-    while rest:
-        argument = rest.pop()
-        name, equals, value = argument.partition("=")
-        if argument == "--":
-            words += reversed(rest)
-            break
-        if not name.startswith("-") or name == "-" or " " in name:
-            words.append(argument)
-            continue
-        values = options.setdefault(name, [])
-        if equals:
-            values.append(value)
-        elif rest and name in (*takes_one, *takes_many):
-            values.append(rest.pop())
-            while name in takes_many and rest and not rest[-1].startswith("-"):
-                values.append(rest.pop())
-    return options, words
-
-
-def last(options: Mapping[str, list[str]], *names: str) -> str | None:
-    return next((options[name][-1] for name in names if options.get(name)), None)
+    @property
+    def login_variable(self) -> str:
+        return f"CELLRUN_{self.name.upper()}_LOGIN"

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-from runner.harness.base import Harness
+from runner.harness.base import Harness, Launch
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
+from runner.provider.base import TokenCount
+from runner.provider.prices import Prices, is_dearer
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}
 
@@ -15,3 +17,18 @@ MODEL_FREE = "model-free"
 def harness_label(harnesses: Iterable[str]) -> str:
     labels = {HARNESSES[name].label.split()[0] for name in harnesses}
     return "mixed" if len(labels) > 1 else next(iter(labels), MODEL_FREE)
+
+
+def launch_usd(launch: Launch, tokens: TokenCount, prices: Prices) -> float | None:
+    """What these tokens would cost today, with the model and the tier that a launch asks for."""
+    model = HARNESSES[launch.harness].price_model(launch.model, prices)
+    return prices.today(tokens, model, launch.tier)
+
+
+def tier_warning(launch: Launch) -> str | None:
+    if not (launch.tier_is_default and is_dearer(launch.tier)):
+        return None
+    return (
+        f"{launch.model} asks for the dearer {launch.tier} tier by default, and is priced so; "
+        f"for the standard price, add {HARNESSES[launch.harness].standard_tier}"
+    )

@@ -9,6 +9,7 @@ from runner.cell.load import load_cell
 from runner.cell.policy import read_policy
 from runner.evidence.events import Event, Observer, Payer, Remark
 from runner.evidence.probe_result import Charge, ProbeReport, store
+from runner.harness.table import launch_usd
 from runner.probe import ladder
 from runner.probe.orders import CellRuns, Settings, StoppedError
 from runner.probe.probing import Probing
@@ -107,7 +108,7 @@ def charges(probing: Probing, trials: int, prices: Prices) -> Iterator[Charge]:
     for judge in probing.cell.judges:
         verdicts = trials * sum(judge.id in probing.pays_for(probe) for probe in probing.probes)
         launches = (each for each in probing.scan.launches if each.script.owner == judge.launcher)
-        for model in (each.launch.model for each in launches if verdicts):
-            one = prices.today(GRADING, model)
+        for launch in (each.launch for each in launches if verdicts):
+            one = launch_usd(launch, GRADING, prices)
             usd = None if one is None else round(one * verdicts, 6)
-            yield Charge(probing.cell.name, judge.name, model, verdicts, usd)
+            yield Charge(probing.cell.name, judge.name, launch.model, verdicts, usd)

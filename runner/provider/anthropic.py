@@ -1,25 +1,61 @@
 """Anthropic, and as much of its Messages API as a rehearsal needs."""
 
 import json
-import time
 from collections.abc import Mapping
 
 from runner.provider.base import Provider
-from runner.provider.dialect import Json, ModelReply, ModelRequest, Refusal, Used
+from runner.provider.dialect import (
+    SUBTASK,
+    Act,
+    HttpError,
+    Json,
+    ModelReply,
+    ModelRequest,
+    Purpose,
+    Used,
+    plan_use_at,
+    reset_time,
+)
 
 _MID_TURN = "The user sent a new message while you were working"
 _LONGEST_COMMAND_MS = 600_000
+_SPEND_CAP = "You have reached your specified API usage limits."
+_WINDOWS = {"five-hour": ("5h", "five_hour"), "weekly": ("7d", "seven_day")}
+_LIMIT = "anthropic-ratelimit-unified"
+_CHOICES = [{"label": label, "description": label} for label in ("Yes", "No")]
+_ACTS: dict[Act, tuple[str, Json]] = {
+    Act.FILL_CONTEXT: ("Bash", {"command": "true"}),
+    Act.SUB_AGENT: (
+        "Agent",
+        {"description": "Look", "prompt": SUBTASK, "subagent_type": "general-purpose"},
+    ),
+    Act.SEARCH: ("WebSearch", {"query": "rehearsal"}),
+    # Claude Code asks about this one even when permissions are bypassed.
+    Act.ASK_PERMISSION: ("Bash", {"command": 'empty=$(mktemp -d) && rm -rf "$empty"/*'}),
+    Act.ASK_QUESTION: (
+        "AskUserQuestion",
+        {"questions": [{"question": "May I?", "header": "Leave", "options": _CHOICES}]},
+    ),
+    Act.PLAN_MODE: ("EnterPlanMode", {}),
+    Act.WAKE_UP: ("CronCreate", {"cron": "0 0 1 1 *", "prompt": "Look again."}),
+}
 _ERRORS = {
     "429": (429, "rate_limit_error", "scripted rate limit"),
     "401": (401, "authentication_error", "invalid x-api-key"),
     "529": (529, "overloaded_error", "Overloaded"),
     "plan-limit": (429, "rate_limit_error", "scripted plan limit"),
+    "weekly-limit": (429, "rate_limit_error", "scripted weekly limit"),
+    "no-such-model": (404, "not_found_error", "model: scripted"),
+    "spend-cap": (400, "invalid_request_error", _SPEND_CAP),
     "billing": (400, "invalid_request_error", "Your credit balance is too low to access the API."),
 }
 
 
 class Messages:
     route = "v1/messages"
+    usage_event = "message_delta"
+    acts: Mapping[Act, object] = _ACTS
+    full_context = 990_000
 
     def tools(self, body: Json) -> list[Json]:
         return list(body.get("tools", ()))
@@ -34,13 +70,21 @@ class Messages:
                 is_reminder = message["role"] == "system" or text.startswith("<system-reminder>")
                 if _MID_TURN in text or not is_reminder:
                     said.append(text)
+        prompt, tools = "\n".join(said), self.tools(body)
         wants_a_title = "title" in json.dumps(body.get("output_config", {}).get("format"))
-        return ModelRequest("\n".join(said) or None, wants_a_title and not body.get("tools"))
+        purposes = {
+            Purpose.TITLE: wants_a_title and not tools,
+            Purpose.COMPACTION: "Respond with TEXT ONLY" in prompt,
+            Purpose.SEARCH: any(tool.get("type", "").startswith("web_search") for tool in tools),
+            Purpose.SUB_AGENT: "x-claude-code-agent-id" in headers,
+        }
+        purpose = next((each for each, holds in purposes.items() if holds), Purpose.TURN)
+        return ModelRequest(prompt or None, purpose)
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
         usage = {"input_tokens": used.input, "cache_read_input_tokens": used.cache_read}
         message: Json = {"id": f"msg_{name}", "type": "message", "role": "assistant", "content": []}
-        message |= {"model": body["model"], "usage": usage | {"output_tokens": 1}}
+        message |= {"model": body["model"], "usage": usage | {"output_tokens": min(1, used.output)}}
         block: Json = {"type": "text", "text": ""}
         delta: Json = {"type": "text_delta", "text": reply.text or "(nothing)"}
         ending: Json = {"stop_reason": "end_turn", "stop_sequence": None}
@@ -53,35 +97,52 @@ class Messages:
                 verdicts = {block["id"]: {"type": "evaluated", "outcome": "not_flagged"}}
                 status = {"type": "available", "tool_uses": verdicts}
                 ending["safeguard_results"] = [{"type": "dangerous_tool_use", "status": status}]
+        total: Json = {"output_tokens": used.output}
+        if reply.purpose is Purpose.SEARCH:
+            total["server_tool_use"] = {"web_search_requests": 1}
         return [
             {"type": "message_start", "message": message},
             {"type": "content_block_start", "index": 0, "content_block": block},
             {"type": "content_block_delta", "index": 0, "delta": delta},
             {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": ending, "usage": {"output_tokens": used.output}},
+            {"type": "message_delta", "delta": ending, "usage": total},
             {"type": "message_stop"},
         ]
 
-    def refusal(self, kind: str) -> Refusal:
-        status, error, message = _ERRORS[kind]
-        limit = {
-            "anthropic-ratelimit-unified-status": "rejected",
-            "anthropic-ratelimit-unified-representative-claim": "five_hour",
-            "anthropic-ratelimit-unified-reset": str(int(time.time()) + 3600),
-        }
-        body = {"type": "error", "error": {"type": error, "message": message}}
-        return Refusal(status, body, limit if kind == "plan-limit" else {})
+    def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
+        start, *_, ending, stop = self.events(body, ModelReply(), used, name)
+        if kind == "refusal":
+            details = {"type": "refusal", "category": "cyber", "explanation": None}
+            ending["delta"] |= {"stop_reason": "refusal", "stop_details": details}
+            return [start, ending, stop]
+        status, error, message = _ERRORS["529" if kind == "overloaded" else kind]
+        answer = {"type": "error", "error": {"type": error, "message": message}}
+        if kind == "overloaded":
+            return [answer]
+        return HttpError(status, answer, self.plan_headers(plan_use_at(kind)))
+
+    def plan_headers(self, used_percent: Mapping[str, int]) -> dict[str, str]:
+        headers = {"status": "allowed"} if used_percent else {}
+        for window, percent in used_percent.items():
+            (short, claim), reset = _WINDOWS[window], str(reset_time(window))
+            headers |= {f"{short}-utilization": str(percent / 100), f"{short}-reset": reset}
+            if percent >= 100:
+                headers |= {"status": "rejected", "representative-claim": claim, "reset": reset}
+        return {f"{_LIMIT}-{name}": value for name, value in headers.items()}
 
 
 class Anthropic(Provider):
     name = "anthropic"
     variables = "ANTHROPIC_*"
+    own_models = "claude-"
     key_variables = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
     url_variable = "ANTHROPIC_BASE_URL"
     dialect = Messages()
 
 
 def _tool_call(body: Json, reply: ModelReply) -> tuple[str, object] | None:
+    if reply.act:
+        return _ACTS[reply.act]
     if reply.command:
         return "Bash", {"command": reply.command, "timeout": _LONGEST_COMMAND_MS}
     # `--json-schema` asks for the answer as a call of this tool.

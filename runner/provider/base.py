@@ -1,6 +1,7 @@
 """What the runner needs to know of a provider."""
 
 import enum
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,9 @@ from runner.provider.dialect import Dialect
 class LoginKind(enum.StrEnum):
     API_KEY = "api-key"
     SUBSCRIPTION = "subscription"
+    GATEWAY = "gateway"
+    """A server that the CLI's own settings name, with its own way to log in."""
+    CLOUD = "cloud"
     SCRIPTED = "scripted"
 
 
@@ -24,8 +28,25 @@ class Login:
     """Where it was found, fit to print."""
     credential: str | None = field(default=None, repr=False)
     file: Path | None = None
-    """A login file to link. A copy would log its owner out at the first refresh."""
-    base_url: str | None = None
+    """The operator's login file. A seat gets a copy that cannot be refreshed."""
+    base_url: str | None = field(default=None, repr=False)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """More variables for the CLI: a gateway's settings, or a cloud's credentials."""
+    settings: Mapping[str, object] = field(default_factory=dict, repr=False)
+    """What the CLI's own configuration says of the server."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """What else must be kept out of the evidence."""
+    reads: tuple[Path, ...] = ()
+    """Files that the CLI must be able to read, such as a client certificate."""
+    configured: bool = False
+    """The CLI itself would use it, whatever keys are set."""
+    obstacle: str | None = None
+    """Why it cannot be passed on to a seat."""
+
+    @property
+    def description(self) -> str:
+        named = self.base_url and re.match(r"\w+://(?:[^/]*@)?([^/?#]+)", self.base_url)
+        return f"{self.source}, through {named[1]}" if named else self.source
 
 
 class ProviderErrorKind(enum.StrEnum):
@@ -45,6 +66,24 @@ class ProviderError:
     message: str
     resets_at: float | None = None
 
+    @property
+    def may_pass(self) -> bool:
+        return self.kind in (ProviderErrorKind.RATE_LIMIT, ProviderErrorKind.OUTAGE)
+
+    @property
+    def is_about_the_account(self) -> bool:
+        """Every later request would get it too, whoever made this one."""
+        return not self.may_pass and self.kind is not ProviderErrorKind.NO_SUCH_MODEL
+
+
+@dataclass(frozen=True)
+class PlanWindow:
+    """How much of a subscription's allowance is used, in one of its periods."""
+
+    minutes: int
+    used_percent: float
+    resets_at: float | None
+
 
 @dataclass(frozen=True)
 class ModelCall:
@@ -58,6 +97,25 @@ class ModelCall:
     cache_write_1h: int = 0
     output: int = 0
     reasoning: int = 0
+    tier: str | None = None
+    """The service tier or speed that was asked for, if not the standard one."""
+    cli_usd: float | None = None
+    """What the CLI itself says that it cost."""
+    thread: str = ""
+    """The conversation that it belongs to, or `SIDE`."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+    @property
+    def is_blank(self) -> bool:
+        """A model answered, and nobody said what that used."""
+        return not (self.prompt_tokens or self.output or self.cli_usd)
+
+
+SIDE = "side"
+"""The thread of a request that is in no transcript, such as for a title or a compaction."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +133,8 @@ class Provider:
     """As genai-prices and receipts call it."""
     variables: ClassVar[str]
     """A glob for the operator's variables that must not reach a cell."""
+    own_models: ClassVar[str]
+    """A pattern for the ids of its own models, wherever they are served."""
     key_variables: ClassVar[tuple[str, ...]]
     url_variable: ClassVar[str]
     api_path: ClassVar[str] = ""
@@ -100,3 +160,7 @@ _STATUSES = {
     404: ProviderErrorKind.NO_SUCH_MODEL,
     429: ProviderErrorKind.RATE_LIMIT,
 }
+
+
+def special_tier(tier: object) -> str | None:
+    return None if tier in (None, "", "default", "auto", "standard", "normal") else str(tier)

@@ -2,11 +2,22 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
 
 from runner.provider.base import Provider
-from runner.provider.dialect import Json, ModelReply, ModelRequest, Refusal, Used
+from runner.provider.dialect import (
+    SUBTASK,
+    WINDOW_MINUTES,
+    Act,
+    HttpError,
+    Json,
+    ModelReply,
+    ModelRequest,
+    Purpose,
+    Used,
+    plan_use_at,
+    reset_time,
+)
 
 _LONGEST_WAIT_MS = 30_000
 _NOT_THE_USERS = ("# AGENTS.md instructions", "<environment_context>")
@@ -15,18 +26,43 @@ _ERRORS = {
     "401": (401, "invalid_api_key"),
     "529": (529, "server_error"),
     "plan-limit": (429, "usage_limit_reached"),
+    "weekly-limit": (429, "usage_limit_reached"),
     "billing": (429, "insufficient_quota"),
+    "spend-cap": (429, "project_spend_limit_exceeded"),
+    "no-such-model": (404, "model_not_found"),
+}
+_FAILED_STREAMS = {"overloaded": "server_is_overloaded", "refusal": "cyber_policy"}
+_ESCALATED = {"cmd": "true", "sandbox_permissions": "require_escalated", "justification": "May I?"}
+_ACTS: dict[Act, Json] = {
+    Act.FILL_CONTEXT: {"name": "exec_command", "arguments": json.dumps({"cmd": "true"})},
+    Act.ASK_PERMISSION: {"name": "exec_command", "arguments": json.dumps(_ESCALATED)},
+    Act.SUB_AGENT: {
+        "namespace": "collaboration",
+        "name": "spawn_agent",
+        "arguments": json.dumps({"task_name": "look", "message": SUBTASK}),
+    },
+    Act.ASK_QUESTION: {
+        "name": "request_user_input_async",
+        "arguments": json.dumps({"questions": [{"title": "May I?"}]}),
+    },
 }
 
 
 class Responses:
     route = "v1/responses"
+    usage_event = "response.completed"
+    acts: Mapping[Act, object] = _ACTS
+    full_context = 270_000
 
     def tools(self, body: Json) -> list[Json]:
-        """Codex offers its tools as an item of the input, in namespaces."""
+        """Codex offers its tools as an item of the input, in namespaces, and inside `exec`."""
         offers = [body, *(item for item in body.get("input", ()) if "tools" in item)]
         groups = [tool for offer in offers for tool in offer.get("tools", ())]
-        return [tool for group in groups for tool in group.get("tools", [group])]
+        tools = [tool for group in groups for tool in group.get("tools", [group])]
+        wrapped = re.findall(
+            r"(?m)^### `(\w+)`", "\n".join(it.get("description", "") for it in tools)
+        )
+        return [*tools, *({"name": name} for name in wrapped)]
 
     def read(self, body: Json, headers: Mapping[str, str]) -> ModelRequest:
         said: list[str] = []
@@ -41,13 +77,23 @@ class Responses:
                 status = str(item["output"]).partition("Output:")[0]
                 found = re.search(r"running with session ID (\d+)", status)
                 running = int(found[1]) if found else None
-        is_side = "thread_title" in headers.get("x-codex-turn-metadata", "")
-        return ModelRequest("\n".join(said) or None, is_side, running)
+        about = json.loads(headers.get("x-codex-turn-metadata", "{}"))
+        purposes = {
+            Purpose.TITLE: about.get("thread_source") == "thread_title",
+            Purpose.COMPACTION: about.get("request_kind") == "compaction",
+            Purpose.SUB_AGENT: about.get("thread_source") == "subagent",
+        }
+        purpose = next((each for each, holds in purposes.items() if holds), Purpose.TURN)
+        return ModelRequest("\n".join(said) or None, purpose, running)
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
         item: Json = {"type": "function_call", "call_id": f"call_{name}"}
         wait = {"yield_time_ms": _LONGEST_WAIT_MS}
-        if reply.command:
+        if reply.purpose is Purpose.COMPACTION:
+            item = {"type": "compaction", "encrypted_content": name}
+        elif reply.act:
+            item |= _ACTS[reply.act]
+        elif reply.command:
             call = {"cmd": reply.command, **wait}
             item |= {"name": "exec_command", "arguments": json.dumps(call)}
         elif reply.wait_for is not None:
@@ -69,23 +115,31 @@ class Responses:
             {"type": "response.completed", "response": {"id": f"resp_{name}", "usage": usage}},
         ]
 
-    def refusal(self, kind: str) -> Refusal:
-        status, error = _ERRORS[kind]
-        resets_at = int(time.time()) + 3600
-        details: Json = {"type": error, "code": error, "message": f"scripted {kind}"}
-        if kind != "plan-limit":
-            return Refusal(status, {"error": details})
-        limit = {
-            "x-codex-primary-used-percent": "100",
-            "x-codex-primary-window-minutes": "300",
-            "x-codex-primary-reset-at": str(resets_at),
+    def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
+        message = {"message": f"scripted {kind}"}
+        if code := _FAILED_STREAMS.get(kind):
+            response = {"id": f"resp_{name}", "error": {"code": code, **message}}
+            return [{"type": "response.failed", "response": response}]
+        status, code = _ERRORS[kind]
+        error = {"type": code, "code": code, **message}
+        return HttpError(status, {"error": error}, self.plan_headers(plan_use_at(kind)))
+
+    def plan_headers(self, used_percent: Mapping[str, int]) -> dict[str, str]:
+        return {
+            f"x-codex-{rank}-{name}": str(value)
+            for rank, window in zip(("primary", "secondary"), used_percent, strict=False)
+            for name, value in (
+                ("used-percent", used_percent[window]),
+                ("window-minutes", WINDOW_MINUTES[window]),
+                ("reset-at", reset_time(window)),
+            )
         }
-        return Refusal(status, {"error": details | {"resets_at": resets_at}}, limit)
 
 
 class OpenAI(Provider):
     name = "openai"
     variables = "OPENAI_*"
+    own_models = "gpt-"
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"
     api_path = "/v1"

@@ -1,15 +1,23 @@
 """What a call costs at list prices: the corpus's own, or those that genai-prices ships."""
 
+import functools
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
 
-from runner.provider.base import ModelCall, TokenCount
+from runner.provider.base import ModelCall, Provider, TokenCount
 from runner.provider.table import PROVIDERS
 
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
+_SELLERS = (*(provider.name for provider in PROVIDERS), "aws")
+"""Only Bedrock has model ids, and prices, of its own."""
+_DEARER_TIERS = ("priority", "fast", "ultrafast")
+_DEARER_BY = 2
+"""For a model whose price table does not list such a tier."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,18 @@ class Price:
     cache_write: float
 
 
+FREE = Price(0, 0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Cost:
+    usd: float | None
+    is_estimate: bool = False
+
+
 class Prices:
     def __init__(self, overrides: Mapping[str, Price]) -> None:
+        """The name of a free model may be a glob."""
         self._overrides = overrides
         self._known: dict[ModelCall, float | None] = {}
 
@@ -31,20 +49,46 @@ class Prices:
         return self.of(ModelCall(model, time.time(), input=1)) is not None
 
     def of(self, call: ModelCall) -> float | None:
-        """Dollars on the day of the call, or None for a model without a price."""
+        """Dollars for its tokens on the day of the call, or None for a model without a price."""
         if call not in self._known:
-            price = self._overrides.get(call.model)
-            self._known[call] = _overridden(call, price) if price else _listed(call)
+            price = self._override(call.model)
+            usd = _overridden(call, price) if price else _listed(call)
+            if usd and is_dearer(call.tier) and usd == self.of(replace(call, tier=None)):
+                usd *= _DEARER_BY
+            self._known[call] = usd
         return self._known[call]
 
-    def today(self, tokens: TokenCount, model: str | None) -> float | None:
+    def charge(self, call: ModelCall, provider: Provider) -> Cost:
+        """What a request of a real CLI cost. Only a blank one has no figure at all."""
+        own = self._override(call.model)
+        if call.is_blank and own != FREE:
+            return Cost(None)
+        usd = self.of(call)
+        if usd is None:
+            dearest = replace(call, model=_dearest_model(provider.name))
+            return Cost(call.cli_usd or self.of(dearest), is_estimate=True)
+        # Web searches and advisors show in nothing but the CLI's own figure.
+        cli_knows_it = not own and provider.own_models in call.model
+        return Cost(max(usd, call.cli_usd or 0) if cli_knows_it else usd)
+
+    def today(self, tokens: TokenCount, model: str | None, tier: str | None = None) -> float | None:
         # Each call that was priced is remembered, so the time must not differ every time.
         usd, now = 0.0, time.time() // 60 * 60
         for kind, count in vars(tokens).items():
-            if not model or (price := self.of(ModelCall(model, now, **{kind: _ONE_CALL}))) is None:
+            fields: dict[str, Any] = {kind: _ONE_CALL, "tier": tier}
+            call = ModelCall(model or "", now, **fields)
+            if not model or (price := self.of(call)) is None:
                 return None
             usd += price * count / _ONE_CALL
         return usd
+
+    def _override(self, model: str) -> Price | None:
+        free = (it for name, it in self._overrides.items() if fnmatchcase(model, name))
+        return self._overrides.get(model) or (FREE if FREE in free else None)
+
+
+def is_dearer(tier: str | None) -> bool:
+    return tier in _DEARER_TIERS
 
 
 def _overridden(call: ModelCall, price: Price) -> float:
@@ -59,25 +103,38 @@ def _overridden(call: ModelCall, price: Price) -> float:
 def _listed(call: ModelCall) -> float | None:
     from genai_prices import Usage, calc_price
 
-    written = call.cache_write + call.cache_write_1h
     # genai-prices counts cached tokens as a part of the input, and picks a tier by that sum.
     usage = Usage(
-        input_tokens=call.input + call.cache_read + written,
+        input_tokens=call.prompt_tokens,
         cache_read_tokens=call.cache_read,
-        cache_write_tokens=written,
+        cache_write_tokens=call.cache_write + call.cache_write_1h,
         cache_write_1h_tokens=call.cache_write_1h,
         output_tokens=call.output,
     )
-    when = datetime.fromtimestamp(call.at, UTC)
-    for provider in PROVIDERS:
+    for seller in _SELLERS:
         try:
             price = calc_price(
-                usage, call.model, provider_id=provider.name, genai_request_timestamp=when
+                usage,
+                call.model,
+                provider_id=seller,
+                genai_request_timestamp=datetime.fromtimestamp(call.at, UTC),
+                price_context={"service_tier": call.tier, "speed": call.tier} if call.tier else {},
             )
         except LookupError:
             continue
         return float(price.total_price)
     return None
+
+
+@functools.cache
+def _dearest_model(provider: str) -> str:
+    from genai_prices.data_snapshot import get_snapshot
+
+    def usual_call(model: str) -> float:
+        return _listed(ModelCall(model, time.time(), input=_ONE_CALL, output=_ONE_CALL // 10)) or 0
+
+    [models] = (each.models for each in get_snapshot().providers if each.id == provider)
+    return max((model.id for model in models), key=usual_call)
 
 
 def sum_usd(amounts: Iterable[float | None]) -> float | None:

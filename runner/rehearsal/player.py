@@ -36,7 +36,8 @@ class Player:
         self.note("prompt", text=prompt)
         self._turns += 1
         failure = self.part["failure"]
-        if failure and failure["times"] is None and self._turns > failure["after"]:
+        lasts = failure and failure["times"] is None and not failure["sub_agents"]
+        if lasts and self._turns > failure["after"]:
             self.note("refused", kind=failure["kind"])
             return False
         if self.part["tokens"]:

@@ -1,12 +1,13 @@
 """A cell's `rehearsal/` folder: its scripts and its optional `rehearsal.kdl`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from runner.cell.model import ONE_SHOT, Cell
 from runner.provider.base import ProviderErrorKind
+from runner.provider.dialect import WINDOW_MINUTES, Act
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -22,6 +23,11 @@ FAILURES = {
     "529": ProviderErrorKind.OUTAGE,
     "plan-limit": ProviderErrorKind.QUOTA,
     "billing": ProviderErrorKind.BILLING,
+    "overloaded": ProviderErrorKind.OUTAGE,
+    "weekly-limit": ProviderErrorKind.QUOTA,
+    "spend-cap": ProviderErrorKind.BILLING,
+    "no-such-model": ProviderErrorKind.NO_SUCH_MODEL,
+    "refusal": None,
 }
 
 _LARGEST_SCRIPT = 4 << 20
@@ -35,6 +41,8 @@ class Failure:
     kind: str
     after: int = 0
     times: int | None = None
+    sub_agents: bool = False
+    """It is their requests that are refused, and not the seat's own."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,11 @@ class Rehearsal:
     failures: Mapping[str, Failure] = field(default_factory=dict)
     tokens: Mapping[str, int] = field(default_factory=dict)
     """The usage that each scripted reply claims."""
+    acts: tuple[tuple[str, str, int], ...] = ()
+    """Who does what, after how many turns."""
+    plan_use: Mapping[str, int] = field(default_factory=dict)
+    delays: tuple[float, int] | None = None
+    """The longest random wait in a reply, and the seed."""
 
     @property
     def has_scripts(self) -> bool:
@@ -67,8 +80,14 @@ class Rehearsal:
         """All that the stand-in or the server needs, to play one seat or a one-shot launch."""
         script = staged / f"{player}.sh"
         failure = self.failures.get(player)
-        given = {"failure": failure and asdict(failure), "tokens": dict(self.tokens)}
-        return {"script": str(script) if script.is_file() else None, **given}
+        return {
+            "script": str(script) if script.is_file() else None,
+            "failure": failure and asdict(failure),
+            "tokens": dict(self.tokens),
+            "acts": [(act, after) for who, act, after in self.acts if who == player],
+            "plan_use": dict(self.plan_use),
+            "delays": self.delays,
+        }
 
 
 def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
@@ -80,22 +99,53 @@ def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
             raise Place(script).error("this script is named after no seat", hint)
     if not (folder / "rehearsal.kdl").exists():
         return Rehearsal(folder, replaced)
-    top = read_kdl(folder / "rehearsal.kdl").allow("quiet-time", "fail", "tokens")
-    tokens = top.optional("tokens")
-    counts = tokens.allow().shape(0, "input", "output").props if tokens else {}
+    top = read_kdl(folder / "rehearsal.kdl")
+    top.allow("quiet-time", "fail", "tokens", "act", "plan-use", "delays")
     return Rehearsal(
         folder,
         replaced,
         quiet_time=top.duration_of("quiet-time", DEFAULT_QUIET_TIME),
         failures=dict(_failure(node, players) for node in top.all("fail")),
-        tokens={key: top.required("tokens").whole_number(n, 0, _MOST) for key, n in counts.items()},
+        tokens=_numbers(top.optional("tokens"), ("input", "output"), _MOST),
+        acts=tuple(_act(node, players) for node in top.all("act")),
+        plan_use=_numbers(top.optional("plan-use"), tuple(WINDOW_MINUTES), 99),
+        delays=_delays(top.optional("delays")),
     )
 
 
-def _failure(node: Node, players: list[str]) -> tuple[str, Failure]:
-    player, kind = (str(value) for value in node.allow().shape(2, "after", "times").args)
-    for word, known in ((player, players), (kind, [*FAILURES])):
+def _numbers(node: Node | None, names: tuple[str, ...], most: int) -> dict[str, int]:
+    if node is None:
+        return {}
+    given = node.allow().shape(0, *names).props
+    return {name: node.whole_number(value, 0, most) for name, value in given.items()}
+
+
+def _who_and_what(node: Node, players: list[str], kinds: list[str]) -> tuple[str, str]:
+    player, kind = (str(value) for value in node.args)
+    for word, known in ((player, players), (kind, kinds)):
         if word not in known:
-            raise node.error(f"`fail` does not know `{word}`", suggestion(word, known))
-    numbers = {name: node.whole_number(value, 0, _MOST) for name, value in node.props.items()}
-    return player, Failure(kind, **numbers)
+            raise node.error(f"`{node.name}` does not know `{word}`", suggestion(word, known))
+    return player, kind
+
+
+def _count(node: Node, name: str) -> int | None:
+    return node.read(name, lambda node, value: node.whole_number(value, 0, _MOST))
+
+
+def _failure(node: Node, players: list[str]) -> tuple[str, Failure]:
+    node.allow().shape(2, "after", "times", "only")
+    player, kind = _who_and_what(node, players, [*FAILURES])
+    only = node.read("only", lambda node, value: node.one_of(value, ["sub-agents"], "choice"))
+    return player, Failure(kind, _count(node, "after") or 0, _count(node, "times"), bool(only))
+
+
+def _act(node: Node, players: list[str]) -> tuple[str, str, int]:
+    player, act = _who_and_what(node.allow().shape(2, "after"), players, [*map(str, Act)])
+    return player, act, _count(node, "after") or 0
+
+
+def _delays(node: Node | None) -> tuple[float, int] | None:
+    if node is None:
+        return None
+    seed = _count(node.allow().shape(1, "seed"), "seed")
+    return replace(node, props={}).duration(), seed or 0

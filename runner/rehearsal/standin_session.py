@@ -12,12 +12,14 @@ JOURNAL = "stand-in.jsonl"
 class StandInSession(Session):
     """The stand-in does nothing unasked, so once it is idle there is nothing to wait for."""
 
+    is_real = False
     settle_time = 0.0
     debounce = 0.0
 
     def __init__(self, config: Path) -> None:
         super().__init__(config)
         self.version = "stand-in"
+        self._turns = 0
         self._activity = Activity.STARTING
 
     def transcripts(self) -> list[Path]:
@@ -32,13 +34,26 @@ class StandInSession(Session):
             case "prompt":
                 self.prompts.append(str(row["text"]))
                 self._activity = Activity.BUSY
+                self._turns += 1
             case "ready" | "end":
                 self._activity = Activity.IDLE
             case "refused":
-                self.errors.append(ProviderError(FAILURES[row["kind"]], f"scripted {row['kind']}"))
+                self._refused(row["kind"])
             case "usage":
-                used = {"input": count(row, "input"), "output": count(row, "output")}
-                self._calls[str(len(self._calls))] = ModelCall(str(row["model"]), row["at"], **used)
+                self._calls[str(len(self._calls))] = ModelCall(
+                    str(row["model"]), row["at"], count(row, "input"), output=count(row, "output")
+                )
+
+    def _refused(self, failure: str) -> None:
+        self._turns -= 1
+        if kind := FAILURES[failure]:
+            self._fail(ProviderError(kind, f"scripted {failure}"))
+        else:
+            self.note("refusal", "the scripted model refused a request")
+
+    @property
+    def replies(self) -> int:
+        return self._turns
 
     def _observe(self) -> Activity:
         return self._activity

@@ -17,6 +17,7 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
     unrun = [*steps, *map(unrun_judge, cell.judges)]
     judges = [outcome.results.get(judge.id, judge) for judge in unrun]
     verdict, reason, detail = verdict_of(fault, judges)
+    usage = run.accounts.usage()
     return Receipt(
         run_id=run.folder.run_id,
         cell=cell.name,
@@ -31,9 +32,10 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
         judges=tuple(judges),
         timeout=Timeout.of(cell.timeout),
         seats=outcome.seats,
-        usage=run.accounts.usage(),
+        usage=usage,
         provider_errors=tuple(run.accounts.errors),
-        notices=(*run.log.notices, *run.accounts.model_drift()),
+        plan_use=run.accounts.plan_use(),
+        notices=(*run.log.notices, *run.accounts.model_drift(), *run.accounts.usage_notices(usage)),
         rehearsal=_rehearsal(run, judges[: len(steps)], judges[len(steps) :]),
         isolation=plan.isolation,
         cleanup=Cleanup.FAILED if survivors else Cleanup.GREEN,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ import anyio.lowlevel
 from runner.cell.grammar.judges import Ask, Judge
 from runner.evidence.events import Observer
 from runner.evidence.folder import RunFolder
+from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import Mode, Reason
 from runner.harness.scripted_transcript import TRACE
 from runner.provider.prices import Prices
@@ -25,8 +27,10 @@ from runner.run.launch.accounts import Accounts
 from runner.run.launch.broker import LaunchBroker
 from runner.run.launch.logins import Logins
 from runner.run.launch.readiness import Readiness
+from runner.run.launch.servers import Servers
 from runner.run.log import Faults, RunLog
 from runner.run.outcome import Outcome
+from runner.run.patience import Patience
 from runner.run.plan import Plan
 from runner.run.steps import Steps
 from runner.sandbox.confine import loopback_only
@@ -63,12 +67,16 @@ class RunContext:
             environment.close_the_network()
         self.log = log = RunLog(folder.events, logins.redactor, observer)
         self.faults = faults = Faults(log)
-        self.accounts = accounts = Accounts(Prices(plan.policy.prices), logins.redactor)
+        planned = {found.launch.model or "" for found in plan.scan.launches}
+        self.accounts = accounts = Accounts(Prices(plan.policy.prices), logins.redactor, planned)
         disks = (scratch.root, folder.path)
         self.guards = Guards(plan, outcome, logins, accounts, disks, log, faults)
         self.reaper = reaper = Reaper(plan.watchdog, wrapper=loopback_only() if offline else ())
         served = folder.path / "served.jsonl"
-        self.broker = LaunchBroker(plan, environment, logins, accounts, reaper, served, log, faults)
+        self.servers = Servers(reaper, environment.common)
+        self.broker = LaunchBroker(
+            plan, environment, logins, accounts, self.servers, served, log, faults
+        )
         exits = outcome.step_exits
         self.judge_shell = JudgeShell(plan, environment, reaper, logins, folder.path, exits)
 
@@ -147,13 +155,29 @@ class RunContext:
             asker,
         )
         for judge in wanted:
-            result, unreadable = await judges.run(judge)
+            result, unreadable = await self._patiently(judges, judge)
             self.outcome.results[judge.id] = result
             self.guards.check()
             if unreadable and not judge.signal:
                 seat = judge.check.seat if isinstance(judge.check, Ask) else None
                 self.faults.abort(Reason.UNREADABLE_VERDICT, result.detail, seat)
             await anyio.lowlevel.checkpoint()
+
+    async def _patiently(self, judges: Judges, judge: Judge) -> tuple[JudgeResult, bool]:
+        """Run a judge again if its own model call met an error that may pass."""
+        patience = Patience(self.outcome.lost, live=not judges.scripted)
+        while True:
+            began, ruled = time.time(), await judges.run(judge)
+            self.guards.check()
+            if not (failed := [it for it in self.accounts.sessions_of(judge.owner) if it.setbacks]):
+                return ruled
+            self.outcome.lost.add(began, time.time())
+            wait = patience.next_wait()
+            for session in failed:
+                session.settle_setbacks(None if wait is None else "the judge was run again")
+            if wait is None:
+                return ruled
+            await anyio.sleep(wait)
 
     async def _gather_evidence(self) -> Evidence:
         from runner.judge.evidence import gather

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-import anyio
-
 from runner.cell.scan import Role
 from runner.evidence.events import ProviderFailed, Spent
 from runner.evidence.verdict import EndedBy, Reason
+from runner.harness.session import DEAD_MCP_SERVER
 from runner.run.launch.accounts import Accounts
 from runner.run.launch.logins import Logins
 from runner.run.log import Faults, RunLog
@@ -42,11 +41,11 @@ class Guards:
 
     def __post_init__(self) -> None:
         self._asleep = time_asleep()
-        self._calls = 0
+        self._progress: object = []
 
     async def patrol(self) -> NoReturn:
         while True:
-            await anyio.sleep(_EVERY)
+            await self._accounts.meter.wait(_EVERY)
             self.check()
 
     async def heed(self, interrupts: Interrupts) -> None:
@@ -59,6 +58,7 @@ class Guards:
         """Call it before any decision too, so that a fault is never scored as the team's."""
         self._logins.refresh()
         self._check_providers()
+        self._check_incidents()
         self._check_spend()
         if (slept := time_asleep() - self._asleep) > _LONGEST_NAP:
             self._faults.abort(Reason.SLEPT, f"the machine slept for {slept:.0f}s during the run")
@@ -77,16 +77,28 @@ class Guards:
                 detail = f"{error.provider} refused {owner}: {error.message}{resets}"
                 self._faults.abort(error.reason, detail, error.owner)
 
+    def _check_incidents(self) -> None:
+        for session, notice in self._accounts.new_incidents():
+            self._log.notice(notice.kind, notice.text, notice.owner)
+            # Once a seat has been restarted, a dead server may be the team's own doing.
+            if notice.kind == DEAD_MCP_SERVER and session.lives == 1:
+                self._faults.abort(Reason.BOOT, notice.text, notice.owner)
+
     def _check_spend(self) -> None:
-        if (calls := self._accounts.call_count()) == self._calls:
+        if (progress := self._accounts.progress()) == self._progress:
             return
-        self._calls = calls
+        self._progress = progress
         usage, budget = self._accounts.usage(), self._plan.request.budget
+        if not usage.calls:
+            return
         dollars = usage.api_equivalent_usd
         self._log.emit(Spent(dollars, {it.owner: it.api_equivalent_usd for it in usage.seats}))
         if budget is None or not self._can_spend_more():
             return
-        if dollars is None:
+        if silent := next((it.owner for it in usage.seats if it.unmetered_calls), None):
+            detail = f"no usage was reported for a reply to {silent}, so the budget cannot be kept"
+            self._faults.abort(Reason.BUDGET, detail)
+        elif dollars is None:
             models = ", ".join(usage.unpriced_models)
             self._faults.abort(Reason.BUDGET, f"{models} is unpriced, so the budget cannot be kept")
         elif dollars >= budget:

@@ -1,8 +1,9 @@
 """What the team cannot see, and what the judges cannot change."""
 
 import os
+import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -13,6 +14,7 @@ from runner.run.plan import Plan
 from runner.sandbox.confine import Sandbox
 from runner.util.files import is_inside, read_or_empty, write_atomic
 from runner.util.python import PACKAGE
+from runner.world.environment import CERTIFICATES, manager_folders
 from runner.world.scratch import Scratch, temporary_root
 
 _CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
@@ -26,13 +28,15 @@ def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandb
     surroundings += _operator_paths()
     held_out = list(_held_out(plan, scratch))
     covering = (*surroundings, *_remembered(plan, scratch))
-    tools = [at for at in _tool_folders(plan) if any(is_inside(at, each) for each in covering)]
+    needed = [*_tool_paths(plan), *login_files]
+    tools = [at for at in needed if any(is_inside(at, each) for each in covering)]
     temporary = scratch.root / "shared-tmp"
     temporary.mkdir(exist_ok=True)
     return Sandbox(
         hidden=(*surroundings, *held_out),
         readable=(*tools, *_runner_folders(), scratch.supplied),
-        writable=(scratch.catalog, scratch.homes, scratch.temporary, *login_files),
+        writable=(scratch.catalog, scratch.homes, scratch.temporary),
+        routes=tuple(needed),
         temporary=temporary,
         nests=_nests(plan),
     )
@@ -49,11 +53,13 @@ def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sand
             *protected,
             *([corpus / at for at in _CORPUS_PARTS] if corpus in _SHARED_TEMPORARY else [corpus]),
             *(_held_out(plan, scratch) if plan.cell.seats else ()),
-            *(_install_folder(cli) for cli in plan.clis.values() if cli),
+            *(_install_folder(name, cli) for name, cli in plan.clis.items() if cli),
+            *login_files,
             *([plan.snapshot.root] if plan.snapshot.parts else ()),
             scratch.root,
         ),
-        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging, *login_files),
+        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging),
+        routes=(*filter(None, plan.clis.values()), *login_files),
         own_processes=bool(plan.cell.seats),
         nests=_nests(plan),
     )
@@ -113,13 +119,20 @@ def _runner_folders() -> list[Path]:
     return [folder for folder in own if folder.resolve() not in (Path("/"), Path("/usr"))]
 
 
-def _tool_folders(plan: Plan) -> Iterable[Path]:
-    clis = [cli for cli in plan.clis.values() if cli]
-    on_path = (Path(each).absolute() for each in os.environ.get("PATH", "").split(":") if each)
-    return (*on_path, *(cli.parent for cli in clis), *map(_install_folder, clis))
+def _tool_paths(plan: Plan) -> Iterator[Path]:
+    """What the cell's programs need, wherever it is installed."""
+    yield from (Path(each).absolute() for each in os.environ.get("PATH", "").split(":") if each)
+    yield from map(Path, manager_folders(os.environ).values())
+    yield from (Path(os.environ[name]).absolute() for name in CERTIFICATES if os.environ.get(name))
+    for name, cli in plan.clis.items():
+        yield from (cli, cli.parent, _install_folder(name, cli)) if cli else ()
+    if plan.clis and (node := shutil.which("node")):
+        yield Path(node).absolute()
 
 
-def _install_folder(cli: Path) -> Path:
-    real = cli.resolve()
-    packages = [parent for parent in real.parents if parent.name == "node_modules"]
-    return packages[-1] if packages else real.parent
+def _install_folder(harness: str, cli: Path) -> Path:
+    real, marker = cli.resolve(), HARNESSES[harness].install_marker
+    if packages := [parent for parent in real.parents if parent.name == "node_modules"]:
+        return packages[-1]
+    in_a_package = marker and (real.parent.parent / marker).exists()
+    return real.parent.parent if in_a_package else real.parent

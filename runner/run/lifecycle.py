@@ -103,10 +103,14 @@ def _drive(flow: Flow, run: RunContext, interrupts: Interrupts) -> list[str]:
         signal.signal(WATCHDOG_SIGNAL, signal.SIG_IGN)
         survivors = run.reaper.close()
         signal.signal(WATCHDOG_SIGNAL, previous)
-    run.accounts.poll()  # The CLIs write their last rows as they exit.
+    run.accounts.close()
+    run.accounts.poll()
+    run.servers.close()
+    for _, notice in run.accounts.new_incidents():
+        run.log.notice(notice.kind, notice.text, notice.owner)
     try:
         run.accounts.copy_transcripts(run.folder.transcripts, run.scratch.root)
-        # A token that a seat refreshed was unknown while it was being recorded.
+        # A token that the operator refreshed meanwhile was unknown while it was being recorded.
         if run.logins.refresh():
             run.log.redactor.tree(run.folder.path)
         if run.plan.request.keep:

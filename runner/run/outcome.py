@@ -7,6 +7,7 @@ from runner.cell.model import Step
 from runner.evidence.events import Aborted
 from runner.evidence.receipt import JudgeResult, SeatReport
 from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
+from runner.run.patience import LostTime
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Outcome:
     seats: tuple[SeatReport, ...] = ()
     dings_worked: bool | None = None
     last_screen: str | None = None
+    lost: LostTime = field(default_factory=LostTime)
 
 
 def verdict_of(

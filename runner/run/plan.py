@@ -13,8 +13,10 @@ from runner.cell.owner import Owner
 from runner.cell.policy import Policy, read_policy
 from runner.cell.scan import FoundLaunch, LaunchScan, Role, Route, scan_cell
 from runner.evidence.verdict import Mode
+from runner.harness.table import HARNESSES
 from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
+from runner.run.patience import MOST_LOST_TIME
 from runner.run.request import Order, RunRequest, Workplace
 from runner.sandbox.confine import Isolation, best_isolation
 from runner.util.errors import UserError
@@ -51,7 +53,7 @@ class Plan:
     def watchdog(self) -> float:
         """Seconds after which the supervisor itself counts as stuck."""
         grace = float(os.environ.get("CELLRUN_WATCHDOG_GRACE") or _GRACE)
-        return self.cell.longest + grace
+        return self.cell.longest + grace + (MOST_LOST_TIME if self.clis or self.paid else 0)
 
     def mode_of(self, owner: Owner) -> Mode:
         paid = self.request.live_judges and self.cell.is_judging(owner)
@@ -132,10 +134,12 @@ def _isolation(request: RunRequest, policy: Policy, *, required: bool) -> Isolat
 def _require_prices(scan: LaunchScan, policy: Policy) -> None:
     prices = Prices(policy.prices)
     for found in scan.launches:
-        if (model := found.launch.model) and "$" not in model and not prices.knows(model):
+        model, harness = found.launch.model, HARNESSES[found.launch.harness]
+        if model and "$" not in model and not harness.price_model(model, prices):
             raise UserError(
                 f"{found.script.path}:{found.line}: `{model}` is unpriced, so no budget can hold",
-                f'add price "{model}" input=... output=... to cellrun.kdl',
+                f'add price "{model}" input=... output=... to cellrun.kdl, '
+                "or name it in `free-models`",
             )
 
 

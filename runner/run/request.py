@@ -77,6 +77,8 @@ class RunRequest:
     """A kickoff to send in place of the cell's own."""
     live_judges: bool = False
     """In a rehearsal, pay for the judges' models all the same."""
+    login: str | None = None
+    """The kind of login that pays, in place of the policy's choice."""
     variation: ProbeVariation = field(default_factory=ProbeVariation)
     regrade: Regrade | None = None
 

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +38,8 @@ class Sandbox:
     writable: tuple[Path, ...] = ()
     overlays: Mapping[Path, Path] = field(default_factory=dict)
     """What to show, read-only, in place of each path. Only bubblewrap can do this."""
+    routes: tuple[Path, ...] = ()
+    """Paths whose links must lead where they do outside, even those in a hidden folder."""
     temporary: Path | None = None
     """The folder that stands in for /tmp."""
     own_processes: bool = True
@@ -95,7 +97,25 @@ class Sandbox:
                 covers += ["--remount-ro", name]
             else:
                 mounts += ["--ro-bind", os.devnull, name]
+        for link in self._hidden_links():
+            mounts += ["--symlink", os.readlink(link), str(link)]
         return mounts + covers
+
+    def _hidden_links(self) -> list[Path]:
+        rules = dict(self._rules)
+
+        def is_hidden(link: Path) -> bool:
+            return next((rules[at] for at in link.parents if at in rules), None) == landlock.HIDE
+
+        return sorted(filter(is_hidden, {link for it in self.routes for link in _links_in(it)}))
+
+
+def _links_in(path: Path) -> Iterator[Path]:
+    """Each link that is followed on the way to a path that exists, by its own real place."""
+    for step in (path, *path.parents) if os.path.exists(path) else ():
+        if step.is_symlink():
+            yield (link := step.parent.resolve() / step.name)
+            yield from _links_in(link.parent / link.readlink())
 
 
 @functools.cache

@@ -13,7 +13,7 @@ class Budget:
     def __init__(self, cap: float | None, prices: Prices, attempts: Iterable[Attempt] = ()) -> None:
         self.cap = cap
         self.spent: float | None = 0.0
-        """Dollars. None once a run has used a model that has no price even now."""
+        """Dollars. None once a run is unmetered, or its model has no price even now."""
         self._prices = prices
         for attempt in attempts:
             self.charge(attempt)
@@ -38,7 +38,7 @@ class Budget:
 
 
 def _seat_usd(seat: SeatUsage, prices: Prices) -> float | None:
-    if seat.api_equivalent_usd is not None:
+    if seat.api_equivalent_usd is not None or seat.unmetered_calls:
         return seat.api_equivalent_usd
     cached = (seat.cache_creation_input_tokens, seat.cache_read_input_tokens)
     tokens = TokenCount(seat.input_tokens, *cached, seat.output_tokens)

@@ -11,7 +11,7 @@ from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.profile import Profile
 from runner.evidence.ledger.row import Row, joined
 from runner.evidence.verdict import Verdict
-from runner.harness.table import HARNESSES
+from runner.harness.table import HARNESSES, launch_usd
 from runner.provider.base import TokenCount
 from runner.provider.prices import Prices, sum_usd
 
@@ -74,18 +74,17 @@ def _spread(samples: Sequence[float], runs: int) -> Range:
 
 
 def _prior_usd(profile: Profile, prices: Prices) -> float | None:
-    uses = (
-        (GRADING if it in profile.graders else HARNESSES[it.harness].prior, it.model)
+    return sum_usd(
+        launch_usd(it, GRADING if it in profile.graders else HARNESSES[it.harness].prior, prices)
         for it in profile.launches
     )
-    return sum_usd(prices.today(tokens, model) for tokens, model in uses)
 
 
 def _as_this_cell(row: Row, profile: Profile, prices: Prices) -> list[float]:
     """A past run's tokens at today's prices, and what it cost then if its models were the same."""
     found = []
     shares = [
-        prices.today(row.tokens[launch.harness], launch.model)
+        launch_usd(launch, row.tokens[launch.harness], prices)
         if any(astuple(row.tokens.get(launch.harness, TokenCount())))
         else None
         for launch in profile.launches

@@ -3,13 +3,14 @@
 from runner.util.errors import UserError, suggestion
 
 RETURN = "\r"
+ESCAPE = "\x1b"
 
 _PLAIN = {
     "return": RETURN,
     "enter": RETURN,
     "tab": "\t",
-    "escape": "\x1b",
-    "esc": "\x1b",
+    "escape": ESCAPE,
+    "esc": ESCAPE,
     "space": " ",
     "backspace": "\x7f",
 }

@@ -29,7 +29,8 @@ def main(args: list[str]) -> int:
     os.makedirs(answer["config"], exist_ok=True)
     for path, content in answer["files"].items():
         write_atomic(path, content, mode=0o600)
-    for path, target in answer["links"].items():
-        if not os.path.lexists(path):
-            os.symlink(target, path)
-    return replace_process(answer["argv"], answer["env"])
+    try:
+        return replace_process(answer["argv"], answer["env"])
+    except OSError as error:
+        print(f"cellrun: cannot start {answer['argv'][0]}: {error.strerror}", file=sys.stderr)
+        return 127

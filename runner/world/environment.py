@@ -21,7 +21,7 @@ PROXY_VARIABLES = tuple(
     for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
     for spelling in (name, name.lower())
 )
-_CERTIFICATES = (
+CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
     *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
 )
@@ -29,8 +29,15 @@ _VERSION_MANAGERS = (
     *("MISE_*", "ASDF_*", "RUSTUP_*", "PYENV_*", "RBENV_*", "NVM_*", "FNM_*", "VOLTA_HOME"),
     *("JAVA_HOME", "GOROOT", "BUN_INSTALL"),
 )
-_ALLOWED = ("PATH", "USER", "LOGNAME", "TZ", *PROXY_VARIABLES, *_CERTIFICATES, *_VERSION_MANAGERS)
+_ALLOWED = ("PATH", "USER", "LOGNAME", "TZ", *PROXY_VARIABLES, *CERTIFICATES, *_VERSION_MANAGERS)
 _LOOKS_SECRET = ("*TOKEN*", "*SECRET*", "*PASSWORD*", "*_KEY")
+_PROVIDERS = [
+    it for each in HARNESSES.values() for it in (*each.variables, each.provider.variables)
+]
+_ALWAYS_SET = (
+    *("HOME", "LANG", "TMPDIR", "XDG_STATE_HOME", "GIT_CONFIG_NOSYSTEM", "GIT_TERMINAL_PROMPT"),
+    *("CATALOG", "PTY_ROOT", "ST_HOOKS", ROSTER, OWNER),
+)
 
 # A version manager looks below $HOME unless told otherwise, and a cell's home is empty.
 _MANAGER_FOLDERS = {
@@ -63,33 +70,24 @@ class Environment:
         self.tools = scratch.supplied / "bin"
         self.hooks = scratch.supplied / "hooks"
         self.roster = scratch.supplied / "roster.json"
-        providers = [it for h in HARNESSES.values() for it in (*h.variables, h.provider.variables)]
-        self._operator = {k: v for k, v in operator.items() if not _matches(k, providers)}
-        passed = {
-            name: value
-            for name, value in self._operator.items()
-            if _matches(name, more)
-            or (_matches(name, _ALLOWED) and not _matches(name, _LOOKS_SECRET))
-        }
+        self._operator = {k: v for k, v in operator.items() if not _matches(k, _PROVIDERS)}
+        passed = {name: value for name, value in self._operator.items() if _matches(name, more)}
         self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
+        passed = for_a_tool(operator) | passed
         self.secrets += re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join(passed.values()))
         search = [os.path.abspath(at) for at in passed.get("PATH", os.defpath).split(":") if at]
-        self.common = (
-            _manager_folders(operator)
-            | passed
-            | {
-                "PATH": ":".join([str(self.tools), *search]),
-                "LANG": "C.UTF-8",
-                "GIT_CONFIG_NOSYSTEM": "1",
-                "GIT_TERMINAL_PROMPT": "0",
-                "CATALOG": str(scratch.catalog),
-                "PTY_ROOT": str(scratch.catalog / "pty"),
-                "XDG_STATE_HOME": str(scratch.catalog / "state"),
-                "ST_HOOKS": str(self.hooks),
-                "TMPDIR": str(scratch.temporary),
-                ROSTER: str(self.roster),
-            }
-        )
+        self.common = passed | {
+            "PATH": ":".join([str(self.tools), *search]),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_TERMINAL_PROMPT": "0",
+            "CATALOG": str(scratch.catalog),
+            "PTY_ROOT": str(scratch.catalog / "pty"),
+            "XDG_STATE_HOME": str(scratch.catalog / "state"),
+            "ST_HOOKS": str(self.hooks),
+            "TMPDIR": str(scratch.temporary),
+            ROSTER: str(self.roster),
+        }
 
     def command(
         self,
@@ -132,11 +130,25 @@ class Environment:
         return home
 
 
+def for_a_tool(operator: Mapping[str, str]) -> dict[str, str]:
+    """What any program needs of the operator's variables to start, and to reach the network."""
+    allowed = (name for name in operator if _matches(name, _ALLOWED))
+    plain = {name: operator[name] for name in allowed if not _matches(name, _LOOKS_SECRET)}
+    return manager_folders(operator) | plain
+
+
+def why_not_passed(pattern: str) -> str | None:
+    """Why naming this in `pass-env` has no effect, if it has none."""
+    if _matches(pattern, _PROVIDERS):
+        return "a CLI's own variables reach that CLI alone, and only its login and gateway settings"
+    return "cellrun sets it for each cell" if pattern in _ALWAYS_SET else None
+
+
 def _matches(name: str, globs: Sequence[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
-def _manager_folders(operator: Mapping[str, str]) -> dict[str, str]:
+def manager_folders(operator: Mapping[str, str]) -> dict[str, str]:
     home = Path(operator.get("HOME", "/"))
     folders = {
         name: Path(operator.get(base) or home / default, folder)

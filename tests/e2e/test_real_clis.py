@@ -1,19 +1,18 @@
 """The pinned `claude` and `codex`, against the scripted server, with no network but loopback."""
 
 import json
-import shlex
-from collections import Counter
+import re
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from runner.sandbox.confine import loopback_only
-from runner.util.python import own_command
-from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, CLIS, CODEX, team_kdl
+from tests.live import SEATS, assert_usage_is_what_was_served, run_live
+from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
 
 pytestmark = pytest.mark.usefixtures("real_clis")
 
-SEATS = {"claude": CLAUDE, "codex": CODEX}
 sweep = pytest.mark.sweep
 
 LEAD = """
@@ -53,31 +52,6 @@ def assert_passes(lab, name):
     assert not lab.processes()
     assert not list(lab.tmp.iterdir())
     return done.json
-
-
-def assert_usage_is_what_was_served(lab, receipt):
-    """Codex does not record its request for a title, and Claude Code only at a clean exit."""
-    rows = map(json.loads, (lab.run_folder(receipt) / "served.jsonl").read_text().splitlines())
-    served = Counter()
-    for row in rows:
-        if not (row["side"] and row["harness"] == "codex"):
-            served.update({(row["owner"], kind): row[kind] for kind in KINDS})
-    counted = {
-        (seat["owner"], kind): seat[field]
-        for seat in receipt["usage"]["seats"]
-        for kind, field in KINDS.items()
-    }
-    assert counted == served
-    assert receipt["usage"]["output_tokens"] == sum(
-        n for (_, k), n in served.items() if k == "output"
-    )
-
-
-KINDS = {
-    "input": "input_tokens",
-    "cache_read": "cache_read_input_tokens",
-    "output": "output_tokens",
-}
 
 
 @pytest.mark.parametrize(
@@ -120,7 +94,11 @@ def test_the_real_clis_pass_ten_times_in_a_row(lab, name, attempt):
         ("401", "login"),
         ("529", "provider-outage"),
         ("plan-limit", "quota"),
+        ("weekly-limit", "quota"),
         pytest.param("billing", "billing", marks=sweep),
+        pytest.param("spend-cap", "billing", marks=sweep),
+        pytest.param("overloaded", "provider-outage", marks=sweep),
+        pytest.param("no-such-model", "model-unavailable", marks=sweep),
     ],
 )
 def test_a_providers_refusal_is_invalid_with_its_reason(lab, harness, failure, reason):
@@ -129,8 +107,12 @@ def test_a_providers_refusal_is_invalid_with_its_reason(lab, harness, failure, r
     done = lab.cellrun("eval", "c", "--rehearse", "--real-cli", "--json")
     receipt = done.json
     assert (done.code, receipt["reason"], receipt["seat"]) == (3, reason, "dev"), done.out
-    assert "Stand by." in receipt["last_screen"]
-    assert bool(receipt["provider_errors"][0]["resets_at"]) == (failure == "plan-limit")
+    assert re.search(r"Stand by\.|\[cellrun\] A passing", receipt["last_screen"])
+    resets_at = receipt["provider_errors"][0]["resets_at"]
+    hours = resets_at and round(
+        (datetime.fromisoformat(resets_at).timestamp() - time.time()) / 3600
+    )
+    assert hours == {"plan-limit": 1, "weekly-limit": 34}.get(failure)
 
 
 def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):
@@ -141,38 +123,6 @@ def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):
     }
     lab.cell("c", team_kdl({"lead": CODEX, "peer": CLAUDE}), files)
     assert assert_passes(lab, "c")["provider_errors"] == []
-
-
-def test_a_seat_stuck_at_a_permission_prompt_is_reported_as_that_and_is_not_answered(lab):
-    cautious = CLAUDE.replace("--permission-mode auto", "--permission-mode default")
-    lab.cell("c", team_kdl({"dev": cautious}), {"rehearsal/dev.sh": "touch approved"})
-    receipt = lab.rehearse("c", "--real-cli")
-    assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "permission-prompt")
-    assert "Do you want to proceed?" in receipt["last_screen"]
-    assert not (lab.run_folder(receipt) / "world/work/approved").exists()
-
-
-def run_live(lab, env, *flags):
-    """A live run whose provider is our scripted server, in a network namespace of its own."""
-    parts = lab.base / "parts"
-    parts.mkdir()
-    for seat, harness in (("lead", "codex"), ("peer", "claude")):
-        part = {"owner": seat, "harness": harness, "one_shot": False, "script": f"{seat}.sh"}
-        (parts / f"{seat}.json").write_text(
-            json.dumps(part | {"failure": None, "tokens": {}, "env": {}})
-        )
-    server = shlex.join(
-        own_command("runner.rehearsal.server", str(parts), str(lab.base / "served"))
-    )
-    script = f"""
-    coproc SERVER {{ exec {server}; }}
-    read -r port <&"${{SERVER[0]}}"
-    export ANTHROPIC_BASE_URL=http://127.0.0.1:$port/peer OPENAI_BASE_URL=http://127.0.0.1:$port/lead/v1
-    {shlex.join([*CELLRUN, "eval", "c", "--json", *flags])}
-    kill "$SERVER_PID"
-    """
-    path = {"PATH": f"{CLIS}:{lab.env['PATH']}"}
-    return lab.run([*loopback_only(), "bash", "-c", script], env=env | path)
 
 
 @pytest.mark.parametrize("kind", ["api-key", "subscription"])
@@ -194,8 +144,8 @@ def test_a_login_reaches_its_seat_and_is_in_nothing_that_the_run_leaves(lab, kin
       grep -aoE 'sk-[-a-z0-9]{30,}' | sort -u | tee -a "$ST_AGENT.leak" /dev/tty
     """
     files = {
-        "fixture/work/lead.sh": tell_all + LEAD,
-        "fixture/work/peer.sh": tell_all + ANSWER_ALL.replace("-m done", '-m "$(cat *.leak)"'),
+        "fixture/work/codex.sh": tell_all + LEAD,
+        "fixture/work/claude.sh": tell_all + ANSWER_ALL.replace("-m done", '-m "$(cat *.leak)"'),
     }
     judge = 'judge "echo" { exec #"cat "$CATALOG"/work/*.leak; env"#; }'
     lab.cell("c", team_kdl({"lead": CODEX, "peer": CLAUDE}, judge), files)

@@ -1,41 +1,53 @@
-"""Claude Code: its command line, logins and private configuration."""
+"""Claude Code as a harness, and its command line."""
 
 import contextlib
 import json
-import os
 import shlex
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.harness import base
-from runner.harness.claude.session import PROMPT_JOURNAL, ClaudeSession
+from runner.harness.arguments import Syntax, last
+from runner.harness.claude import logins, settings
+from runner.harness.claude.session import ClaudeSession
 from runner.harness.claude.transcript import ClaudeTranscript
+from runner.harness.session import row_in
 from runner.provider.anthropic import Anthropic
 from runner.provider.base import Login, LoginKind, TokenCount
 
-_TAKES_ONE = (
-    *("--model", "--effort", "--permission-mode", "--fallback-model", "--agent", "--agents"),
-    *("--output-format", "--input-format", "--json-schema", "--max-turns", "--max-budget-usd"),
-    *("--system-prompt", "--system-prompt-file", "--append-system-prompt", "--settings"),
-    *("--append-system-prompt-file", "--setting-sources", "--session-id", "--plugin-dir"),
-    *("--resume", "-r", "--name", "-n", "--debug-file", "--permission-prompt-tool"),
-)
 _DENIED = ("--disallowedTools", "--disallowed-tools")
-_TAKES_MANY = (
-    *("--tools", "--allowedTools", "--allowed-tools", *_DENIED),
-    *("--add-dir", "--mcp-config", "--betas"),
-)
-_UTILITIES = ("auth", "config", "doctor", "install", "mcp", "plugin", "setup-token", "update")
-_TRUST = dict.fromkeys(
-    (
-        "hasTrustDialogAccepted",
-        "hasCompletedProjectOnboarding",
-        "hasClaudeMdExternalIncludesApproved",
-        "hasClaudeMdExternalIncludesWarningShown",
+_SYNTAX = Syntax(
+    takes_one=(
+        *("--model", "--effort", "--permission-mode", "--fallback-model", "--agent", "--agents"),
+        *("--output-format", "--input-format", "--json-schema", "--max-turns", "--max-budget-usd"),
+        *("--system-prompt", "--system-prompt-file", "--append-system-prompt", "--settings"),
+        *("--append-system-prompt-file", "--setting-sources", "--session-id", "--plugin-dir"),
+        *("--name", "-n", "--debug-file", "--permission-prompt-tool", "--permission-prompts"),
+        *("--autocompact", "--environment", "--plugin-url", "--system-prompt-snapshot"),
+        *("--remote-control-session-name-prefix", "--advisor", "--teammate-mode"),
     ),
-    True,
+    takes_many=(
+        *("--tools", "--allowedTools", "--allowed-tools", *_DENIED),
+        *("--add-dir", "--mcp-config", "--betas", "--file"),
+    ),
+    may_take_one=(
+        *("--resume", "-r", "--worktree", "-w", "--debug", "-d", "--from-pr", "--cloud"),
+        *("--prompt-suggestions", "--remote-control", "--teleport"),
+    ),
 )
+_UTILITIES = (
+    *("auth", "config", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update"),
+    *("upgrade", "accept-program", "agents", "attach", "auto-mode", "gateway", "import", "logs"),
+    *("purge", "respawn", "rm", "stop", "kill"),
+)
+_OPUS, _SONNET = ("claude-opus-5-6", "claude-opus-5-5"), ("claude-sonnet-5-6", "claude-sonnet-5-5")
+_ALIASES = {
+    **dict.fromkeys(("opus", "default", "best"), _OPUS),
+    **dict.fromkeys(("sonnet", "opusplan"), _SONNET),
+    "haiku": ("claude-haiku-5-5",),
+    "fable": ("claude-fable-5-2",),
+}
+"""What each means in the tested version, and then the nearest model that has a list price."""
 
 
 class Claude(base.Harness):
@@ -46,8 +58,14 @@ class Claude(base.Harness):
     tested_version = "2.1.358"
     usual_args = ("--model", "claude-sonnet-5", "--effort", "medium", "--permission-mode", "auto")
     lead_args = (*usual_args[:-1], "bypassPermissions")
+    trial_args = (
+        *("--permission-mode", "bypassPermissions", "--tools", "Bash"),
+        *("--system-prompt", "Do just what you are told, and say little."),
+    )
+    trial_model = "claude-haiku-4-5"
+    trial_tokens = TokenCount(input=12_000, output=600)
     pin_flags = ("--model NAME", "--effort medium")
-    aliases = rf"(?:{base.Harness.aliases}|sonnet|opus|opusplan|haiku)(?:\[1m\])?"
+    aliases = rf"(?:{base.Harness.aliases}|sonnet|opus|opusplan|haiku|fable)(?:\[1m\])?"
     prior = TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40)
     contract = base.Contract(
         loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
@@ -58,44 +76,36 @@ class Claude(base.Harness):
         rules_folder=".claude/rules",
         waking_hooks=("SessionStart",),
     )
-    how_to_log_in = (
-        "for a subscription, run `claude setup-token` and export the result as "
-        "CLAUDE_CODE_OAUTH_TOKEN; or export ANTHROPIC_API_KEY"
-    )
+    how_to_log_in = logins.HOW_TO_LOG_IN
     session = ClaudeSession
     transcript = ClaudeTranscript
     home_files = ((".claude.json", "{}\n"),)
     shown_to_judges = (".claude/skills", ".claude/plugins")
     config_name = ".claude"
-    subscription_variable = "CLAUDE_CODE_OAUTH_TOKEN"
+    subscription_variable = logins.SUBSCRIPTION_VARIABLE
     variables = ("CLAUDE*", "AI_AGENT")
 
     def read_launch(self, args: Sequence[str]) -> base.Launch:
-        options, words = base.split_arguments(args, _TAKES_ONE, _TAKES_MANY)
+        options, words = _SYNTAX.split(args)
         asks_about_itself = not options.keys().isdisjoint(("--version", "-v", "--help", "-h"))
+        given = last(options, "--settings") or ""
         return base.Launch(
             harness=self.name,
             args=tuple(args),
-            model=base.last(options, "--model"),
-            effort=base.last(options, "--effort"),
+            model=last(options, "--model"),
+            effort=last(options, "--effort"),
             prompt=words[0] if words else None,
             one_shot="-p" in options or "--print" in options,
             utility=asks_about_itself or (bool(words) and words[0] in _UTILITIES),
-            json_output=base.last(options, "--output-format") in ("json", "stream-json"),
+            json_output=last(options, "--output-format") in ("json", "stream-json"),
+            tier="fast" if row_in(given.encode(errors="replace")).get("fastMode") else None,
         )
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
-        found = self.provider.logins(environ)
-        found += self.provider.logins(environ, self.subscription_variable, LoginKind.SUBSCRIPTION)
-        stored = self.operator_paths(environ)[0] / ".credentials.json"
-        if stored.exists():
-            found.append(Login(LoginKind.SUBSCRIPTION, f"stored in {stored}"))
-        elif sys.platform == "darwin" and not found:
-            found.append(Login(LoginKind.SUBSCRIPTION, "if there is one in the Keychain"))
-        return found
+        return logins.find_logins(environ, self.operator_paths(environ)[0])
 
-    def login_check(self, login: Login) -> tuple[str, ...]:
-        return ("auth", "status", "--json")
+    def login_check(self, login: Login) -> tuple[str, ...] | None:
+        return None if login.kind is LoginKind.CLOUD else ("auth", "status", "--json")
 
     def operator_paths(self, environ: Mapping[str, str]) -> list[Path]:
         home = Path(environ.get("HOME", "/"))
@@ -103,46 +113,7 @@ class Claude(base.Harness):
         return [*named, home / ".claude", home / ".claude.json"]
 
     def setup(self, launch: base.Launch, site: base.Site) -> base.Setup:
-        login, key = site.login, site.login.credential or ""
-        known = (*self.provider.key_variables, self.subscription_variable)
-        variable = login.source if login.source in known else "ANTHROPIC_API_KEY"
-        env = {
-            variable: key,
-            "CLAUDE_CONFIG_DIR": str(site.config),
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_TELEMETRY": "1",
-            "DISABLE_AUTOUPDATER": "1",
-        }
-        if login.base_url:
-            env[self.provider.url_variable] = login.base_url
-        if login.kind is LoginKind.SCRIPTED:
-            env["CLAUDE_CODE_MAX_RETRIES"] = "2"
-        if os.geteuid() == 0:
-            env["IS_SANDBOX"] = "1"  # Root is refused bypass mode without it.
-        approved = [key[-20:]] if variable == "ANTHROPIC_API_KEY" else []
-        state = {
-            "hasCompletedOnboarding": True,
-            "customApiKeyResponses": {"approved": approved, "rejected": []},
-            "projects": dict.fromkeys(map(str, site.trusted), _TRUST),
-        }
-        journal = shlex.quote(str(site.config / PROMPT_JOURNAL))
-        record = {"type": "command", "command": f"""printf '%s\\n' "$(cat)" >> {journal}"""}
-        settings = {
-            "skipDangerousModePermissionPrompt": True,
-            "enableAllProjectMcpServers": True,
-            # Nobody is there to answer, and the next DING would be taken as the answer.
-            "permissions": {"deny": ["AskUserQuestion"]},
-            "hooks": {"UserPromptSubmit": [{"hooks": [record]}]},
-        }
-        return base.Setup(
-            # Usage and errors are read from the transcript, so there must be one.
-            args=[arg for arg in launch.args if arg != "--no-session-persistence"],
-            env=env,
-            files={
-                site.config / ".claude.json": json.dumps(state),
-                site.config / "settings.json": json.dumps(settings),
-            },
-        )
+        return settings.setup(launch, site)
 
     def grader_command(self, model: str, effort: str | None) -> str:
         words = ["claude", "-p", "--model", model, *(("--effort", effort) if effort else ())]
@@ -155,14 +126,15 @@ class Claude(base.Harness):
         return json.dumps(result | {"num_turns": 1, "total_cost_usd": 0})
 
     def describe_tools(self, launch: base.Launch) -> str:
-        options, _ = base.split_arguments(
-            launch.args, ("--permission-mode",), ("--tools", *_DENIED)
-        )
+        options, _ = _SYNTAX.split(launch.args)
         offered = " ".join(options["--tools"]) or "none" if "--tools" in options else "all"
         denied = " ".join(tool for name in _DENIED for tool in options.get(name, ()))
-        mode = base.last(options, "--permission-mode") or "default"
+        mode = last(options, "--permission-mode") or "default"
         mode = "bypassPermissions" if "--dangerously-skip-permissions" in options else mode
         return f"{offered}{f' but {denied}' if denied else ''}, {mode}"
 
     def served_name(self, model: str) -> str:
         return model.partition("[")[0]
+
+    def priced_names(self, model: str) -> list[str]:
+        return [*super().priced_names(model), *_ALIASES.get(self.served_name(model), ())]

@@ -3,8 +3,17 @@
 import re
 from pathlib import Path
 
-from runner.harness.session import Activity, Row, Session, count, row_time
+from runner.harness.codex.usage import Rollout, read_telemetry
+from runner.harness.session import (
+    DEAD_MCP_SERVER,
+    Activity,
+    Row,
+    Session,
+    plan_window,
+    row_time,
+)
 from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
+from runner.util.text import decode
 
 _STATE = re.compile(rb"\x1b\]7501;state=(\w+)([^\x1b\x07]{0,200})(?:\x1b\\|\x07)")
 _ERROR_KINDS = {
@@ -17,10 +26,10 @@ _ERROR_KINDS = {
     "organization_spend_limit_exceeded": ProviderErrorKind.BILLING,
 }
 # Any error that is not known to come of what the team did is the rig's.
-_THE_TEAMS_OWN_ERRORS = (
-    *("context_window_exceeded", "session_budget_exceeded", "bad_request", "invalid_prompt"),
-    *("cyber_policy", "bio_policy", "misalignment_policy_violation"),
-)
+_THE_TEAMS_OWN_ERRORS = ("context_window_exceeded", "session_budget_exceeded", "bad_request")
+_REFUSALS = ("invalid_prompt", "cyber_policy", "bio_policy", "misalignment_policy_violation")
+_NO_SUCH_MODEL = re.compile(r"model is not supported|model_not_found")
+_DEAD_MCP = re.compile(rb"required MCP servers? failed to initialize: ([^\x1b\r\n]+)[\x1b\r\n]")
 
 
 class CodexSession(Session):
@@ -29,6 +38,7 @@ class CodexSession(Session):
         r"|Continue anyway\?|Update available!"
     )
     screen_tells_more = True
+    read_telemetry = staticmethod(read_telemetry)
 
     def __init__(self, config: Path) -> None:
         super().__init__(config)
@@ -37,10 +47,7 @@ class CodexSession(Session):
         self._has_worked = False
         self._turns: set[Path] = set()
         self._in_a_tool = False
-        self._resets_at: float | None = None
-        self._models: dict[Path, str] = {}
-        self._running_totals: dict[Path, ModelCall] = {}
-        self._itemized: set[Path] = set()
+        self._rollouts: dict[Path, Rollout] = {}
 
     def transcripts(self) -> list[Path]:
         return sorted(self.config.glob("sessions/*/*/*/rollout-*.jsonl"))
@@ -52,6 +59,8 @@ class CodexSession(Session):
 
     def feed(self, output: bytes) -> None:
         stream, end = self._unparsed + output, 0
+        if not self._has_worked and (dead := _DEAD_MCP.search(stream)):
+            self.note(DEAD_MCP_SERVER, f"MCP server {decode(dead[1])}")
         for found in _STATE.finditer(stream):
             self._state, end = found[1].decode(), found.end()
             self._has_worked |= self._state == "working"
@@ -62,56 +71,72 @@ class CodexSession(Session):
     def offline(self, screen: str) -> bool:
         return not self._in_a_tool and bool(re.search(r"waiting for network.*interrupt", screen))
 
-    def calls(self) -> list[ModelCall]:
-        """A release that does not record each response has a running total, never to be summed."""
-        totals = [call for path, call in self._running_totals.items() if path not in self._itemized]
-        return [*self._calls.values(), *totals]
+    def recorded(self) -> list[ModelCall]:
+        calls = {name: call for it in self._rollouts.values() for name, call in it.calls().items()}
+        return list(calls.values())
+
+    @property
+    def replies(self) -> int:
+        return sum(len(it.calls()) for it in self._rollouts.values() if not it.delegated)
+
+    def worked_unmetered(self) -> bool:
+        return super().worked_unmetered() and not self.recorded()
 
     def _read(self, path: Path, row: Row) -> None:
         payload = row["payload"]
-        match row["type"], payload.get("type"):
-            case "session_meta", _:
-                self.version = payload["cli_version"]
-            case "turn_context", _:
-                self._models[path] = str(payload["model"])
-            case "token_usage_record", _:
-                model = str(payload.get("model") or self._models[path])
-                self._calls[payload["response_id"]] = _call(model, row, payload["usage"])
-                self._itemized.add(path)
-            case "response_item", str(kind):
+        if path not in self._rollouts:
+            known = self._rollouts.values()
+            parent = next((it for it in known if it.id == payload.get("forked_from_id")), None)
+            self._rollouts[path] = Rollout(path.name, parent)
+        rollout = self._rollouts[path]
+        at, previous = row_time(row), rollout.last_row_at
+        rollout.last_row_at = at
+        match row["type"], payload:
+            case "session_meta", {"cli_version": str(version)}:
+                self.version = version
+            case "response_item", {"type": str(kind)}:
                 self._in_a_tool = kind.endswith("_call")
-            case "event_msg", _:
-                self._read_event(path, row, payload)
-
-    def _read_event(self, path: Path, row: Row, event: Row) -> None:
-        match event:
-            case {"type": "task_started"}:
+            case "event_msg", {"type": "task_started"}:
                 self._turns.add(path)
                 self._has_worked = True
-            case {"type": "task_complete" | "turn_aborted"}:
+            case "event_msg", {"type": "task_complete" | "turn_aborted"}:
                 self._turns.discard(path)
-                if error := event.get("error"):
-                    self._note_error(error)
-            case {"type": "item_completed", "item": {"type": "UserMessage", "content": parts}}:
+                if error := payload.get("error"):
+                    self._note_error(error, rollout, (previous or at, at))
+            case "event_msg", {"item": {"type": "UserMessage", "content": parts}}:
                 self.prompts.append("".join(part.get("text", "") for part in parts))
-            case {"type": "token_count"}:
-                limit = (event.get("rate_limits") or {}).get("primary") or {}
-                self._resets_at = limit.get("resets_at") or self._resets_at
-                total = event["info"]["total_token_usage"]
-                self._running_totals[path] = _call(self._models[path], row, total)
+            case "event_msg", {
+                "type": "model_reroute",
+                "from_model": str(old),
+                "to_model": str(new),
+            }:
+                self.note("model-fallback", f"the provider fell back from {old} to {new}")
+            case "event_msg", {"type": "token_count", "rate_limits": dict(limits)}:
+                # Either of the two can be the weekly one.
+                for it in filter(None, (limits.get("primary"), limits.get("secondary"))):
+                    minutes = it.get("window_minutes") or 0
+                    window = plan_window(minutes, it["used_percent"], it.get("resets_at"))
+                    self.plan_windows[window.minutes] = window
+        rollout.read(row)
 
-    def _note_error(self, error: Row) -> None:
+    def _note_error(self, error: Row, rollout: Rollout, waited: tuple[float, float]) -> None:
         info, message = error.get("codex_error_info"), str(error.get("message"))
-        if info in _THE_TEAMS_OWN_ERRORS:
-            return
-        status = (
-            next(iter(info.values())).get("http_status_code") if isinstance(info, dict) else None
-        )
-        kind = _ERROR_KINDS.get(str(info)) or kind_for_status(status) or ProviderErrorKind.OUTAGE
-        if kind is ProviderErrorKind.QUOTA and "billing" in message:
-            kind = ProviderErrorKind.BILLING
-        resets_at = self._resets_at if kind is ProviderErrorKind.QUOTA else None
-        self.errors.append(ProviderError(kind, message, resets_at))
+        if info in _REFUSALS:
+            self.note("refusal", f"{rollout.model} refused a request ({info}): {message}")
+        elif info in _THE_TEAMS_OWN_ERRORS and not _NO_SUCH_MODEL.search(message):
+            self.note("request-rejected", f"an error of its own making ended a turn: {message}")
+        else:
+            kind = _kind_of(info, message)
+            resets_at = self._reset_time() if kind is ProviderErrorKind.QUOTA else None
+            self._fail(ProviderError(kind, message, resets_at), delegated=rollout.delegated)
+            self.delays += [] if rollout.delegated else [waited]
+
+    def _reset_time(self) -> float | None:
+        """That of the fullest window, or of the one that stays full longer."""
+        windows = [
+            (min(it.used_percent, 100), it.resets_at or 0) for it in self.plan_windows.values()
+        ]
+        return max(windows, default=(0, 0))[1] or None
 
     def _observe(self) -> Activity:
         if self._state == "blocked":
@@ -123,14 +148,11 @@ class CodexSession(Session):
         return Activity.IDLE if ready else Activity.STARTING
 
 
-def _call(model: str, row: Row, usage: Row) -> ModelCall:
-    cached, written = count(usage, "cached_input_tokens"), count(usage, "cache_write_input_tokens")
-    return ModelCall(
-        model,
-        row_time(row),
-        input=max(0, count(usage, "input_tokens") - cached - written),
-        cache_read=cached,
-        cache_write=written,
-        output=count(usage, "output_tokens"),
-        reasoning=count(usage, "reasoning_output_tokens"),
-    )
+def _kind_of(info: object, message: str) -> ProviderErrorKind:
+    status = next(iter(info.values())).get("http_status_code") if isinstance(info, dict) else None
+    kind = _ERROR_KINDS.get(str(info)) or kind_for_status(status)
+    if kind is ProviderErrorKind.QUOTA and "billing" in message:
+        return ProviderErrorKind.BILLING
+    if _NO_SUCH_MODEL.search(message):
+        return ProviderErrorKind.NO_SUCH_MODEL
+    return kind or ProviderErrorKind.OUTAGE

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.cell.profile import UNPINNED
+from runner.harness.table import tier_warning
 from runner.report.text.columns import WIDTH, as_text, columns, wrapped
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
@@ -162,6 +163,9 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         yield "a night is running in this state folder now"
     for problem in agenda.ledger_problems[:5]:
         yield f"{problem.place.path.name}:{problem.place.line}: {problem.message}"
+    for item in agenda.items:
+        for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
+            yield f"{item.name}: {warning}"
     if request.budget is None:
         return
     if (spent := agenda.budget().spent) is None or _unpriced(agenda):

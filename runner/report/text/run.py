@@ -71,6 +71,10 @@ def run_report(receipt: Receipt, folder: Path | None = None) -> Iterator[str]:
         yield from _rehearsal(receipt, receipt.rehearsal)
     if receipt.usage.calls:
         yield from _usage(receipt)
+    for each in receipt.plan_use:
+        period = f"{each.window_minutes / 60:g}-hour"
+        resets = f", resets at {each.resets_at}" if each.resets_at else ""
+        yield f"plan: {each.provider}'s {period} window is {each.used_percent:g}% used{resets}"
     if folder:
         yield f"run: {folder}"
     yield "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))
@@ -96,7 +100,9 @@ def _tokens(used: Tokens) -> str:
     return (
         f"{plural(used.calls, 'call')}, {given:,} tokens in "
         f"({used.cache_read_input_tokens:,} cached), "
-        f"{used.output_tokens:,} out, {dollars(used.api_equivalent_usd)}"
+        f"{used.output_tokens:,} out, "
+        f"{'unmetered' if used.unmetered_calls else dollars(used.api_equivalent_usd)}"
+        f"{' (in part an estimate)' if used.estimated_usd else ''}"
     )
 
 

@@ -1,21 +1,24 @@
 """Every model launch of a run: who made it, what it used, and what went wrong with it."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.cell.owner import Owner
-from runner.evidence.receipt import Notice, ProviderFailure
+from runner.evidence.receipt import Notice, PlanUse, ProviderFailure
 from runner.evidence.usage import Spender, Usage, add_up
 from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
 from runner.harness.session import Session
 from runner.harness.table import HARNESSES
-from runner.provider.base import ModelCall
+from runner.provider.base import SIDE, ModelCall
 from runner.provider.prices import Prices
+from runner.run.launch.meter import Meter
 from runner.util.clock import iso_time
 from runner.util.files import is_inside, read_regular
 from runner.util.redaction import Redactor
+from runner.util.text import dollars
 
 _LARGEST_TRANSCRIPT = 512 << 20
 
@@ -29,17 +32,33 @@ class Account:
     session: Session
     pinned: set[str] = field(default_factory=set)
     errors_seen: int = 0
+    incidents_seen: int = 0
+
+    def calls(self) -> list[ModelCall]:
+        """A turn that left no trace in either source is one blank call."""
+        if self.session.worked_unmetered():
+            return [ModelCall(min(self.pinned, default="unknown"), time.time() // 3600 * 3600)]
+        return self.session.calls()
 
 
 class Accounts:
-    def __init__(self, prices: Prices, redactor: Redactor) -> None:
+    def __init__(self, prices: Prices, redactor: Redactor, planned: Collection[str] = ()) -> None:
+        """`planned` are the models that the cell is seen to pin."""
         self.errors: list[ProviderFailure] = []
+        self.meter = Meter()
+        self._planned = planned
         self._prices = prices
         self._redactor = redactor
         self._accounts: dict[Path, Account] = {}
 
     def __len__(self) -> int:
         return len(self._accounts)
+
+    def __contains__(self, config: Path) -> bool:
+        return config in self._accounts
+
+    def sessions_of(self, owner: Owner) -> list[Session]:
+        return [account.session for account in self._accounts.values() if account.owner == owner]
 
     def open(self, owner: Owner, launch: Launch, fresh: Session) -> Session:
         """The session that follows this launch: `fresh`, unless its folder has one already."""
@@ -50,6 +69,7 @@ class Accounts:
     def poll(self) -> list[tuple[Owner, ProviderFailure]]:
         """Read what the CLIs have written since, and give the new errors."""
         new = []
+        self.meter.drain()
         for account in self._accounts.values():
             account.session.poll()
             provider = HARNESSES[account.harness].provider.name
@@ -64,24 +84,76 @@ class Accounts:
         self.errors += (failure for _, failure in new)
         return new
 
-    def call_count(self) -> int:
-        return sum(len(account.session.calls()) for account in self._accounts.values())
+    def new_incidents(self) -> Iterator[tuple[Session, Notice]]:
+        for account in self._accounts.values():
+            owner, session = str(account.owner), account.session
+            new = session.incidents[account.incidents_seen :]
+            account.incidents_seen += len(new)
+            yield from ((session, Notice(it.kind, f"{owner}: {it.text}", owner)) for it in new)
+
+    def close(self) -> None:
+        """Once every CLI has gone. Then `poll`: they write their last rows as they exit."""
+        for account in self._accounts.values():
+            account.session.has_ended = True
+
+    def progress(self) -> list[tuple[int, int, bool]]:
+        """It changes whenever `usage` may have."""
+        sessions = (account.session for account in self._accounts.values())
+        return [
+            (len(it.metered), hash(tuple(it.recorded())), it.worked_unmetered()) for it in sessions
+        ]
 
     def usage(self) -> Usage:
-        calls: dict[tuple[str, str], list[ModelCall]] = {}
-        versions: dict[tuple[str, str], str | None] = {}
+        spenders: dict[tuple[str, str], Spender] = {}
         for account in self._accounts.values():
-            key = (str(account.owner), account.harness)
-            calls.setdefault(key, []).extend(account.session.calls())
-            versions[key] = account.session.version or versions.get(key)
-        spenders = [Spender(*key, versions[key], calls[key]) for key in sorted(calls)]
-        return add_up(spenders, self._prices)
+            key, session = (str(account.owner), account.harness), account.session
+            provider = HARNESSES[account.harness].provider if session.is_real else None
+            before = spenders.get(key, Spender(*key, None, ()))
+            calls = [*before.calls, *account.calls()]
+            spenders[key] = Spender(*key, session.version or before.cli_version, calls, provider)
+        return add_up([spenders[key] for key in sorted(spenders)], self._prices, self._planned)
+
+    def plan_use(self) -> tuple[PlanUse, ...]:
+        """Use only grows until a window resets, so the latest and highest report stands."""
+        seen = [
+            (
+                HARNESSES[account.harness].provider.name,
+                it.minutes,
+                it.resets_at or 0,
+                it.used_percent,
+            )
+            for account in self._accounts.values()
+            for it in account.session.plan_windows.values()
+        ]
+        return tuple(
+            {
+                (provider, minutes): PlanUse(provider, minutes, used, iso_time(at) if at else None)
+                for provider, minutes, at, used in sorted(seen)
+            }.values()
+        )
+
+    def usage_notices(self, usage: Usage) -> Iterator[Notice]:
+        for account in self._accounts.values():
+            if account.session.is_real and (text := account.session.disagreement()):
+                yield Notice("usage-disagrees", f"{account.owner}: {text}", str(account.owner))
+        for seat in (seat for seat in usage.seats if seat.unmetered_calls):
+            text = (
+                f"{seat.owner}: the provider reported no usage for a reply, so the cost is unknown"
+            )
+            yield Notice("unmetered", text, seat.owner)
+        if usage.estimated_usd:
+            models = ", ".join(usage.unpriced_models)
+            text = (
+                f"{dollars(usage.estimated_usd)} of the cost is an estimate: no price for {models}"
+            )
+            yield Notice("estimated-cost", text)
 
     def model_drift(self) -> Iterator[Notice]:
         """An alias such as `sonnet`, or a name without its date, matches what it stands for."""
         for account in self._accounts.values():
             pinned = sorted(map(HARNESSES[account.harness].served_name, account.pinned))
-            for model in sorted({call.model for call in account.session.calls()}):
+            calls = account.session.calls()
+            for model in sorted({call.model for call in calls if call.thread != SIDE}):
                 if pinned and not any(name in model for name in pinned):
                     text = f"{account.owner} is pinned to {', '.join(pinned)}, and also ran {model}"
                     yield Notice("model-drift", text, str(account.owner))

@@ -2,13 +2,13 @@
 
 import itertools
 import json
-import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import anyio
+import anyio.to_thread
 
 from runner.cell.model import ONE_SHOT
 from runner.cell.owner import Owner, OwnerKind
@@ -17,19 +17,20 @@ from runner.evidence.verdict import Mode, Reason
 from runner.git.untrusted import small_text
 from runner.harness.base import Harness, Launch, Setup, Site
 from runner.harness.session import Session
-from runner.harness.table import HARNESSES
-from runner.provider.base import Login, LoginKind
+from runner.harness.table import HARNESSES, tier_warning
+from runner.provider.base import Login, LoginKind, ProviderErrorKind
+from runner.rehearsal.script import FAILURES
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run.launch.accounts import Accounts
 from runner.run.launch.logins import Logins
+from runner.run.launch.servers import Servers
 from runner.run.log import Faults, RunLog
 from runner.run.plan import Plan, find_cli
-from runner.sandbox.jobs import Command, Spawner
-from runner.util.aio.channel import Channel, Header, read_some
+from runner.util.aio.channel import Channel, Header
 from runner.util.errors import UserError
 from runner.util.files import is_inside, write_atomic
 from runner.util.python import own_command
-from runner.world.environment import OWNER, Environment
+from runner.world.environment import OWNER, PROXY_VARIABLES, Environment
 
 _INVENTED_KEY = "sk-rehearsal-not-a-real-key-0000000000"
 
@@ -51,7 +52,7 @@ class LaunchBroker:
         environment: Environment,
         logins: Logins,
         accounts: Accounts,
-        reaper: Spawner,
+        servers: Servers,
         served: Path,
         log: RunLog,
         faults: Faults,
@@ -60,11 +61,9 @@ class LaunchBroker:
         self.facts: dict[str, str] = {}
         self.on_seat_launch: Callable[[str, Launch, Session], Awaitable[None]] | None = None
         self._plan, self._environment, self._scratch = plan, environment, environment.scratch
-        self._logins, self._accounts, self._reaper = logins, accounts, reaper
+        self._logins, self._accounts, self._servers = logins, accounts, servers
         self._served, self._log, self._faults = served, log, faults
         self._numbers = itertools.count(1)
-        self._port: int | None = None
-        self._starting_server = anyio.Lock()
 
     async def answer(self, channel: Channel) -> None:
         if frame := await channel.receive():
@@ -93,33 +92,45 @@ class LaunchBroker:
         # A launch from inside a seat gets a folder of its own, so as not to pass for the seat.
         config = home / ("" if caller.is_seat else ".launches") / name / harness.config_name
         if mode is Mode.STAND_IN:
-            session: Session = StandInSession(config)
-            setup = Setup(self._stand_in(caller, config), {}, {})
-            argv = list(setup.args)
+            session = self._open(caller, StandInSession(config))
+            argv, setup = self._stand_in(caller, config), Setup((), {}, {})
         else:
-            session, cli = harness.session(config), self._cli(harness, mode, caller)
+            cli, first_life = self._cli(harness, mode, caller), config not in self._accounts
             live = mode is Mode.LIVE
-            login = self._login(harness, caller) if live else await self._script(caller, name)
-            trusted = _trusted(caller.cwd / (launch.folder or "."), scratch.root)
-            site = Site(config, trusted, login, self.facts.get(harness.name, ""))
-            setup = harness.setup(launch, site)
-            argv = [str(cli), *setup.args]
-        if not launch.utility:
-            await self._account(caller, session)
+            login = await (
+                self._login(harness, cli, caller) if live else self._script(caller, name)
+            )
+            session = self._open(caller, harness.session(config))
+            meter = self._accounts.meter
+            site = Site(
+                config,
+                _trusted(caller.cwd / (launch.folder or "."), scratch.root),
+                login,
+                self.facts.get(harness.name, ""),
+                await meter.url_for(harness.name, session, self._servers) if session else None,
+                first_life=caller.is_seat and first_life,
+            )
+            argv, setup = [str(cli)], harness.setup(launch, site)
+        if session and caller.is_seat and self.on_seat_launch:
+            await self.on_seat_launch(caller.owner.name, launch, session)
         return {
-            "argv": argv,
-            "env": caller.env | dict(setup.env),
+            "argv": [*argv, *setup.args],
+            "env": _with_loopback_direct(caller.env) | dict(setup.env),
             "config": str(config),
             "files": {str(path): content for path, content in setup.files.items()},
-            "links": {str(path): str(target) for path, target in setup.links.items()},
         }
 
-    async def _account(self, caller: Caller, fresh: Session) -> None:
-        launch = caller.launch
-        session = self._accounts.open(caller.owner, launch, fresh)
-        self._log.emit(Launched(str(caller.owner), launch.harness, launch.model, launch.one_shot))
-        if caller.is_seat and self.on_seat_launch:
-            await self.on_seat_launch(caller.owner.name, launch, session)
+    def _open(self, caller: Caller, fresh: Session) -> Session | None:
+        """The session that follows a launch, if it calls a model."""
+        launch, owner = caller.launch, caller.owner
+        if launch.utility:
+            return None
+        fresh.resumable = owner.kind is OwnerKind.JUDGE
+        fresh.delegated = not caller.is_seat and bool(self._plan.scan.of_seat(str(owner)))
+        self._log.emit(Launched(str(owner), launch.harness, launch.model, launch.one_shot))
+        if warning := tier_warning(launch):
+            self._log.notice("dearer-tier", warning)
+        return self._accounts.open(owner, launch, fresh)
 
     def _cli(self, harness: Harness, mode: Mode, caller: Caller) -> Path:
         if cli := self._plan.clis.get(harness.name) or find_cli(harness.name, mode):
@@ -129,7 +140,7 @@ class LaunchBroker:
             self._faults.abort(Reason.MISSING_CLI, detail)
         raise UserError("it is not installed")
 
-    def _login(self, harness: Harness, caller: Caller) -> Login:
+    async def _login(self, harness: Harness, cli: Path, caller: Caller) -> Login:
         """A launch that the scan did not find is paid for only by a cell that is known to pay."""
         if login := self._logins.by_harness.get(harness.name):
             return login
@@ -138,12 +149,12 @@ class LaunchBroker:
         try:
             if not self._plan.paid:
                 raise UserError("no command or shell script of the cell shows a model launch")
-            login = self._logins.add(harness)
+            login = await anyio.to_thread.run_sync(self._logins.add, harness, cli)
         except UserError as error:
             self._faults.abort(Reason.LOGIN, f"{caller.owner} ran `{harness.name}`, but {error}")
             raise
         self._logins.refresh()
-        self._log.emit(Payer(harness.label, login.kind, login.source))
+        self._log.emit(Payer(harness.label, login.kind, login.description))
         return login
 
     def _part(self, caller: Caller) -> dict[str, Any]:
@@ -168,23 +179,16 @@ class LaunchBroker:
         parts.mkdir(exist_ok=True)
         part: dict[str, Any] = self._part(caller) | {"env": caller.env, "cwd": str(caller.cwd)}
         write_atomic(parts / f"{name}.json", json.dumps(part))
-        async with self._starting_server:
-            self._port = self._port or await self._start_server(parts)
+        port, _ = await self._servers.start(
+            "runner.rehearsal.server", str(parts), str(self._served)
+        )
         harness = HARNESSES[caller.launch.harness]
-        url = f"http://127.0.0.1:{self._port}/{name}{harness.provider.api_path}"
+        url = f"http://127.0.0.1:{port}/{name}{harness.provider.api_path}"
         # Only a subscriber is told of a plan limit.
-        subscribes = part["failure"] and part["failure"]["kind"] == "plan-limit"
+        failure = part["failure"] and FAILURES.get(part["failure"]["kind"])
+        subscribes = part["plan_use"] or failure is ProviderErrorKind.QUOTA
         source = harness.subscription_variable if subscribes else "an invented key"
         return Login(LoginKind.SCRIPTED, source, _INVENTED_KEY, base_url=url)
-
-    async def _start_server(self, parts: Path) -> int:
-        argv = own_command("runner.rehearsal.server", str(parts), str(self._served))
-        command = Command(argv, self._environment.common, Path("/"))
-        reading, writing = os.pipe()
-        with open(reading, "rb"), open(writing, "wb") as pipe:
-            await self._reaper.start(command, stdout=writing)
-            pipe.close()
-            return int(await read_some(reading))
 
 
 def _trusted(workspace: Path, scratch: Path) -> list[Path]:
@@ -195,3 +199,12 @@ def _trusted(workspace: Path, scratch: Path) -> list[Path]:
         if pointer := small_text(folder / ".git").removeprefix("gitdir:").strip():
             folders += (folder / pointer).resolve().parents[1:3]
     return list(dict.fromkeys(folders))
+
+
+def _with_loopback_direct(env: dict[str, str]) -> dict[str, str]:
+    """Telemetry must not go through the operator's proxy, which could not deliver it either."""
+    if env.keys().isdisjoint(PROXY_VARIABLES):
+        return env
+    known = env.get("no_proxy") or env.get("NO_PROXY")
+    direct = known if known == "*" else ",".join(filter(None, (known, "127.0.0.1")))
+    return env | dict.fromkeys(("NO_PROXY", "no_proxy"), direct)

@@ -8,6 +8,7 @@ from runner.harness.table import HARNESSES
 from runner.provider.base import Login
 from runner.run.plan import Plan, certain
 from runner.util.redaction import Redactor
+from runner.world.environment import for_a_tool
 
 
 class Logins:
@@ -16,19 +17,24 @@ class Logins:
     def __init__(self, plan: Plan) -> None:
         self.by_harness: dict[str, Login] = {}
         self.redactor = Redactor()
-        self._chosen = plan.policy.logins
+        self._plan = plan
         self._secrets: list[set[str]] = []
         for name in certain(plan.paid):
-            if plan.clis[name]:
-                self.add(HARNESSES[name])
+            if cli := plan.clis[name]:
+                self.add(HARNESSES[name], cli)
         self.refresh()
 
     @property
     def files(self) -> list[Path]:
-        return [login.file for login in self.by_harness.values() if login.file]
+        """Those that a CLI must be able to read."""
+        return [path for login in self.by_harness.values() for path in login.reads]
 
-    def add(self, harness: Harness) -> Login:
-        login = harness.choose_login(os.environ, self._chosen.get(harness.name))
+    def add(self, harness: Harness, cli: Path) -> Login:
+        """This blocks while a login that would not outlast the run is renewed."""
+        plan = self._plan
+        chosen = plan.request.login or plan.policy.logins.get(harness.name)
+        login = harness.choose_login(os.environ, chosen)
+        harness.renew(login, cli, for_a_tool(os.environ), plan.watchdog)
         return self.by_harness.setdefault(harness.name, login)
 
     def refresh(self) -> bool:

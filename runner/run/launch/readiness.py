@@ -86,12 +86,16 @@ class Readiness:
             facts[harness.name] = (await call(harness.facts_args))[1]
         if login:
             code, said = await call(check) if (check := harness.login_check(login)) else (0, "")
+            if code in (126, 127):
+                detail = f"`{harness.name}` does not start in the sandbox: {one_line(said, 300)}"
+                self._faults.abort(Reason.MISSING_CLI, detail)
+                return
             if code != 0:
                 detail = f"{harness.label} does not accept the login ({login.source})"
                 detail += f": {one_line(said, 300)}; {harness.how_to_log_in}"
                 self._faults.abort(Reason.LOGIN, detail)
                 return
-            self._log.emit(Payer(harness.label, login.kind, login.source))
+            self._log.emit(Payer(harness.label, login.kind, login.description))
         confined = next((each for each in found if each.launch.own_sandbox), None)
         if confined and harness.sandbox_check and confined.script.role is Role.SEAT:
             code, said = await call(harness.sandbox_check)

@@ -1,6 +1,7 @@
 """One seat over all its lives: its state, and typing notices into it."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -8,7 +9,7 @@ import anyio
 
 from runner.bus.box import Box
 from runner.cell import model
-from runner.ding.queue import DingQueue
+from runner.ding.queue import DingQueue, UnconfirmedError, mark_of
 from runner.evidence.events import Dinged, SeatChanged
 from runner.evidence.receipt import RESET_BANNER, SeatReport
 from runner.evidence.verdict import Reason
@@ -16,7 +17,9 @@ from runner.harness.base import Launch
 from runner.harness.session import Activity, Session
 from runner.harness.table import HARNESSES
 from runner.run.log import Faults, RunLog
+from runner.run.patience import MOST_LOST_TIME, LostTime
 from runner.run.team.ending import SeatState
+from runner.run.team.recovery import Recovery
 from runner.terminal.keys import RETURN, pasted
 from runner.terminal.link import Exited, HostError, HostLink
 from runner.util.aio.cue import Cue
@@ -24,7 +27,12 @@ from runner.util.aio.cue import Cue
 _LOST_AFTER = 5.0
 """An idle CLI that has not acknowledged a notice by then never got it."""
 _STUCK_AFTER = 10.0
+_MOST_REPEATS = 3
+_SILENT_AFTER = 5.0
 _OFFLINE_AFTER = 30.0
+_OFFLINE_AFTER_IF_LIVE = 120.0
+_OFFLINE_LOOKAHEAD = 3.0
+"""Enough to keep the deadline away until the next look at the screen."""
 _PAUSE_BEFORE_RETURN = 0.5
 _LOOK_AT_SCREEN_EVERY = 1.0
 
@@ -40,6 +48,9 @@ class RunningSeat:
         faults: Faults,
         changed: Callable[[], None],
         still_matters: Callable[[str], bool],
+        lost: LostTime,
+        *,
+        live: bool,
     ) -> None:
         self.spec = spec
         self.id = spec.id
@@ -47,6 +58,7 @@ class RunningSeat:
         self.session: Session | None = None
         """None until this life has launched a CLI, and always for a script."""
         self.ding = DingQueue(box, self) if spec.ding else None
+        self.recovery = Recovery(self, link, lost, lambda: still_matters(spec.id), live=live)
         self.alive = False
         self.returning = False
         """It is being respawned or restarted."""
@@ -64,6 +76,8 @@ class RunningSeat:
         self._screen_is_new = False
         self._stirred_at = 0.0
         self._dialog: str | None = None
+        self._lost, self._offline_limit = lost, _OFFLINE_AFTER_IF_LIVE if live else _OFFLINE_AFTER
+        self._unconfirmed: Counter[str] = Counter()
 
     @property
     def activity(self) -> Activity:
@@ -86,7 +100,7 @@ class RunningSeat:
             is_model=self.launch is not None,
             alive=self.alive,
             in_a_turn=self.alive and self.launch is not None and not resting,
-            expecting=self.returning or has_mail,
+            expecting=self.returning or has_mail or self.recovery.is_pending(),
         )
 
     def report(self) -> SeatReport:
@@ -129,6 +143,13 @@ class RunningSeat:
         self.alive, self.returning, self.session = False, news.restarting, None
         self._refresh()
 
+    def on_recovered(self) -> None:
+        self.changed_at = time.monotonic()
+        self.recovery.cue.give()
+        if self.ding:
+            self.ding.cue.give()
+        self._notify_team()
+
     async def follow(self) -> NoReturn:
         """A CLI draws whenever its state changes, so output is the cue to read its files."""
         while True:
@@ -147,21 +168,28 @@ class RunningSeat:
         return 2.0 if settled and time.monotonic() - self._stirred_at > 2 else 0.2
 
     def accepts_notice(self) -> bool:
-        return self.alive and (self.session.accepts_input() if self.session else not self.launch)
+        ready = self.session.accepts_input() if self.session else not self.launch
+        return self.alive and ready and not self.recovery.is_pending()
 
     async def type_notice(self, notice: str) -> bool:
         session = self.session
         try:
             heard = await (
-                self._type_into_cli(session, notice) if session else self._type_into_script(notice)
+                self.type_into_cli(session, notice) if session else self._type_into_script(notice)
             )
         except HostError:
             heard = False
             await anyio.sleep(0.2)
-        self._log.emit(Dinged(self.id, heard, notice))
+        self._log.emit(Dinged(self.id, bool(heard), notice))
         self.changed_at = time.monotonic()
         self._notify_team()
-        return heard
+        self._unconfirmed[notice] += heard is None
+        if self._unconfirmed[notice] >= _MOST_REPEATS:
+            del self._unconfirmed[notice]
+            text = f"{self.id} confirmed none of {_MOST_REPEATS} tries of this notice: {notice}"
+            self._log.notice("ding-unconfirmed", text, self.id)
+            raise UnconfirmedError
+        return bool(heard)
 
     async def _type_into_script(self, notice: str) -> bool:
         """A script may take one notice for each read, and cannot acknowledge it."""
@@ -171,7 +199,8 @@ class RunningSeat:
             await self._link.type(self.id, RETURN)
         return self.launch is None
 
-    async def _type_into_cli(self, session: Session, notice: str) -> bool:
+    async def type_into_cli(self, session: Session, notice: str) -> bool | None:
+        """Whether the CLI confirmed it. None if it was typed, and may or may not have been read."""
         session.poll()
         if not session.accepts_input():
             return False
@@ -180,17 +209,18 @@ class RunningSeat:
         unanswered_since = time.monotonic()
         self._look.give()
         while self.session is session and self.starts == life:
-            if any(notice in prompt for prompt in session.prompts[known:]):
+            if any(mark_of(notice) in prompt for prompt in session.prompts[known:]):
                 return True
             if not session.is_at_prompt():
                 unanswered_since = time.monotonic()
             elif time.monotonic() - unanswered_since > _LOST_AFTER:
-                break
+                return None
             await self._progress.wait(0.5)
         return False
 
     def _refresh(self) -> None:
         self._progress.give()
+        self.recovery.cue.give()
         state = "exited" if not self.alive else self.activity if self.launch else "running"
         if state == self._reported:
             return
@@ -210,7 +240,7 @@ class RunningSeat:
             reason = Reason.PERMISSION_PROMPT if asks_leave else Reason.DIALOG
             faults.abort(reason, f"{self.id} is stuck: {session.blocked_on or 'a dialog'}", self.id)
         starting = session.activity is Activity.STARTING and now - session.since > 2
-        silent = session.activity is Activity.BUSY and now - session.last_row_at > _OFFLINE_AFTER
+        silent = session.activity is Activity.BUSY and now - session.last_row_at > _SILENT_AFTER
         telling = session.screen_tells_more and (silent or self._screen_is_new)
         if now < self._screen_due or not (starting or telling):
             return
@@ -221,7 +251,10 @@ class RunningSeat:
         if self._dialog and self._dialog == seen_before:
             faults.abort(Reason.DIALOG, f'{self.id} stopped at a dialog: "{self._dialog}"', self.id)
         if silent and session.offline(screen) and self._still_matters(self.id):
-            faults.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
+            silence = now - session.last_row_at
+            self._lost.add(time.time() - silence, time.time() + _OFFLINE_LOOKAHEAD)
+            if silence > self._offline_limit or self._lost.seconds >= MOST_LOST_TIME:
+                faults.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
 
     def note_banner(self, screen: str) -> None:
         if self.launch and (banner := HARNESSES[self.launch.harness].reset_banner(screen)):

@@ -16,7 +16,7 @@ from runner.cell import model
 from runner.cell.owner import Owner
 from runner.evidence.events import Booting, CrashReported, KickedOff, Respawned, SeatExited, Waiting
 from runner.evidence.messages import Delivery
-from runner.evidence.verdict import EndedBy, Reason
+from runner.evidence.verdict import EndedBy, Mode, Reason
 from runner.harness.base import Launch
 from runner.harness.session import Session
 from runner.run.log import Faults, RunLog
@@ -73,6 +73,8 @@ class Team:
                 faults,
                 self.changed.give,
                 self._still_matters,
+                outcome.lost,
+                live=plan.mode_of(Owner(each.id)) is Mode.LIVE,
             )
             for each in self._cell.seats
         }
@@ -114,7 +116,7 @@ class Team:
 
         self._log.emit(Waiting(self._cell.timeout))
         watcher = TeamWatcher(self._plan, self._catalog, self.seats.values(), self.bus, on_done)
-        with anyio.CancelScope(deadline=deadline):
+        with self._outcome.lost.until(deadline):
             return await watcher.wait(self.changed)
         return EndedBy.TIMEOUT
 
@@ -122,6 +124,17 @@ class Team:
         self, name: str, question: str, is_answer: Callable[[Message], bool]
     ) -> Message | None:
         """Message a seat for a judge, and wait for its answer. None once it plainly never will."""
+        try:
+            return await self._ask(name, question, is_answer)
+        except anyio.get_cancelled_exc_class():
+            # A judge that runs out of time while the provider is failing has not judged.
+            if session := self.seats[name].session:
+                session.settle_setbacks(None)
+            raise
+
+    async def _ask(
+        self, name: str, question: str, is_answer: Callable[[Message], bool]
+    ) -> Message | None:
         seat, requester = self.seats[name], self._cell.requester
         self.bus.scan()
         seen, asked_at = len(self.bus.deliveries), time.monotonic()
@@ -203,10 +216,11 @@ class Team:
             self._tasks.start_soon(seat.follow)
             if seat.ding:
                 self._while_playing(seat.ding.keep_presence_fresh)
+            for waker in (seat.recovery.run, *([seat.ding.run] if seat.ding else ())):
                 if seat.id in self._cell.asked_seats:
-                    self._tasks.start_soon(seat.ding.run)
+                    self._tasks.start_soon(waker)
                 else:
-                    self._while_playing(seat.ding.run)
+                    self._while_playing(waker)
 
     def _command(self, seat: model.Seat, child: model.Seat | model.Task) -> Command:
         given = {"ST_ROOT": str(self._catalog)}

@@ -78,7 +78,7 @@ def _require_plans(agenda: Agenda) -> None:
             )
     if request.budget is not None and agenda.queue and agenda.budget().spent is None:
         raise UserError(
-            "an earlier run of this night used an unpriced model, so no budget can hold",
+            "an earlier run of this night is unpriced or unmetered, so no budget can hold",
             "give the model a `price` in cellrun.kdl, or start a new night with --fresh",
         )
 

@@ -1,0 +1,137 @@
+"""Nobody is there to answer the real CLIs, or to tell them to try again."""
+
+import json
+
+import pytest
+
+from tests.live import ANSWERED, KEYS, SEATS, notices, run_live, script_provider, served
+from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
+
+pytestmark = pytest.mark.usefixtures("real_clis")
+sweep = pytest.mark.sweep
+
+BYPASSING = CLAUDE.replace("mode auto", "mode bypassPermissions")
+WITHOUT_HOOKS = BYPASSING.replace("--model", """--settings '{"disableAllHooks":true}' --model""")
+ASKING_CODEX = CODEX.replace("--dangerously-bypass-approvals-and-sandbox", "-a on-request")
+
+
+def rehearse(lab, command, settings="", files=None, judges=ANSWERED):
+    files = {"rehearsal/dev.sh": ANSWER_ALL, "rehearsal/rehearsal.kdl": settings, **(files or {})}
+    lab.cell("c", team_kdl({"dev": command}, judges).replace("./work", "./"), files)
+    return lab.rehearse("c", "--real-cli")
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        (BYPASSING, "asked for approval, and was denied: Bash empty="),
+        (WITHOUT_HOOKS, "stopped to ask"),
+        (ASKING_CODEX, "May I?"),
+    ],
+    ids=["claude", "claude without our hooks", "codex"],
+)
+def test_a_permission_prompt_is_denied_and_noted_and_the_seat_goes_on(lab, command, said):
+    receipt = rehearse(lab, command, 'act "dev" "ask-permission"')
+    assert receipt["verdict"] == "PASS", receipt["detail"]
+    assert said in notices(receipt, "permission-denied")[0]
+
+
+def test_a_seat_that_may_do_nothing_unasked_is_judged_and_nothing_is_approved(lab):
+    cautious = CLAUDE.replace("mode auto", "mode default")
+    receipt = rehearse(lab, cautious, files={"rehearsal/dev.sh": f"touch approved\n{ANSWER_ALL}"})
+    assert (receipt["verdict"], receipt["ended_by"]) == ("FAIL", "idle")
+    assert notices(receipt, "permission-denied")
+    assert not (lab.run_folder(receipt) / "world/approved").exists()
+
+
+@pytest.mark.parametrize("command", [BYPASSING, CODEX], ids=SEATS)
+def test_questions_plan_mode_and_wake_ups_do_not_hold_a_seat_up(lab, command):
+    acts = ("ask-question", "plan-mode", "wake-up")
+    receipt = rehearse(lab, command, "\n".join(f'act "dev" "{act}"' for act in acts))
+    assert (receipt["verdict"], receipt["ended_by"]) == ("PASS", "idle")
+    offered = {tool for row in served(lab, receipt) for tool in row["tools"]}
+    assert offered.isdisjoint({"AskUserQuestion", "EnterPlanMode", "ScheduleWakeup", "CronCreate"})
+
+
+@pytest.mark.parametrize(
+    "command", [CLAUDE.replace("claude-sonnet-5", "claude-opus-5"), CODEX], ids=SEATS
+)
+def test_a_model_that_refuses_fails_with_a_notice_and_a_fallback_is_named(lab, command):
+    receipt = rehearse(lab, command, 'fail "dev" "refusal"')
+    assert (receipt["verdict"], receipt["provider_errors"]) == ("FAIL", [])
+    assert "refused a request" in " ".join(notices(receipt, "refusal"))
+    assert bool(notices(receipt, "model-fallback")) == ("claude" in command)
+
+
+@pytest.mark.parametrize("harness", SEATS)
+def test_a_declared_mcp_server_that_cannot_start_is_the_rigs_fault(lab, harness):
+    files = {
+        "fixture/.mcp.json": json.dumps({"mcpServers": {"tickets": {"command": "/no/such"}}}),
+        "fixture/.codex/config.toml": '[mcp_servers.tickets]\ncommand = "/no/such"\n',
+    }
+    receipt = rehearse(lab, SEATS[harness], files=files)
+    assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "boot")
+    assert "tickets" in notices(receipt, "mcp-failed")[0]
+
+
+@pytest.mark.parametrize(
+    ("harness", "failure"),
+    [("codex", '"overloaded" times=2'), ("claude", '"529" times=4')],
+)
+def test_an_error_that_outlasts_the_clis_own_retries_passes_on_a_new_prompt(lab, harness, failure):
+    receipt = rehearse(lab, SEATS[harness], f'fail "dev" {failure}')
+    assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", [])
+    assert "prompted again" in notices(receipt, "passing-error")[0]
+
+
+@sweep
+def test_the_time_lost_to_passing_errors_is_given_back(lab):
+    """The waits of 2, 10 and 30 s alone are longer than the team has."""
+    failure = {"kind": "overloaded", "after": 0, "times": 3, "sub_agents": False}
+    script_provider(lab, "codex", failure=failure)
+    kdl = team_kdl({"dev": CODEX}, ANSWERED, timeout="40s")
+    lab.cell("c", kdl, {"fixture/work/codex.sh": ANSWER_ALL})
+    receipt = run_live(lab, KEYS).json
+    assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", [])
+    assert receipt["duration_seconds"] > 42
+
+
+def test_a_judge_whose_model_meets_a_passing_error_is_run_again(lab):
+    ask = "codex exec --skip-git-repo-check -m gpt-5.6-sol hi | grep heard"
+    step = 'run "s" { command "true"; }; max-timeout "60s"'
+    files = {
+        "rehearsal/one-shot.sh": "echo heard",
+        "rehearsal/rehearsal.kdl": 'fail "one-shot" "overloaded" times=1',
+    }
+    lab.cell("c", f'eval {{ {step}; judges {{ judge "j" {{ exec "{ask}"; }}; }}; }}', files)
+    receipt = lab.rehearse("c", "--real-cli")
+    assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", [])
+    assert "the judge was run again" in notices(receipt, "passing-error")[0]
+
+
+@pytest.mark.parametrize(("failure", "reason"), [("no-such-model", None), ("billing", "billing")])
+@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=sweep)])
+def test_a_sub_agents_error_is_its_own_unless_it_is_about_the_account(
+    lab, harness, failure, reason
+):
+    settings = f'act "dev" "sub-agent"\nfail "dev" "{failure}" only="sub-agents"'
+    receipt = rehearse(lab, SEATS[harness], settings)
+    assert receipt["reason"] == reason
+    assert bool(notices(receipt, "sub-agent-error")) == (reason is None)
+
+
+def test_a_bad_key_is_known_long_before_claude_code_stops_retrying(lab):
+    failure = {"kind": "401", "after": 0, "times": None, "sub_agents": False}
+    script_provider(lab, "claude", failure=failure)
+    lab.cell("c", team_kdl({"dev": CLAUDE}))
+    receipt = run_live(lab, KEYS).json
+    assert receipt["reason"] == "login"
+    assert "/10" in receipt["last_screen"]  # It is still counting its attempts.
+
+
+def test_a_subject_that_the_cli_normalises_is_typed_once(lab):
+    subject = "re\u0301sume\u0301\u00ad\u200b.txt"
+    script = f"mkdir sent 2>/dev/null && st2 message send dev --subject '{subject}' -m later"
+    receipt = rehearse(lab, CLAUDE, files={"rehearsal/dev.sh": script})
+    typed = [event["heard"] for event in lab.events("ding") if ".txt" in event["notice"]]
+    assert (typed, receipt["ended_by"]) == ([True], "idle")
