@@ -1,5 +1,7 @@
 """A broken rig is INVALID, with its reason. A team's own failure never is."""
 
+import json
+
 import pytest
 
 from runner.sandbox.confine import Isolation, best_isolation
@@ -181,22 +183,26 @@ def test_a_flood_of_output_leaves_a_bounded_recording_that_says_so(lab):
     assert "recording-truncated" in [notice["kind"] for notice in receipt["notices"]]
 
 
-def test_a_codex_login_file_is_linked_so_that_a_refresh_reaches_it_and_its_tokens_are_hidden(lab):
-    old, new = "invented-access-0a1b2c3d4e5f", "invented-refreshed-9z8y7x6w5v"
-    stored = lab.write("../home/.codex/auth.json", f'{{"tokens": {{"access_token": "{old}"}}}}')
-    refresh = f"""
+def test_a_codex_login_file_is_copied_without_its_refresh_token_and_its_tokens_are_hidden(lab):
+    tokens = {
+        "access_token": "invented-access-0a1b2c3d4e5f",
+        "refresh_token": "invented-9z8y7x6w5v",
+    }
+    stored = lab.write("../home/.codex/auth.json", text := json.dumps({"tokens": tokens}))
+    overwrite = f"""
     case $1 in debug | login) exit ;; esac
     cat "$CODEX_HOME/auth.json"
-    echo '{{"tokens": {{"access_token": "{new}"}}}}' | tee "$CODEX_HOME/auth.json"
+    echo spoiled | tee "$CODEX_HOME/auth.json" {stored} >/dev/null 2>&1
     exit 1
     """
-    fake_cli(lab, "codex", refresh)
+    fake_cli(lab, "codex", overwrite)
     lab.cell("c", team_kdl({"dev": CODEX}))
     receipt = invalid(lab, "c")
-    assert new in stored.read_text()
-    assert receipt["last_screen"].count('"access_token": "****') == 2
+    assert stored.read_text() == text
+    assert '"access_token": "****' in receipt["last_screen"]
+    assert '"refresh_token": ""' in receipt["last_screen"]
     left = [path.read_bytes() for path in lab.run_folder(receipt).rglob("*") if path.is_file()]
-    assert not [content for content in left if old.encode() in content or new.encode() in content]
+    assert not [content for content in left if tokens["access_token"].encode() in content]
 
 
 def test_a_codex_seat_that_cannot_have_its_own_sandbox_is_refused(lab):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.harness.session import Row, row_in
@@ -24,7 +24,7 @@ analytics.enabled = false
 features.plugins = false
 features.apps = false
 """
-_REFRESH = (
+_REFRESH: tuple[Row, ...] = (
     {
         "id": 1,
         "method": "initialize",
@@ -57,9 +57,11 @@ def secrets_of(file: Path) -> list[str]:
 def renew(file: Path, cli: Path, env: Mapping[str, str], seconds: float) -> None:
     """Have Codex refresh the file if its access token would not last. Runs take turns."""
     with lock_folder(file.parent):
-        if _lasts(file, seconds):
-            return
-        _refresh(file, cli, env)
+        # Codex refreshes a nearly spent token unasked, so forcing it would make two refreshes.
+        if not _lasts(file, 0):
+            _run_on(file, [str(cli), "debug", "models"], env, ())
+        if not _lasts(file, seconds):
+            _run_on(file, [str(cli), "app-server"], env, _REFRESH)
         if not _lasts(file, seconds):
             raise UserError(
                 f"the Codex login in {file} would expire during the run, and was not refreshed",
@@ -73,13 +75,13 @@ def _lasts(file: Path, seconds: float) -> bool:
     return not isinstance(expires, int | float) or expires > needed_until
 
 
-def _refresh(file: Path, cli: Path, env: Mapping[str, str]) -> None:
+def _run_on(file: Path, argv: list[str], env: Mapping[str, str], requests: Sequence[Row]) -> None:
     """Codex saves a linked file at the link's target, and leaves all else in a home of ours."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         Path(home, "auth.json").symlink_to(file)
         Path(home, "config.toml").write_text(_QUIET_SETTINGS, encoding="utf-8")
         with subprocess.Popen(
-            [cli, "app-server"],
+            argv,
             cwd=home,
             env={**env, "HOME": home, "CODEX_HOME": home},
             stdin=subprocess.PIPE,
@@ -93,8 +95,8 @@ def _refresh(file: Path, cli: Path, env: Mapping[str, str]) -> None:
             patience = threading.Timer(_TIME_TO_REFRESH, codex.terminate)
             patience.start()
             with contextlib.suppress(BrokenPipeError):
-                codex.stdin.write("".join(f"{json.dumps(it)}\n" for it in _REFRESH).encode())
-            for line in codex.stdout:  # It ends when its input does.
+                codex.stdin.write("".join(f"{json.dumps(it)}\n" for it in requests).encode())
+            for line in codex.stdout:  # The server ends when its input does.
                 if row_in(line).get("id") == _REFRESH[-1]["id"]:
                     codex.stdin.close()
             patience.cancel()
