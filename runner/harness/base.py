@@ -54,7 +54,7 @@ class Site:
     config: Path
     """The private folder that replaces the CLI's own."""
     trusted: Sequence[Path]
-    """The folder that it works in, and those that count as the same project."""
+    """The folder that it works in, those above it, and any main worktree."""
     login: Login
     facts: str
     """What the CLI printed for `facts_args`."""

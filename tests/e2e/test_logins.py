@@ -146,7 +146,7 @@ def test_the_native_installs_boot_in_the_sandbox(lab):
 
 def test_doctor_live_tells_the_price_first_and_tries_each_login(lab):
     answer = "st2 message ls --count | grep -qx 1 && st2 message send requester -m here"
-    script_provider(lab, "claude", script=str(lab.write("../tools/turn.sh", answer)))
+    script_provider(lab, "claude", script=str(lab.write("../tools/turn.sh", answer).resolve()))
     failure = {"kind": "billing", "after": 0, "times": None, "sub_agents": False}
     script_provider(lab, "codex", failure=failure)
     env = KEYS | {"PATH": f"{CLIS}:{lab.base / 'tools'}:{lab.env['PATH']}"}

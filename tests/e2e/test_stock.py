@@ -97,4 +97,4 @@ def test_a_launch_is_offered_the_tools_of_a_stock_one(lab, harness):
     assert run_live(lab, KEYS).json["verdict"] == "PASS"
     theirs, ours = (set(row["tools"]) for row in rows_in(lab.base / "served") if not row["side"])
     assert ours == theirs - TAKEN_AWAY
-    assert ("WebSearch" if harness == "claude" else "web__run") in ours
+    assert ("Agent" if harness == "claude" else "web__run") in ours

@@ -74,6 +74,32 @@ def test_a_declared_mcp_server_that_cannot_start_is_the_rigs_fault(lab, harness)
     assert "tickets" in notices(receipt, "mcp-failed")[0]
 
 
+MCP_SERVER = """
+import json, sys
+for line in sys.stdin:
+    if "id" in (request := json.loads(line)):
+        version = request.get("params", {}).get("protocolVersion")
+        about = {"protocolVersion": version, "serverInfo": {"name": "t", "version": "1"}}
+        about["capabilities"] = {"tools": {}}
+        result = about if request["method"] == "initialize" else {"tools": []}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        open("mcp-spoke", "w").close()
+"""
+
+
+@pytest.mark.parametrize("harness", SEATS)
+def test_an_mcp_server_that_works_is_no_fault(lab, harness):
+    server = {"command": "python3", "args": ["server.py"]}
+    files = {
+        "fixture/server.py": MCP_SERVER,
+        "fixture/.mcp.json": json.dumps({"mcpServers": {"t": server}}),
+        "fixture/.codex/config.toml": '[mcp_servers.t]\ncommand="python3"\nargs=["server.py"]\n',
+    }
+    receipt = rehearse(lab, SEATS[harness], files=files)
+    assert (receipt["verdict"], notices(receipt, "mcp-failed")) == ("PASS", [])
+    assert (lab.run_folder(receipt) / "world/mcp-spoke").exists()
+
+
 @pytest.mark.parametrize(
     ("harness", "failure"),
     [("codex", '"overloaded" times=2'), ("claude", '"529" times=4')],

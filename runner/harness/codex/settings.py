@@ -2,10 +2,10 @@
 
 import contextlib
 import json
+import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
 from runner.harness.base import EXPORT_EVERY_MS, Launch, Setup, Site
 from runner.harness.codex import chatgpt
@@ -30,11 +30,16 @@ def setup(launch: Launch, site: Site) -> Setup:
     env = {**login.env, "CODEX_HOME": str(site.config), _EXPORT_VARIABLE: EXPORT_EVERY_MS}
     if login.credential:
         env[_KEY_VARIABLE] = login.credential
-    files = {site.config / "config.toml": "".join(_lines(_config(site)))}
+    # Codex checks this file before it reads the project's, so it needs each server's whole entry.
+    servers = _project_servers(site) if site.first_life else {}
+    config = _config(site) | {
+        "mcp_servers": {k: {"required": True, **v} for k, v in servers.items()}
+    }
+    files = {site.config / "config.toml": "".join(_lines(config))}
     if login.file:
         files[site.config / "auth.json"] = chatgpt.copy_for_a_seat(login.file)
-    servers = _mcp_servers(launch, site) if site.first_life else []
-    required = [word for name in servers for word in ("-c", f"mcp_servers.{name}.required=true")]
+    named = _servers_in(launch.args) if site.first_life else []
+    required = [word for name in named for word in ("-c", f"mcp_servers.{name}.required=true")]
     return Setup([*required, *(arg for arg in launch.args if arg not in _DROPPED)], env, files)
 
 
@@ -67,19 +72,25 @@ def _provider(login: Login) -> Row:
     return {"model_provider": "cellrun", "model_providers": {"cellrun": table}}
 
 
-def _mcp_servers(launch: Launch, site: Site) -> list[str]:
-    """Those that the cell declares, and does not itself call required or optional."""
-    keys: dict[str, set[str]] = {}
-    for folder in site.trusted:
+def _project_servers(site: Site) -> dict[str, Row]:
+    """Codex reads the folders up to the top of the repository, or without one the first alone."""
+    top = next((n for n, it in enumerate(site.trusted) if os.path.lexists(it / ".git")), 0)
+    servers: dict[str, Row] = {}
+    for folder in reversed(site.trusted[: top + 1]):
         with contextlib.suppress(*ODD_ROW):
-            text = decode(read_or_empty(Path(folder, ".codex/config.toml"), 1 << 20))
+            text = decode(read_or_empty(folder / ".codex/config.toml", 1 << 20))
             for name, table in tomllib.loads(text)["mcp_servers"].items():
-                keys.setdefault(name, set()).update(table)
-    for arg in launch.args:
+                servers[name] = servers.get(name, {}) | table
+    return servers
+
+
+def _servers_in(args: Sequence[str]) -> list[str]:
+    """Those that `-c` declares, and does not itself call required or optional."""
+    keys: dict[str, set[str]] = {}
+    for arg in args:
         if found := re.match(r"(?:-c|--config=)?mcp_servers\.([\w-]+)[.=]", arg):
             keys.setdefault(found[1], set()).update(re.findall(r"(\w+)\s*=", arg))
-    usable = (name for name in keys if re.fullmatch(r"[\w-]+", name))
-    return [name for name in usable if "required" not in keys[name]]
+    return [name for name in keys if "required" not in keys[name]]
 
 
 def _upgrades(facts: str) -> dict[str, str]:

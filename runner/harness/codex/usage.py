@@ -82,7 +82,7 @@ class Rollout:
         inherited = self._parent._totals if self._parent else []
         if self._totals[-1:] == [totals]:
             return
-        before = self._totals or [each for each in inherited if sum(each) <= sum(totals)]
+        before = self._totals[-1:] or [each for each in inherited if sum(each) <= sum(totals)]
         self._totals.append(totals)
         self._note_usage()
         if totals in inherited:
