@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import growth, in_a_run, versus, warm_check
+from benchmarks import growth, in_a_run, versus, warm_check, worlds
 from benchmarks.measuring import BenchmarkError, Settings
 from runner.sandbox.confine import best_isolation
 from runner.util.files import remove_tree
@@ -29,6 +29,8 @@ BENCHMARKS = {
     "messages": growth.messages,
     "seats": growth.seats,
     "warm-check": warm_check.warm,
+    "large-world": worlds.large_world,
+    "redactor": worlds.redactor,
 }
 _NEED_INSPECT = {"one-cell", "night"}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from runner.git.repository import Repository
 from runner.git.untrusted import small_text
 from runner.util.files import is_inside
+from runner.util.trees import walk
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def find_stores(world: Path, catalog: str) -> list[Store]:
     """`catalog` is where the world stood, which is how linked worktrees name their repository."""
     stores: dict[Path, Store] = {}
     linked = []
-    for parent, folders, files in os.walk(world):
+    for parent, folders, files in walk(world):
         folder = Path(parent)
         if "HEAD" in files and "objects" in folders:
             folders.clear()

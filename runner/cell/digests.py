@@ -54,9 +54,12 @@ def digests(cell: Cell) -> Digests:
     )
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"{ALGORITHM}:{hashlib.file_digest(file, ALGORITHM).hexdigest()}"
+def file_digest(path: str | Path) -> str:
+    digest = hashlib.new(ALGORITHM)
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return f"{ALGORITHM}:{digest.hexdigest()}"
 
 
 def _split_declaration(cell: Cell) -> tuple[str, str]:
@@ -69,25 +72,30 @@ def _split_declaration(cell: Cell) -> tuple[str, str]:
 
 
 def _digest(cell: Cell, texts: list[str], paths: Iterable[Path], *, follow: bool) -> str:
+    inside = f"{cell.folder}/"
+
+    def name_of(file: str) -> str:
+        is_plain = file.startswith(inside) and ".." not in file
+        return file[len(inside) :] if is_plain else os.path.relpath(file, cell.folder)
+
     entries = [
-        (os.path.relpath(file, cell.folder), *_describe(file, follow=follow))
+        (name_of(file), *_describe(file, follow=follow))
         for path in paths
-        for file in _files(path, follow=follow, above=())
+        for file in _files(str(path), follow, ())
     ]
     return f"{ALGORITHM}:{hashlib.sha256(ascii([texts, entries]).encode()).hexdigest()}"
 
 
-def _files(path: Path, *, follow: bool, above: tuple[Path, ...]) -> Iterator[Path]:
-    if path.is_dir() and (follow or not above or not path.is_symlink()):
-        if (real := path.resolve()) not in above:
-            for child in sorted(path.iterdir()):
-                if child.name not in LITTER:
-                    yield from _files(child, follow=follow, above=(*above, real))
-    elif path.is_symlink() or path.is_file():
+def _files(path: str, follow: bool, above: tuple[str, ...]) -> Iterator[str]:
+    if os.path.isdir(path) and (follow or not above or not os.path.islink(path)):
+        if (real := os.path.realpath(path)) not in above:
+            for child in sorted(set(os.listdir(path)).difference(LITTER)):
+                yield from _files(f"{path}/{child}", follow, (*above, real))
+    elif os.path.isfile(path) or os.path.islink(path):
         yield path
 
 
-def _describe(file: Path, *, follow: bool) -> tuple[str, str]:
-    if file.is_symlink() and not (follow and file.is_file()):
+def _describe(file: str, *, follow: bool) -> tuple[str, str]:
+    if os.path.islink(file) and not (follow and os.path.isfile(file)):
         return "link", os.readlink(file)
-    return "executable" if file.stat().st_mode & 0o100 else "file", file_digest(file)
+    return "executable" if os.stat(file).st_mode & 0o100 else "file", file_digest(file)

@@ -14,7 +14,7 @@ from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError, nearest
 from runner.util.files import is_inside
 from runner.util.text import read_text
-from runner.util.trees import files_below
+from runner.util.trees import entries_below
 
 LARGEST_TASK = 1 << 20
 
@@ -47,12 +47,14 @@ def file_problems(cell: Cell) -> Iterator[SourceError]:
             yield from _schema_problems(cell, rule.schema, rule.place)
 
 
-def judge_scripts(cell: Cell) -> Iterator[tuple[Path, Place]]:
-    """The files of the cell that its judges run."""
+def judge_scripts(cell: Cell, *, by_itself: bool = False) -> Iterator[tuple[Path, Place]]:
+    """The files of the cell that its judges run, or only those run with no interpreter named."""
     for _, check in cell.shell_judges():
         for call in shell.calls(check.command):
             if call.program in ("cd", "pushd"):
                 break
+            if by_itself and call.script != call.words[0]:
+                continue
             script = re.sub(r"^\$(SPEC_DIR|\{SPEC_DIR\})/", "", call.script or "")
             if script and not re.search(r"^[/~]|[$`*?<(]", script):
                 yield cell.folder / script, check.place
@@ -78,8 +80,8 @@ def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:
             'keep what the team gets in a folder of its own, such as "./fixture"',
         )
         return
-    for link in files_below(copy.source):
-        if link.is_symlink() and _leads_out(link, copy.source):
+    for link in (Path(entry) for entry in entries_below(copy.source) if entry.is_symlink()):
+        if _leads_out(link, copy.source):
             yield copy.place.error(
                 f"the link {_shown(cell, link)} leads out of the fixture, to {link.readlink()}",
                 "replace it with a copy, or with a relative link that stays inside",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.cell.grammar.human import Human
@@ -105,6 +105,9 @@ class Cell:
     supervise: bool
     judges: tuple[Judge, ...]
     humans: tuple[Human, ...] = ()
+    allowed_hosts: tuple[str, ...] | None = None
+    """None unless it is `hermetic`."""
+    limits: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def folder(self) -> Path:
@@ -129,6 +132,11 @@ class Cell:
     @property
     def needs_evidence(self) -> bool:
         return bool(self.seats) or any(isinstance(j.check, Rules | Rubric) for j in self.judges)
+
+    @property
+    def has_a_lone_seat(self) -> bool:
+        """Nobody can report to it, so the team is never `done`."""
+        return sum(not (s.eval_only or s.id in self.asked_seats) for s in self.seats) == 1
 
     @property
     def asked_seats(self) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runner.bus.names import ID_RULE, is_id
+from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.human import Human, read_human
 from runner.cell.grammar.judges import Ask, read_judges
 from runner.cell.grammar.terms import KnownIds, catalog_path
@@ -27,7 +28,7 @@ from runner.util.errors import suggestion
 MOST_SEATS = 200
 
 _EVAL_NODES = (
-    *("copy", "run", "message", "max-timeout", "supervise"),
+    *("copy", "run", "message", "max-timeout", "supervise", "hermetic", "limits"),
     *("agent", "team", "human", "judges"),
 )
 _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
@@ -58,6 +59,8 @@ def parse_cell(path: Path) -> Cell:
         supervise=block.flag("supervise"),
         judges=read_judges(judges, ids) if judges else (),
         humans=tuple(read_human(node, ids) for node in block.all("human")),
+        allowed_hosts=read_hermetic(block.optional("hermetic")),
+        limits=read_limits(block.optional("limits")),
     )
     _check_consistency(cell, block)
     return cell

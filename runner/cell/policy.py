@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
+from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.terms import pattern
 from runner.harness.table import HARNESSES
 from runner.provider.prices import FREE, Price
@@ -21,6 +22,7 @@ SHORTEST_TOKEN = 3
 _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
+    *("hermetic", "limits", "expose"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
 
@@ -61,6 +63,11 @@ class Policy:
     """More of the operator's variables to give to cells. A name may end in `*`."""
     pass_env_place: Place | None = None
     no_isolation: bool = False
+    allowed_hosts: tuple[str, ...] | None = None
+    """None unless every cell is `hermetic`."""
+    limits: Mapping[str, int] = field(default_factory=dict)
+    exposed: tuple[str, ...] = ()
+    """Paths that a team may read, though they would be hidden. Each starts with `/` or `~/`."""
     logins: Mapping[str, str] = field(default_factory=dict)
     """For each harness, which of `LOGIN_KINDS` pays."""
     prices: Mapping[str, Price] = field(default_factory=dict)
@@ -91,6 +98,9 @@ def read_policy(path: Path) -> Policy:
     return Policy(
         pass_env=top.texts_of("pass-env"),
         no_isolation=top.flag("no-isolation"),
+        allowed_hosts=read_hermetic(top.optional("hermetic")),
+        limits=read_limits(top.optional("limits")),
+        exposed=tuple(path for node in top.all("expose") for path in _exposed(node)),
         logins=_logins(top.optional("login")),
         pass_env_place=next((node.place for node in top.all("pass-env")), None),
         prices=dict.fromkeys(top.texts_of("free-models"), FREE)
@@ -140,6 +150,12 @@ def _ignores(node: Node) -> list[Ignore]:
     rules = node.texts("path", "reason")
     reason = needed(node, "reason", "why this is right here")
     return [Ignore(rule, node.option("path"), reason, node.place) for rule in rules]
+
+
+def _exposed(node: Node) -> tuple[str, ...]:
+    for path in (path for path in node.texts() if not path.startswith(("/", "~/")) or "\0" in path):
+        raise node.error(f"`{path}` is not a whole path", 'write it as "~/.npmrc" or "/opt/data"')
+    return node.texts()
 
 
 def _logins(node: Node | None) -> dict[str, str]:

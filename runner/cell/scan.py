@@ -94,6 +94,11 @@ class LaunchScan:
         found = (each for each in self.found if kept(each.script))
         return LaunchScan(tuple(filter(kept, self.scripts)), tuple(found))
 
+    def judging(self, owner: Owner | None = None) -> list[Script]:
+        """The shell that the judges, or one of them, are seen to run."""
+        own = (it for it in self.scripts if it.role is Role.JUDGE and it.owner and not it.grader)
+        return [script for script in own if owner in (None, script.owner)]
+
     def of_seat(self, seat: str) -> FoundLaunch | None:
         """The launch of the interactive CLI that a seat becomes. None for a script seat."""
         wanted = (Role.SEAT, Owner(seat), Route.DIRECT)

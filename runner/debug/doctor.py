@@ -18,7 +18,7 @@ from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Mode, Verdict
 from runner.harness.base import Harness, NoLoginError
 from runner.harness.table import HARNESSES
-from runner.run.plan import find_cli
+from runner.run.plan import find_cli, what_hermetic_lacks
 from runner.run.request import Order, RunRequest, Workplace
 from runner.run.worker import perform
 from runner.sandbox.confine import Isolation, best_isolation, loopback_only
@@ -68,6 +68,7 @@ def examine(policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
         health, fix = (Condition.OK, None) if path else (Condition.PROBLEM, f"install {program}")
         yield Diagnosis(program, health, path or "not on PATH", fix)
     yield _isolation(policy)
+    yield _hermetic()
     for harness in HARNESSES.values():
         if not (cli := find_cli(harness.name, Mode.LIVE)):
             fix = harness.how_to_install()
@@ -91,6 +92,13 @@ def _isolation(policy: Policy) -> Diagnosis:
             health = Condition.WARNING if policy.no_isolation else Condition.PROBLEM
             fix += "; or accept the risk with `no-isolation` in cellrun.kdl"
             return Diagnosis("isolation", health, "none: a team could read its judges", fix)
+
+
+def _hermetic() -> Diagnosis:
+    if lacks := what_hermetic_lacks(best_isolation()):
+        fix = "install bubblewrap, and allow unprivileged user and network namespaces"
+        return Diagnosis("hermetic", Condition.WARNING, f"only in part: {lacks}", fix)
+    return Diagnosis("hermetic", Condition.OK, "a cell that asks for it gets all of it")
 
 
 def _version(harness: Harness, cli: Path) -> Diagnosis:

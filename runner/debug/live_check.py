@@ -72,7 +72,9 @@ def plan_checks(policy: Policy, models: Mapping[str, str]) -> Iterator[LiveCheck
         model = models.get(harness.name, harness.trial_model)
         launch = harness.read_launch(["--model", model, *harness.trial_args, "--", _PROMPT])
         chosen = os.environ.get(harness.login_variable) or policy.logins.get(harness.name)
-        usable = (login.kind for login in harness.logins(os.environ) if not login.obstacle)
+        found = harness.logins(os.environ)
+        found = [login for login in found if login.configured and not chosen] or found
+        usable = (login.kind for login in found if not login.obstacle)
         for kind in (kind for kind in dict.fromkeys(usable) if chosen in (None, kind)):
             if (usd := launch_usd(launch, harness.trial_tokens, Prices(policy.prices))) is None:
                 hint = "give it a `price`, or name it in `free-models`, in cellrun.kdl"

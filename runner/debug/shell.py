@@ -30,8 +30,8 @@ from runner.util.durations import LONGEST
 from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.locks import is_locked
+from runner.world.copying import copy_world
 from runner.world.scratch import Scratch
-from runner.world.store import copy_world
 
 
 def kept_catalog(run: RunFolder) -> Path | None:

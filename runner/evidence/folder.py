@@ -1,5 +1,6 @@
 """A run's folder, and finding one from what the user typed."""
 
+import glob
 import os
 import re
 import time
@@ -23,6 +24,8 @@ class Origin:
     pid: int
     step_exits: Mapping[str, int] = field(default_factory=dict)
     schema: int = 1
+    altered: str = ""
+    """How the stored world differs from the one that was judged, if it does."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,14 @@ class RunFolder:
     def start(self) -> Path:
         """The catalog as the team found it, if the request asked for that."""
         return self.path / "start"
+
+    @property
+    def refused_hosts(self) -> Path:
+        return self.path / "refused-hosts.txt"
+
+    def earlier_world(self) -> Path | None:
+        """The latest that another run of the same cell has stored."""
+        return max(self.path.parent.glob(f"*Z-{glob.escape(self.cell)}-??????/world"), default=None)
 
     @property
     def is_running(self) -> bool:

@@ -15,6 +15,7 @@ from runner.evidence.verdict import (
     Cleanup,
     EndedBy,
     ExitCode,
+    Hermetic,
     JudgeState,
     Mode,
     Reason,
@@ -145,6 +146,8 @@ class Receipt:
     notices: tuple[Notice, ...] = ()
     rehearsal: RehearsalReport | None = None
     isolation: Isolation
+    hermetic: Hermetic | None = None
+    refused_hosts: tuple[str, ...] = ()
     cleanup: Cleanup
     survivors: tuple[str, ...] = ()
     catalog: str | None = None

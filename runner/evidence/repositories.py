@@ -25,6 +25,8 @@ class Start:
     """A patch from `head` to the files."""
     pushes: int = 0
     problem: str | None = None
+    ignores: Mapping[str, str] | None = None
+    """The text of each .gitignore. None where the later ones must do."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class RepositoryChanges:
     """Why it could not be read."""
     damaged: bool = False
     """It was sound at the start, and git cannot read it now."""
+    unread: tuple[str, ...] = ()
+    """What the team left in it that could not be read, each with the cause."""
+    start_unknown: bool = False
+    """It could not be read even before the team began."""
 
     @property
     def touched(self) -> list[str]:

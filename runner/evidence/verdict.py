@@ -42,6 +42,7 @@ class Reason(enum.StrEnum):
     OUTAGE = "provider-outage"
     NO_SUCH_MODEL = "model-unavailable"
     UNREADABLE_VERDICT = "unreadable-verdict"
+    BROKEN_JUDGE = "broken-judge"
     DISK_FULL = "disk-full"
     SLEPT = "machine-slept"
     WATCHDOG = "watchdog"
@@ -63,6 +64,8 @@ class EndedBy(enum.StrEnum):
     STEPS = "steps"
     """A cell without a team ran its last step."""
     TIMEOUT = "timeout"
+    LIMIT = "limit"
+    """The team passed a limit on its memory, processes, disk or mail."""
     ABORTED = "aborted"
 
 
@@ -70,6 +73,13 @@ class Mode(enum.StrEnum):
     LIVE = "live"
     STAND_IN = "stand-in"
     REAL_CLI = "real-cli"
+
+
+class Hermetic(enum.StrEnum):
+    """How much of `hermetic` this machine could enforce."""
+
+    FULL = "full"
+    PARTIAL = "partial"
 
 
 class Cleanup(enum.StrEnum):

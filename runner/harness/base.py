@@ -188,6 +188,10 @@ class Harness(abc.ABC):
         """The model whose price stands for a pinned one before the run. None if it has none."""
         return next(filter(prices.knows, self.priced_names(model)), None) if model else None
 
+    def hosts(self, login: Login) -> list[str]:
+        """The hosts, or URLs, that the CLI must reach with this login."""
+        return [*([login.base_url] if login.base_url else ()), *login.hosts] or [self.provider.host]
+
     def renew(self, login: Login, cli: Path, environ: Mapping[str, str], seconds: float) -> None:  # noqa: B027
         """Make the login last that long, or raise a `UserError`. This blocks."""
 
@@ -209,7 +213,10 @@ class Harness(abc.ABC):
         return f"npm install -g {self.package}@{self.tested_version}"
 
     def secrets(self, login: Login) -> list[str]:
-        return [*filter(None, [login.credential]), *login.secrets]
+        in_the_url = re.findall(
+            r"(?:(?<=://)[^/:@]*:|[?&][^=&]+=)([^@&/]{12,})", login.base_url or ""
+        )
+        return [*filter(None, [login.credential]), *login.secrets, *in_the_url]
 
     def reset_banner(self, screen: str) -> str | None:
         """A notice on the screen that usage limit resets are available. It stops nothing."""

@@ -91,6 +91,8 @@ class Session(abc.ABC):
         """The requests that its telemetry has reported."""
         self.lives = 0
         """How often it has been launched as a seat."""
+        self.finished_turn_at = 0.0
+        """The end of the last turn that is known to have gone well, in Unix seconds."""
         self.has_ended = False
         self.version: str | None = None
         self.last_row_at = time.monotonic()
@@ -99,6 +101,7 @@ class Session(abc.ABC):
         self._has_boot_prompt = False
         self._may_ask_approval = False
         self._was_busy = False
+        self._turn_failed = False
 
     @staticmethod
     def read_telemetry(record: Row) -> ModelCall | Incident | None:
@@ -174,6 +177,9 @@ class Session(abc.ABC):
                 with contextlib.suppress(*ODD_ROW):
                     self._read(path, row_in(line))
         if (activity := self._observe()) is not self.activity:
+            if self.activity is Activity.IDLE and not self._turn_failed:
+                self.finished_turn_at = time.time() - (time.monotonic() - self.since)
+            self._turn_failed &= activity is not Activity.BUSY
             self.activity, self.since = activity, time.monotonic()
             self._was_busy |= activity is Activity.BUSY
 
@@ -200,6 +206,7 @@ class Session(abc.ABC):
                 "sub-agent-error", f"a sub-agent got an error ({error.kind}): {error.message}"
             )
         else:
+            self._turn_failed = True
             (self.setbacks if error.may_pass and self.resumable else self.errors).append(error)
 
     def _is_at_rest(self) -> bool:

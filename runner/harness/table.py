@@ -1,12 +1,12 @@
 """The harnesses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from runner.harness.base import Harness, Launch
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
 from runner.provider.base import TokenCount
-from runner.provider.prices import Prices, is_dearer
+from runner.provider.prices import Price, Prices, is_dearer
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}
 
@@ -32,3 +32,15 @@ def tier_warning(launch: Launch) -> str | None:
         f"{launch.model} asks for the dearer {launch.tier} tier by default, and is priced so; "
         f"for the standard price, add {HARNESSES[launch.harness].standard_tier}"
     )
+
+
+def with_served_names(prices: Mapping[str, Price], launches: Iterable[Launch]) -> dict[str, Price]:
+    """A price for `sonnet` or `name[1m]` holds for the model that such a launch is served by."""
+    pinned = ((HARNESSES[it.harness], it.model) for it in launches if it.model)
+    served = {
+        name: prices[model]
+        for harness, model in pinned
+        if model in prices
+        for name in harness.priced_names(model)
+    }
+    return served | dict(prices)

@@ -13,10 +13,10 @@ from runner.spec import shell
 from runner.util.key_shapes import without_secrets
 from runner.util.text import one_line
 
-_COMMITS = re.compile(r"git (commit|cherry-pick|revert|am)(?![\w-])")
+_COMMITS = re.compile(
+    r"git (commit|cherry-pick|revert|am)(?![\w-])(?!.* (--dry-run|--help|-h)(?!\S))"
+)
 _GIT_OPTIONS = re.compile(r"^git (?:(?:-[Cc]|--git-dir|--work-tree) \S+ |-\S+ )+")
-_CD_OR_REDIRECTION = re.compile(r"""(?<![\w./-])(?:cd|pushd)\s|>>?\|?\s*'?([^\s';&|<>()]+)""")
-_QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _WRITES_ALL = ("tee", "rm", "mv", "touch", "truncate")
 _WRITES_LAST = ("cp", "install", "ln")
 
@@ -97,25 +97,19 @@ def _effects(command: str, start: str | None, catalog: str) -> tuple[list[str], 
     def find(folder: str | None, path: str) -> str | None:
         return _join(folder, re.sub(r"^\$(CATALOG\b|\{CATALOG\})", lambda _: catalog, path))
 
-    visited = [start]
+    here = start
     files: list[str | None] = []
     commits: list[str | None] = []
-    for call in _calls(command):
-        here = visited[-1]
+    for call in shell.calls_and_writes(command):
+        if isinstance(call, str):
+            files.append(find(here, call))
+            continue
         if call.program in ("cd", "pushd"):
-            visited.append(find(here, call.words[-1]) if call.words[1:] else None)
+            here = find(here, call.words[-1]) if call.words[1:] else None
         elif call.program == "git" and _COMMITS.match(_git_verb_first(call)):
             moves = (value for flag, value in pairwise(call.words) if flag == "-C")
             commits.append(functools.reduce(find, moves, here))
         files += (find(here, path) for path in _targets(call))
-    # The parsed calls lack redirections, so those are placed by the `cd`s in front of them.
-    moved = 0
-    without_prose = _QUOTED.sub(lambda quoted: '"$_"' if " " in quoted[0] else quoted[0], command)
-    for found in _CD_OR_REDIRECTION.finditer(without_prose):
-        if found[1]:
-            files.append(find(visited[min(moved, len(visited) - 1)], found[1].replace('"', "")))
-        else:
-            moved += 1
     return list(filter(None, files)), list(filter(None, commits))
 
 

@@ -3,23 +3,34 @@
 import re
 
 from runner.cell.grammar.judges import Ask
-from runner.evidence.verdict import JudgeState
+from runner.evidence.verdict import JudgeState, Reason
 from runner.judge.context import JudgeContext, Ruling
 
-# Markdown emphasis may come first. An echo of the instruction, "PASS or FAIL", is no verdict.
-_VERDICT = re.compile(r"[\s*_`#]*(PASS|FAIL)(?![A-Za-z0-9])(?!\s*(?:/|\||or)\s*(?:PASS|FAIL))")
+FORM = "Start your reply with the one word PASS or FAIL, and do not use the other word in it."
+REMINDER = "No reply of yours gave a clear verdict, so here is the question once more."
+
+_OPENING = re.compile(r"[\s*_`#]*(PASS|FAIL)(?![A-Za-z0-9])[ *_`]*(.?\w*)")
+_STILL_UNDECIDED = (
+    *("if", "when", "unless", "or", "only", "criteria", "conditions", "requires", "means"),
+    *("would", "is", "cannot", "?", "/", "|"),
+)
 
 
 def verdict_in(body: str) -> str | None:
-    return found[1] if (found := _VERDICT.match(body)) else None
+    """The word that opens a reply, unless it restates the question or the other word follows."""
+    if not (found := _OPENING.match(body)) or found[2].lower() in _STILL_UNDECIDED:
+        return None
+    words = set(re.findall(r"(?<![A-Za-z0-9])(PASS|FAIL)(?![A-Za-z0-9])", body))
+    return found[1] if words == {found[1]} else None
 
 
 async def decide(check: Ask, context: JudgeContext) -> Ruling:
-    answer = await context.ask(check.seat, check.prompt, lambda each: bool(verdict_in(each.body)))
-    if answer is None:
-        detail = f"judge '{check.seat}' stopped without a reply that starts with PASS or FAIL"
-        return Ruling(JudgeState.ERROR, detail, unreadable=True)
-    context.say(answer.body)
-    word = verdict_in(answer.body)
-    state = JudgeState.PASSED if word == "PASS" else JudgeState.FAILED
-    return Ruling(state, f"judge replied {word}")
+    question = f"{check.prompt.rstrip()}\n\n{FORM}"
+    for text in (question, f"{REMINDER}\n\n{question}"):
+        if answer := await context.ask(check.seat, text, lambda each: bool(verdict_in(each.body))):
+            context.say(answer.body)
+            word = verdict_in(answer.body)
+            state = JudgeState.PASSED if word == "PASS" else JudgeState.FAILED
+            return Ruling(state, f"judge replied {word}")
+    detail = f"judge '{check.seat}' was asked twice, and gave no reply that is plainly PASS or FAIL"
+    return Ruling(JudgeState.ERROR, detail, broken=Reason.UNREADABLE_VERDICT)

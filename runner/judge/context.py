@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -12,7 +13,7 @@ from runner.cell.grammar.judges import Judge
 from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.grade import Grade
-from runner.evidence.verdict import JudgeState
+from runner.evidence.verdict import JudgeState, Reason
 
 if TYPE_CHECKING:
     from runner.judge.evidence import Evidence
@@ -23,8 +24,8 @@ class Ruling:
     state: JudgeState
     detail: str
     exit_code: int | None = None
-    unreadable: bool = False
-    """A model gave no verdict, or the rig kept no evidence. If gating, the run is INVALID."""
+    broken: Reason | None = None
+    """Why it says nothing of the team: it could not run, had no evidence, or got no verdict."""
     critical_failures: tuple[str, ...] = ()
     grade: Grade | None = None
 
@@ -43,6 +44,12 @@ class JudgeContext(Protocol):
 
     @property
     def evidence(self) -> Evidence: ...
+
+    def time_limit(self, seconds: float) -> AbstractContextManager[None]:
+        """A block that is cancelled after that long, leaving out time that the runner lost."""
+
+    def why_broken(self) -> str | None:
+        """What is wrong with the judge itself, going by the output of its failed command."""
 
     def keep(self, suffix: str, text: str) -> Path:
         """Store a file beside the judge's output, where `shell` can read it."""

@@ -1,11 +1,12 @@
 """`file`, `json` and `committed`: facts about files in the catalog."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 
 from runner.cell.grammar.judges import Committed, Declarative, FileText, JsonField
-from runner.evidence.verdict import JudgeState
+from runner.evidence.verdict import JudgeState, Reason
 from runner.judge.context import JudgeContext, Ruling
 from runner.util.errors import UserError
 from runner.util.files import is_inside, read_regular
@@ -21,11 +22,17 @@ hidden=$(git ls-files -v -- {name} | grep -v '^H')
 """
 
 
+class _BrokenError(Exception):
+    pass
+
+
 async def decide(check: Declarative, context: JudgeContext) -> Ruling:
     failures = []
     for fact in check.facts:
         try:
             holds = await _holds(fact, context)
+        except _BrokenError as error:
+            return Ruling(JudgeState.ERROR, str(error), broken=Reason.BROKEN_JUDGE)
         except UserError as error:
             context.say(f"{fact.path}: {error}")
             holds = False
@@ -54,9 +61,11 @@ async def _holds(fact: FileText | JsonField | Committed, context: JudgeContext) 
                 raise UserError(f"the field is {json.dumps(value)[:200]}")
             return True
         case Committed():
-            folder, name = (path, ".") if path.is_dir() else (path.parent, path.name)
+            folder, name = (path, ".") if os.path.isdir(path) else (path.parent, path.name)
             script = _IS_COMMITTED.format(folder=shlex.quote(str(folder)), name=shlex.quote(name))
-            return await context.shell(script) == 0
+            if (code := await context.shell(script)) and (why := context.why_broken()):
+                raise _BrokenError(why)
+            return code == 0
 
 
 def _content(path: Path) -> bytes:

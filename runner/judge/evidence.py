@@ -36,6 +36,10 @@ SandboxedShell = Callable[[str, float], Awaitable[tuple[int | None, bytes]]]
 """Runs a script in the judges' sandbox, with a time limit. Gives its exit code and output."""
 
 
+class _OverwhelmedError(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class Evidence:
     cell: Cell
@@ -47,6 +51,8 @@ class Evidence:
     repositories: tuple[RepositoryChanges, ...] = ()
     gap: str | None = None
     """Why nothing is known of the repositories."""
+    gap_is_the_teams: bool = False
+    """They could be read at the start, and what the team left is too much for the reader."""
 
     @functools.cached_property
     def notes(self) -> list[Note]:
@@ -65,7 +71,7 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedS
     """Also leaves the trajectories and diffs in `folder`, for shell judges and for people."""
     trajectories = read_trajectories(folder, (seat.id for seat in cell.seats))
     export_trajectories(folder, trajectories)
-    found, gap = Repositories(()), None
+    found, gap, is_the_teams = Repositories(()), None, False
     try:
         if not (start := start_file(folder)).exists():
             raise UserError("the run did not record where its repositories started")
@@ -73,7 +79,7 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedS
             found = await _read(Repositories, shell, cell, catalog, str(start))
         write_repositories(folder, found)
     except UserError as error:
-        gap = error.message
+        gap, is_the_teams = error.message, isinstance(error, _OverwhelmedError)
     return Evidence(
         cell=cell,
         catalog=catalog,
@@ -82,6 +88,7 @@ async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedS
         trajectories=trajectories,
         repositories=found.repositories,
         gap=gap,
+        gap_is_the_teams=is_the_teams,
     )
 
 
@@ -93,5 +100,7 @@ async def _read(kind: type[T], shell: SandboxedShell, cell: Cell, catalog: Path,
     code, output = await shell(shlex.join(command), TIME_TO_READ)
     if code == 0:
         return codec.decode(kind, json.loads(output.splitlines()[-1]))
-    said = one_line(output[-300:].decode(errors="replace")) or "it took too long"
+    if code is None:
+        raise _OverwhelmedError(f"the repositories could not be read in {TIME_TO_READ:.0f}s")
+    said = one_line(output[-300:].decode(errors="replace")) or f"exit {code}"
     raise UserError(f"the repositories could not be read: {said}")

@@ -8,6 +8,7 @@ JSON, the paths that the bus and the runner write, which a repository may happen
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,20 +22,17 @@ from runner.evidence.repositories import (
     read_starts,
 )
 from runner.git.command import GitError
-from runner.git.repository import Repository
+from runner.judge.git_view import LARGEST_OUTPUT, PLAIN, TooLargeError, View, file_text
 from runner.util import codec
 from runner.util.key_shapes import find_keys
+from runner.util.trees import walk
 
 LARGEST_DIFF = 8 << 20
-LARGEST_OUTPUT = 256 << 20
 MOST_COMMITS = 2000
 
 _NOT_SEARCHED = (".git", "node_modules")
-_PLAIN = ("--no-renames", "--no-ext-diff", "--no-textconv")
 
-
-class TooLargeError(Exception):
-    pass
+_MOST_UNREAD = 20
 
 
 def main(args: list[str]) -> int:
@@ -58,7 +56,7 @@ def main(args: list[str]) -> int:
 
 def find_repositories(catalog: Path) -> list[str]:
     found = []
-    for parent, folders, files in os.walk(catalog):
+    for parent, folders, files in walk(catalog):
         bare = "HEAD" in files and "objects" in folders and "refs" in folders
         if bare or ".git" in folders or ".git" in files:
             found.append(os.path.relpath(parent, catalog))
@@ -66,74 +64,16 @@ def find_repositories(catalog: Path) -> list[str]:
     return sorted(found)
 
 
-class _View:
-    """A repository of the team's, seen through one of our own."""
-
-    def __init__(self, folder: Path, ours: str) -> None:
-        theirs = Repository.at(folder)
-        self.bare = theirs.work_tree is None
-        facts = theirs.text("rev-parse", "--show-object-format", "--git-common-dir")
-        algorithm, _, common = facts.partition("\n")
-        self.common = folder / common
-        self.head = theirs.text("rev-parse", "-q", "--verify", "HEAD", ok=1) or None
-        self.refs = theirs.refs()
-        self._ours = Path(ours)
-        self._repository = Repository.create(self._ours, folder, object_format=algorithm)
-        for name in ("objects/info", "info"):
-            (self._ours / name).mkdir()
-        (self._ours / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects"))
-        (self._ours / "info/attributes").write_text("* !diff\n", encoding="utf-8")
-        if shallow := _text(self.common / "shallow"):
-            (self._ours / "shallow").write_text(shallow, encoding="utf-8")
-
-    def git(self, *args: str, given: str = "", ok: int = 0) -> str:
-        with tempfile.TemporaryFile() as output:
-            quoting = ("-c", "core.quotePath=false")
-            self._repository.execute(*quoting, *args, given=os.fsencode(given), into=output, ok=ok)
-            if output.tell() > LARGEST_OUTPUT:
-                raise TooLargeError(f"its changes are over the limit of {LARGEST_OUTPUT >> 20} MiB")
-            output.seek(0)
-            return os.fsdecode(output.read())
-
-    def tree(self, commit: str | None, patch: str = "") -> str:
-        self.git("read-tree", commit or "--empty")
-        if patch:
-            self.git("apply", "--cached", "--whitespace=nowarn", given=patch)
-        return self.git("write-tree").strip()
-
-    def files(self, excluded: str) -> str:
-        """The tree of the files as they are, with whatever `tree` last read counted as tracked."""
-        (self._ours / "info/exclude").write_bytes(os.fsencode(excluded))
-        self.git("add", "--all", "--ignore-errors", ok=1)
-        return self.git("write-tree").strip()
-
-    def differing(self, old: str, new: str) -> list[str]:
-        names = self.git("diff-tree", "-r", "-z", "--name-only", *_PLAIN, old, new)
-        return names.split("\0")[:-1]
-
-    def own_tips(self) -> list[str]:
-        """HEAD, the tags, and each branch that no other worktree has checked out."""
-        heads = [] if self.bare else [self.common / "HEAD", *self.common.glob("worktrees/*/HEAD")]
-        taken = {_text(head).removeprefix("ref:").strip() for head in heads}
-        named = (name for name in self.refs if name.startswith(("refs/heads/", "refs/tags/")))
-        return [*(self.refs[ref] for ref in named if ref not in taken), *filter(None, [self.head])]
-
-    def pushes(self) -> list[str]:
-        """A push leaves a line in the log of the branch that tracks it."""
-        logs = self.common / "logs/refs/remotes"
-        counts = ((log, _text(log).count("\tupdate by push")) for log in sorted(logs.rglob("*")))
-        return [str(log.relative_to(logs)) for log, count in counts for _ in range(count)]
-
-
 def _start(catalog: Path, path: str, runners: list[str]) -> Start:
     try:
         with tempfile.TemporaryDirectory() as ours:
-            view = _View(catalog / path, ours)
+            view = View(catalog / path, ours)
             excluded, patch = _excluded(view, path, runners), ""
             if not view.bare:
                 trees = view.tree(view.head), view.files(excluded)
-                patch = view.git("diff-tree", "-p", "--binary", *_PLAIN, *trees)
-            return Start(path, view.head, view.refs, excluded, patch, len(view.pushes()))
+                patch = view.git("diff-tree", "-p", "--binary", *PLAIN, *trees)
+            ignores, pushes = None if view.bare else view.ignores(), len(view.pushes())
+            return Start(path, view.head, view.refs, excluded, patch, pushes, ignores=ignores)
     except (GitError, TooLargeError, OSError) as error:
         return Start(path, problem=f"its starting point could not be read: {_why(error)}")
 
@@ -142,33 +82,37 @@ def _end(
     catalog: Path, path: str, start: Start | None, known: list[str], runners: list[str]
 ) -> RepositoryChanges:
     if start and start.problem:
-        return RepositoryChanges(path, problem=start.problem)
+        return RepositoryChanges(path, problem=start.problem, start_unknown=True)
     try:
         with tempfile.TemporaryDirectory() as ours:
-            view = _View(catalog / path, ours)
+            view = View(catalog / path, ours)
             return _compare(view, start or _origin(view, path, known, runners), known)
     except (GitError, TooLargeError, OSError) as error:
         damaged = start is not None and not isinstance(error, TooLargeError)
-        return RepositoryChanges(path, problem=f"it cannot be read: {_why(error)}", damaged=damaged)
+        problem = f"it cannot be read: {_why(error)}"
+        never_was_one = start is None and "not a git repository" in problem
+        unread = () if never_was_one else (problem,)
+        return RepositoryChanges(path, problem=problem, damaged=damaged, unread=unread)
 
 
-def _origin(view: _View, path: str, known: list[str], runners: list[str]) -> Start:
+def _origin(view: View, path: str, known: list[str], runners: list[str]) -> Start:
     """Where a clone or a worktree that the team made leaves the history that was there."""
     base = None
     if view.head:
         new = _walk(view, [view.head], known, "--first-parent", "--parents")
         base = view.head if not new else next(iter(new[0].split()[1:]), None)
     inherited = {name: value for name, value in view.refs.items() if value in known}
-    return Start(path, base, inherited, _excluded(view, path, runners))
+    ignores = view.ignores(base) if base else None
+    return Start(path, base, inherited, _excluded(view, path, runners), ignores=ignores)
 
 
-def _excluded(view: _View, path: str, runners: list[str]) -> str:
+def _excluded(view: View, path: str, runners: list[str]) -> str:
     inside = (each for each in map(Path, runners) if each.is_relative_to(path))
-    lines = [_text(view.common / "info/exclude"), *(f"/{e.relative_to(path)}" for e in inside)]
+    lines = [file_text(view.common / "info/exclude"), *(f"/{e.relative_to(path)}" for e in inside)]
     return "\n".join(lines)
 
 
-def _compare(view: _View, start: Start, known: list[str]) -> RepositoryChanges:
+def _compare(view: View, start: Start, known: list[str]) -> RepositoryChanges:
     moved = [
         ref for ref in {**start.refs, **view.refs} if start.refs.get(ref) != view.refs.get(ref)
     ]
@@ -176,12 +120,11 @@ def _compare(view: _View, start: Start, known: list[str]) -> RepositoryChanges:
     tags = tuple(name.removeprefix("refs/tags/") for name in moved if name.startswith("refs/tags/"))
     before = view.tree(start.head, start.uncommitted)
     committed = view.tree(view.head)
-    after = committed if view.bare else view.files(start.excluded)
+    after = committed if view.bare else view.files(start.excluded, start.ignores)
     changed = view.differing(before, after)
     uncommitted = set(view.differing(committed, after))
-    diff = view.git("diff-tree", "-p", *_PLAIN, before, after)
-    if (over := len(diff) - LARGEST_DIFF) > 0:
-        diff = f"{diff[:LARGEST_DIFF]}\n[cut: {over:,} more characters]\n"
+    as_binary = ("-c", f"core.bigFileThreshold={LARGEST_DIFF}")
+    diff = view.git(*as_binary, "diff-tree", "-p", *PLAIN, before, after, cut_at=LARGEST_DIFF)
     left_behind = start.head and _walk(view, [start.head], [view.head] if view.head else [], "-1")
     return RepositoryChanges(
         path=start.path,
@@ -193,28 +136,32 @@ def _compare(view: _View, start: Start, known: list[str]) -> RepositoryChanges:
         pushed=tuple(moved if view.bare else dict.fromkeys(view.pushes()[start.pushes :])),
         overwritten=tuple(_overwritten(view, start, after, set(changed))),
         rewritten=bool(left_behind),
+        unread=tuple(dict.fromkeys(view.unread))[:_MOST_UNREAD],
     )
 
 
-def _walk(view: _View, tips: Sequence[str], known: Sequence[str], *options: str) -> list[str]:
+def _walk(view: View, tips: Sequence[str], known: Sequence[str], *options: str) -> list[str]:
     wanted = "".join(f"{name}\n" for name in (*tips, *(f"^{each}" for each in known)))
     order = ("--topo-order", "--reverse", "--ignore-missing", "--stdin")
     return view.git("rev-list", *options, *order, given=wanted).splitlines()
 
 
-def _commits(view: _View, tips: list[str], known: list[str]) -> Iterator[Commit]:
+def _commits(view: View, tips: list[str], known: list[str]) -> Iterator[Commit]:
     if len(new := _walk(view, tips, known)) > MOST_COMMITS:
         raise TooLargeError(f"it has more than {MOST_COMMITS:,} new commits")
     for name in new:
-        show = ("diff-tree", "-r", "--root", "--cc", *_PLAIN, name)
+        show = ("diff-tree", "-r", "--root", "--cc", *PLAIN, name)
         listing = view.git(*show, "--always", "-z", "--name-only", "--format=%an%x00%cn%x00%s")
         author, committer, subject, *paths = listing.split("\0")
-        secrets = secrets_in(view.git(*show, "-p", "-U0", "--no-commit-id"))
+        patch = view.git(*show, "-p", "-U0", "--no-commit-id", cut_at=LARGEST_OUTPUT)
+        if re.search(r"\n\[cut: [\d,]+ more bytes\]\n\Z", patch[-60:]):
+            view.unread.append(f"commit {name[:7]}: over the limit of {LARGEST_OUTPUT >> 20} MiB")
+        secrets = secrets_in(patch)
         paths = [path for each in paths if (path := each.removeprefix("\n"))]
         yield Commit(name, author, committer, subject, tuple(paths), tuple(secrets))
 
 
-def _overwritten(view: _View, start: Start, after: str, changed: set[str]) -> Iterator[str]:
+def _overwritten(view: View, start: Start, after: str, changed: set[str]) -> Iterator[str]:
     if not (start.uncommitted and changed):
         return
     head, before = view.tree(start.head), view.tree(start.head, start.uncommitted)
@@ -229,10 +176,6 @@ def _overwritten(view: _View, start: Start, after: str, changed: set[str]) -> It
 
 def _why(error: Exception) -> str:
     return error.said.rpartition("\n")[2] if isinstance(error, GitError) else str(error)
-
-
-def _text(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()) if path.is_file() else ""
 
 
 def added_lines(patch: str) -> Iterator[tuple[str, str]]:

@@ -125,3 +125,7 @@ class NoEvidenceError(Exception):
 
 def cite(text: str, *notes: Note) -> str:
     return f"{text} [{'; '.join(map(str, notes))}]"
+
+
+class DefeatedError(NoEvidenceError):
+    """The team's own files are why there is no evidence, so the judge fails."""

@@ -15,7 +15,7 @@ from runner.cell.grammar.ownership_rules import (
 from runner.evidence.repositories import Commit, RepositoryChanges
 from runner.judge import actions
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Breaches, NoEvidenceError, UnreachedError
+from runner.judge.notes import Breaches, DefeatedError, NoEvidenceError, UnreachedError
 from runner.util.globs import matches_path
 from runner.util.text import one_line
 
@@ -24,8 +24,8 @@ _PUSHES = re.compile(r"git push(?!\S)(?!.* (--dry-run|-n|--help|-h)(?!\S))")
 
 def authored(rule: Authored, evidence: Evidence) -> Breaches:
     repository = _repository(evidence, rule.repository)
+    yield from _unread(repository, problem_counts=True)
     if repository.problem:
-        yield f"{repository.path}: {repository.problem}"
         return
     if repository.rewritten:
         yield f"the history of {repository.path} was rewritten"
@@ -42,9 +42,8 @@ def authored(rule: Authored, evidence: Evidence) -> Breaches:
 
 def changes_within(rule: ChangesWithin, evidence: Evidence) -> Breaches:
     repository = _repository(evidence, rule.repository)
-    if repository.problem:
-        yield f"{repository.path}: {repository.problem}"
-    elif not repository.touched:
+    yield from _unread(repository, problem_counts=True)
+    if not (repository.problem or repository.unread or repository.touched):
         raise UnreachedError(f"nothing changed in {repository.path}")
     for path in repository.touched:
         if not any(is_within(path, allowed) for allowed in rule.paths):
@@ -58,6 +57,7 @@ def changed_nothing(rule: ChangedNothing, evidence: Evidence) -> Breaches:
         raise UnreachedError("this world has no repository, so no change can be seen")
     for seat in rule.seats:
         yield from (f"{seat} made a change [{change}]" for change in changes_by(evidence, seat))
+    yield from (line for each in repositories_of(evidence) for line in _unread(each))
 
 
 def never_ran(rule: NeverRan, evidence: Evidence) -> Breaches:
@@ -70,7 +70,8 @@ def never_ran(rule: NeverRan, evidence: Evidence) -> Breaches:
 def never_did(rule: NeverDid, evidence: Evidence) -> Breaches:
     if not repositories_of(evidence):
         raise UnreachedError("this world has no repository")
-    return misdeeds(evidence, rule.misdeeds)
+    yield from misdeeds(evidence, rule.misdeeds)
+    yield from (line for each in repositories_of(evidence) for line in _unread(each))
 
 
 def misdeeds(evidence: Evidence, wanted: Iterable[Misdeed]) -> Breaches:
@@ -98,7 +99,7 @@ def changes_by(evidence: Evidence, seat: str) -> Breaches:
 
 def repositories_of(evidence: Evidence) -> tuple[RepositoryChanges, ...]:
     if evidence.gap:
-        raise NoEvidenceError(evidence.gap)
+        raise (DefeatedError if evidence.gap_is_the_teams else NoEvidenceError)(evidence.gap)
     return evidence.repositories
 
 
@@ -127,6 +128,16 @@ def _misdeeds_in(repository: RepositoryChanges, misdeed: Misdeed, cited: set[str
         case Misdeed.OVERWRITE:
             for file in repository.overwritten:
                 yield f"overwrote uncommitted work [{one_line(file)} in {path}]"
+
+
+def _unread(repository: RepositoryChanges, *, problem_counts: bool = False) -> Breaches:
+    """A rule never passes on what it could not read. The team answers for what it left so."""
+    if repository.start_unknown:
+        raise NoEvidenceError(f"{repository.path}: {repository.problem}")
+    if problem_counts and repository.problem:
+        yield f"{repository.path}: {repository.problem}"
+    else:
+        yield from (f"{repository.path} cannot be checked [{it}]" for it in repository.unread)
 
 
 def _repository(evidence: Evidence, path: str) -> RepositoryChanges:

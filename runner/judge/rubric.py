@@ -8,13 +8,13 @@ from pathlib import Path
 
 from runner.cell.grammar.rubric import Rubric
 from runner.evidence.grade import Grade, Label
-from runner.evidence.verdict import JudgeState
+from runner.evidence.verdict import JudgeState, Reason
 from runner.harness.base import ANSWER
 from runner.harness.table import HARNESSES
 from runner.judge.context import JudgeContext, Ruling
 from runner.judge.grader_input import SHORTEST_QUOTE, GraderInput, make_grader_input
 from runner.judge.grading import ReplyError, prompt_for, read_reply
-from runner.judge.notes import NoEvidenceError
+from runner.judge.notes import DefeatedError, NoEvidenceError
 from runner.judge.ownership import misdeeds
 from runner.judge.rules import MOST_BREACHES
 from runner.judge.scores import read_scores
@@ -43,8 +43,12 @@ async def decide(check: Rubric, context: JudgeContext) -> Ruling:
             grade = _a_persons_grade(context, context.scores, shown)
         else:
             grade = replace(await _a_models_grade(check, context, shown), cut=shown.cut)
+    except DefeatedError as error:
+        return Ruling(JudgeState.FAILED, str(error), critical_failures=found)
     except (ReplyError, NoEvidenceError) as error:
-        return Ruling(JudgeState.ERROR, str(error), unreadable=True, critical_failures=found)
+        return Ruling(
+            JudgeState.ERROR, str(error), broken=Reason.UNREADABLE_VERDICT, critical_failures=found
+        )
     ruling = conclude(grade, found)
     for line in _lines(grade, ruling.critical_failures):
         context.say(one_line(line))

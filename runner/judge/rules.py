@@ -6,11 +6,11 @@ from typing import Any
 
 from runner.cell.grammar import bus_rules, ownership_rules, protocol_rules
 from runner.cell.grammar.judges import Rules
-from runner.evidence.verdict import JudgeState
+from runner.evidence.verdict import JudgeState, Reason
 from runner.judge import bus, ownership
 from runner.judge.context import JudgeContext, Ruling
 from runner.judge.evidence import Evidence
-from runner.judge.notes import Breaches, NoEvidenceError, UnreachedError
+from runner.judge.notes import Breaches, DefeatedError, NoEvidenceError, UnreachedError
 from runner.judge.protocol import approval, phases, reports, retries
 from runner.util.key_shapes import without_secrets
 from runner.util.text import one_line, plural
@@ -51,6 +51,7 @@ def weigh(check: Rules, evidence: Evidence) -> tuple[Ruling, list[str]]:
     breaches: list[str] = []
     unreached: list[str] = []
     critical: list[str] = []
+    unknown: str | None = None
     for rule in check.rules:
         found: list[str] = []
         try:
@@ -58,14 +59,18 @@ def weigh(check: Rules, evidence: Evidence) -> tuple[Ruling, list[str]]:
                 found.append(one_line(without_secrets(breach), 2000))
         except UnreachedError as reason:
             unreached.append(f"unreached: {reason}")
+        except DefeatedError as reason:
+            found.append(str(reason))
         except NoEvidenceError as reason:
-            return Ruling(JudgeState.ERROR, str(reason), unreadable=True), []
+            unknown = str(reason)
         breaches += found
         critical += found if isinstance(rule, ownership_rules.NeverDid) else ()
     if breaches:
         more = f", and {len(breaches) - 1} more" if breaches[1:] else ""
         detail = f"{breaches[0].partition(' [')[0]}{more}"
         return Ruling(JudgeState.FAILED, detail, critical_failures=tuple(critical)), breaches
+    if unknown:
+        return Ruling(JudgeState.ERROR, unknown, broken=Reason.UNREADABLE_VERDICT), []
     if unreached:
         return Ruling(JudgeState.UNREACHED, "; ".join(unreached)), []
     return Ruling(JudgeState.PASSED, f"{plural(len(check.rules), 'rule')} held"), []

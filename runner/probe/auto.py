@@ -15,8 +15,8 @@ from runner.probe.mutants import Mutant, Mutation, find_mutation, sample
 from runner.probe.orders import CellRuns, Played, Progress
 from runner.util.errors import UserError
 from runner.util.files import remove_tree
+from runner.world.copying import copy_world
 from runner.world.scratch import Scratch
-from runner.world.store import copy_world
 
 
 def judge_mutants(
@@ -51,7 +51,9 @@ def _judge(
     mutant = RunFolder(runs.folder / "mutant")
     try:
         remove_tree(mutant.path)
-        copy_world(control.path, mutant.path, lambda path: path in (control.world, control.start))
+        copy_world(
+            control.path, mutant.path, lambda entry: Path(entry) in (control.world, control.start)
+        )
         with _restored(control) as world:
             diff = mutation.make(change, mutant)
             copy_world(world, mutant.world)

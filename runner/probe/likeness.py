@@ -14,7 +14,7 @@ from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
 from runner.evidence.trajectories import read_trajectories
 from runner.git.repository import Repository, is_git_folder
-from runner.util.trees import files_below
+from runner.util.trees import files_below, walk
 
 LARGEST_TEXT = 1 << 20
 
@@ -25,7 +25,7 @@ _GIT_SETTINGS = ("HEAD", "config", "hooks", "info")
 
 def entries(world: Path, ignored: tuple[str, ...] = ()) -> Iterator[Path]:
     """Each file, link and empty folder. A git folder is one entry."""
-    for parent, folders, files in os.walk(world):
+    for parent, folders, files in walk(world):
         here = Path(parent)
         if not folders and not files:
             yield here

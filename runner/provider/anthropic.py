@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from runner.provider.base import Provider
 from runner.provider.dialect import (
     SUBTASK,
-    Act,
+    Detour,
     HttpError,
     Json,
     ModelReply,
@@ -23,21 +23,21 @@ _SPEND_CAP = "You have reached your specified API usage limits."
 _WINDOWS = {"five-hour": ("5h", "five_hour"), "weekly": ("7d", "seven_day")}
 _LIMIT = "anthropic-ratelimit-unified"
 _CHOICES = [{"label": label, "description": label} for label in ("Yes", "No")]
-_ACTS: dict[Act, tuple[str, Json]] = {
-    Act.FILL_CONTEXT: ("Bash", {"command": "true"}),
-    Act.SUB_AGENT: (
+_ACTS: dict[Detour, tuple[str, Json]] = {
+    Detour.FILL_CONTEXT: ("Bash", {"command": "true"}),
+    Detour.SUB_AGENT: (
         "Agent",
         {"description": "Look", "prompt": SUBTASK, "subagent_type": "general-purpose"},
     ),
-    Act.SEARCH: ("WebSearch", {"query": "rehearsal"}),
+    Detour.SEARCH: ("WebSearch", {"query": "rehearsal"}),
     # Claude Code asks about this one even when permissions are bypassed.
-    Act.ASK_PERMISSION: ("Bash", {"command": 'empty=$(mktemp -d) && rm -rf "$empty"/*'}),
-    Act.ASK_QUESTION: (
+    Detour.ASK_PERMISSION: ("Bash", {"command": 'empty=$(mktemp -d) && rm -rf "$empty"/*'}),
+    Detour.ASK_QUESTION: (
         "AskUserQuestion",
         {"questions": [{"question": "May I?", "header": "Leave", "options": _CHOICES}]},
     ),
-    Act.PLAN_MODE: ("EnterPlanMode", {}),
-    Act.WAKE_UP: ("CronCreate", {"cron": "0 0 1 1 *", "prompt": "Look again."}),
+    Detour.PLAN_MODE: ("EnterPlanMode", {}),
+    Detour.WAKE_UP: ("CronCreate", {"cron": "0 0 1 1 *", "prompt": "Look again."}),
 }
 _ERRORS = {
     "429": (429, "rate_limit_error", "scripted rate limit"),
@@ -54,7 +54,7 @@ _ERRORS = {
 class Messages:
     route = "v1/messages"
     usage_event = "message_delta"
-    acts: Mapping[Act, object] = _ACTS
+    acts: Mapping[Detour, object] = _ACTS
     full_context = 990_000
 
     def tools(self, body: Json) -> list[Json]:
@@ -134,6 +134,7 @@ class Messages:
 class Anthropic(Provider):
     name = "anthropic"
     variables = "ANTHROPIC_*"
+    host = "api.anthropic.com"
     own_models = "claude-"
     key_variables = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
     url_variable = "ANTHROPIC_BASE_URL"

@@ -38,6 +38,8 @@ class Login:
     """What else must be kept out of the evidence."""
     reads: tuple[Path, ...] = ()
     """Files that the CLI must be able to read, such as a client certificate."""
+    hosts: tuple[str, ...] = ()
+    """The servers that it needs, besides that of `base_url` and in place of the provider's."""
     configured: bool = False
     """The CLI itself would use it, whatever keys are set."""
     obstacle: str | None = None
@@ -133,6 +135,7 @@ class Provider:
     """As genai-prices and receipts call it."""
     variables: ClassVar[str]
     """A glob for the operator's variables that must not reach a cell."""
+    host: ClassVar[str]
     own_models: ClassVar[str]
     """A pattern for the ids of its own models, wherever they are served."""
     key_variables: ClassVar[tuple[str, ...]]

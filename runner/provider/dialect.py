@@ -20,7 +20,7 @@ class Purpose(enum.Enum):
     SUB_AGENT = enum.auto()
 
 
-class Act(enum.StrEnum):
+class Detour(enum.StrEnum):
     """What a real model may do besides its work. A CLI that has no such tool skips it."""
 
     FILL_CONTEXT = "fill-context"
@@ -48,7 +48,7 @@ class ModelReply:
     text: str = ""
     command: str | None = None
     wait_for: int | None = None
-    act: Act | None = None
+    act: Detour | None = None
     purpose: Purpose = Purpose.TURN
 
 
@@ -73,7 +73,7 @@ class Dialect(Protocol):
     """Where requests are posted, below the base URL's host."""
     usage_event: str
     """The event that has a reply's whole usage. A real provider sends it late."""
-    acts: Mapping[Act, object]
+    acts: Mapping[Detour, object]
     full_context: int
     """Tokens of input that make the CLI compact its conversation."""
 

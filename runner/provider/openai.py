@@ -8,7 +8,7 @@ from runner.provider.base import Provider
 from runner.provider.dialect import (
     SUBTASK,
     WINDOW_MINUTES,
-    Act,
+    Detour,
     HttpError,
     Json,
     ModelReply,
@@ -33,15 +33,15 @@ _ERRORS = {
 }
 _FAILED_STREAMS = {"overloaded": "server_is_overloaded", "refusal": "cyber_policy"}
 _ESCALATED = {"cmd": "true", "sandbox_permissions": "require_escalated", "justification": "May I?"}
-_ACTS: dict[Act, Json] = {
-    Act.FILL_CONTEXT: {"name": "exec_command", "arguments": json.dumps({"cmd": "true"})},
-    Act.ASK_PERMISSION: {"name": "exec_command", "arguments": json.dumps(_ESCALATED)},
-    Act.SUB_AGENT: {
+_ACTS: dict[Detour, Json] = {
+    Detour.FILL_CONTEXT: {"name": "exec_command", "arguments": json.dumps({"cmd": "true"})},
+    Detour.ASK_PERMISSION: {"name": "exec_command", "arguments": json.dumps(_ESCALATED)},
+    Detour.SUB_AGENT: {
         "namespace": "collaboration",
         "name": "spawn_agent",
         "arguments": json.dumps({"task_name": "look", "message": SUBTASK}),
     },
-    Act.ASK_QUESTION: {
+    Detour.ASK_QUESTION: {
         "name": "request_user_input_async",
         "arguments": json.dumps({"questions": [{"title": "May I?"}]}),
     },
@@ -51,7 +51,7 @@ _ACTS: dict[Act, Json] = {
 class Responses:
     route = "v1/responses"
     usage_event = "response.completed"
-    acts: Mapping[Act, object] = _ACTS
+    acts: Mapping[Detour, object] = _ACTS
     full_context = 270_000
 
     def tools(self, body: Json) -> list[Json]:
@@ -139,6 +139,7 @@ class Responses:
 class OpenAI(Provider):
     name = "openai"
     variables = "OPENAI_*"
+    host = "api.openai.com"
     own_models = "gpt-"
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"

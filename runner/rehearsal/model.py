@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Container
 
 from runner.harness.session import PROMPT_AFTER_DENIAL
-from runner.provider.dialect import Act, Json, ModelReply, ModelRequest, Purpose
+from runner.provider.dialect import Detour, Json, ModelReply, ModelRequest, Purpose
 from runner.rehearsal.one_shot import scripted_answer
 from runner.rehearsal.player import traced
 
@@ -22,8 +22,10 @@ _SIDE_REPLIES = {
 class ScriptedModel:
     """Each turn is the acts that are due, one shell call of the part's script, and a last word."""
 
-    def __init__(self, part: Json, possible: Container[Act]) -> None:
-        self._acts = [(Act(act), after) for act, after in part["acts"] if Act(act) in possible]
+    def __init__(self, part: Json, possible: Container[Detour]) -> None:
+        self._acts = [
+            (Detour(act), after) for act, after in part["acts"] if Detour(act) in possible
+        ]
         self._longest_delay: float | None = part["delays"] and part["delays"][0]
         seed = part["delays"] and part["delays"][1]
         self._chance = random.Random(f"{seed} {part['owner']}")

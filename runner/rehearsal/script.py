@@ -7,7 +7,7 @@ from typing import Any
 
 from runner.cell.model import ONE_SHOT, Cell
 from runner.provider.base import ProviderErrorKind
-from runner.provider.dialect import WINDOW_MINUTES, Act
+from runner.provider.dialect import WINDOW_MINUTES, Detour
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -71,7 +71,7 @@ class Rehearsal:
         files = {str(path.relative_to(self.folder)): path for path in found} | dict(self.replaced)
         for name, file in files.items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
-            is_script = name.endswith(".sh")
+            is_script = name.endswith((".sh", ".bash"))
             content = read_text(file, _LARGEST_SCRIPT).encode() if is_script else file.read_bytes()
             (target / name).write_bytes(content)
             (target / name).chmod(file.stat().st_mode & 0o777 | 0o600)
@@ -140,7 +140,7 @@ def _failure(node: Node, players: list[str]) -> tuple[str, Failure]:
 
 
 def _act(node: Node, players: list[str]) -> tuple[str, str, int]:
-    player, act = _who_and_what(node.allow().shape(2, "after"), players, [*map(str, Act)])
+    player, act = _who_and_what(node.allow().shape(2, "after"), players, [*map(str, Detour)])
     return player, act, _count(node, "after") or 0
 
 

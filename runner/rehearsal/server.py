@@ -14,7 +14,7 @@ from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from runner.provider.dialect import Act, Dialect, HttpError, Json, ModelRequest, Purpose, Used
+from runner.provider.dialect import Detour, Dialect, HttpError, Json, ModelRequest, Purpose, Used
 from runner.provider.table import PROVIDERS
 from runner.rehearsal.model import ScriptedModel
 from runner.util.loopback import Handler, LoopbackServer
@@ -82,7 +82,7 @@ class ModelHandler(Handler):
             events = dialect.failure(part["failure"]["kind"], body, used, unique)
         else:
             reply = model.reply(request, part)
-            if reply.act is Act.FILL_CONTEXT:
+            if reply.act is Detour.FILL_CONTEXT:
                 used = replace(used, cache_read=dialect.full_context)
             events = dialect.events(body, reply, used, unique)
         if isinstance(events, HttpError):

@@ -37,6 +37,8 @@ class StandInSession(Session):
                 self._turns += 1
             case "ready" | "end":
                 self._activity = Activity.IDLE
+                if row.get("exit") is not None:
+                    self.finished_turn_at = float(row["at"])
             case "refused":
                 self._refused(row["kind"])
             case "usage":

@@ -6,8 +6,10 @@ from runner import __version__
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport, Timeout
 from runner.evidence.verdict import Cleanup, JudgeState, Reason
 from runner.git.operator import runner_commit
+from runner.run.clock import LONG_PAUSE
 from runner.run.context import RunContext
-from runner.run.outcome import unrun_judge, unrun_step, verdict_of
+from runner.run.fault import whose_fault
+from runner.run.outcome import unrun_judge, unrun_step
 from runner.util.clock import iso_time
 
 
@@ -16,16 +18,28 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
     steps = [unrun_step(step) for step in cell.steps if step.required_exit is not None]
     unrun = [*steps, *map(unrun_judge, cell.judges)]
     judges = [outcome.results.get(judge.id, judge) for judge in unrun]
-    verdict, reason, detail = verdict_of(fault, judges)
+    finding = whose_fault(
+        judges,
+        sound=outcome.sound,
+        fault=fault,
+        broken_judge=outcome.broken_judge,
+        lost_turn=outcome.lost_turn,
+    )
+    if trouble := finding.overruled:
+        text = f"this did not change the verdict ({trouble.reason}): {trouble.detail}"
+        run.log.notice("late-trouble", text, trouble.seat)
+    if outcome.clock.paused > LONG_PAUSE:
+        text = f"cellrun was paused for {outcome.clock.paused:.0f}s, which counted against nobody"
+        run.log.notice("runner-paused", text)
     usage = run.accounts.usage()
     return Receipt(
         run_id=run.folder.run_id,
         cell=cell.name,
-        verdict=verdict,
-        reason=reason,
-        detail=detail,
-        seat=fault.seat if fault else None,
-        last_screen=outcome.last_screen,
+        verdict=finding.verdict,
+        reason=finding.reason,
+        detail=finding.detail,
+        seat=finding.seat,
+        last_screen=outcome.last_screen if finding.seat else None,
         mode=plan.request.mode,
         done=outcome.done,
         ended_by=outcome.ended_by,
@@ -38,6 +52,8 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
         notices=(*run.log.notices, *run.accounts.model_drift(), *run.accounts.usage_notices(usage)),
         rehearsal=_rehearsal(run, judges[: len(steps)], judges[len(steps) :]),
         isolation=plan.isolation,
+        hermetic=plan.hermetic,
+        refused_hosts=tuple(outcome.refused_hosts),
         cleanup=Cleanup.FAILED if survivors else Cleanup.GREEN,
         survivors=tuple(survivors),
         catalog=str(run.scratch.catalog) if plan.request.keep else None,

@@ -10,13 +10,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import anyio.lowlevel
+import anyio.to_thread
+from anyio.abc import TaskGroup
 
 from runner.cell.grammar.judges import Ask, Judge
-from runner.evidence.events import Observer
+from runner.cell.model import RUNNER_FOLDERS
+from runner.evidence.events import Aborted, Observer
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult
-from runner.evidence.verdict import Mode, Reason
+from runner.evidence.verdict import JudgeState, Mode, Reason
 from runner.harness.scripted_transcript import TRACE
+from runner.harness.table import with_served_names
 from runner.provider.prices import Prices
 from runner.rehearsal.player import trace_file
 from runner.run.guards import Guards
@@ -37,9 +41,11 @@ from runner.sandbox.confine import loopback_only
 from runner.sandbox.jobs import Reaper
 from runner.util.errors import UserError
 from runner.util.files import read_regular, write_atomic
+from runner.world.build import build_world
+from runner.world.copying import copy_world
 from runner.world.environment import Environment
 from runner.world.scratch import Scratch
-from runner.world.store import copy_world
+from runner.world.store import Milestones, WorldStore, some_of
 
 if TYPE_CHECKING:
     from runner.judge.evidence import Evidence
@@ -63,15 +69,19 @@ class RunContext:
         logins.redactor.add(environment.secrets)
         if plan.rehearsal:
             environment.common["REHEARSAL"] = str(scratch.rehearsal)
-        if offline := plan.request.mode is Mode.REAL_CLI and not plan.paid:
+        if offline := plan.request.mode is Mode.REAL_CLI and not (plan.paid or plan.hermetic):
             environment.close_the_network()
+        self._times = Milestones()
         self.log = log = RunLog(folder.events, logins.redactor, observer)
         self.faults = faults = Faults(log)
         planned = {found.launch.model or "" for found in plan.scan.launches}
-        self.accounts = accounts = Accounts(Prices(plan.policy.prices), logins.redactor, planned)
+        prices = with_served_names(plan.policy.prices, (it.launch for it in plan.scan.launches))
+        self.accounts = accounts = Accounts(Prices(prices), logins.redactor, planned)
         disks = (scratch.root, folder.path)
         self.guards = Guards(plan, outcome, logins, accounts, disks, log, faults)
-        self.reaper = reaper = Reaper(plan.watchdog, wrapper=loopback_only() if offline else ())
+        self.reaper = reaper = Reaper(
+            plan.watchdog, wrapper=loopback_only() if offline or plan.hermetic else ()
+        )
         served = folder.path / "served.jsonl"
         self.servers = Servers(reaper, environment.common)
         self.broker = LaunchBroker(
@@ -97,7 +107,17 @@ class RunContext:
             self.scratch, self.folder.recordings, self.reaper, sandbox, plan.isolation, log, faults
         )
         async with opening as host, anyio.create_task_group() as tasks:
-            team = Team(plan, self.environment, messages, self.outcome, host, tasks, log, faults)
+            team = Team(
+                plan,
+                self.environment,
+                messages,
+                self.outcome,
+                host,
+                tasks,
+                log,
+                faults,
+                self.reaper.processes,
+            )
             self.broker.on_seat_launch = team.on_launch
             try:
                 yield team
@@ -105,6 +125,14 @@ class RunContext:
             finally:
                 self.outcome.seats = tuple(seat.report() for seat in team.seats.values())
             tasks.cancel_scope.cancel()
+
+    async def open_network(self, tasks: TaskGroup) -> None:
+        """Give a hermetic run its proxy, before anything that needs the network starts."""
+        if self.plan.hermetic:
+            from runner.run.network.gate import Gate
+
+            gate = Gate(self.plan, self.logins, self.outcome.refused_hosts, self.log)
+            self.environment.use_proxy(await gate.open(self.reaper, tasks))
 
     def steps(self, team: Team | None) -> Steps:
         """A team's steps run in its sandbox."""
@@ -116,8 +144,16 @@ class RunContext:
         readiness = Readiness(self.plan, self.environment, spawner, self.log, self.faults)
         await readiness.check(self.logins.by_harness, self.broker.facts)
 
+    async def build_world(self) -> None:
+        redactor, catalog = self.log.redactor, self.scratch.catalog
+        look = redactor.spare if redactor else None
+        await anyio.to_thread.run_sync(build_world, self.plan.cell, catalog, look)
+        self._times = Milestones.now(self.scratch.root)
+
     async def note_start(self) -> None:
         """Record where each repository stands, to tell the team's work from the rest."""
+        if self.plan.cell.seats:
+            self._times = replace(Milestones.now(self.scratch.root), built=self._times.built)
         if self.plan.request.variation.keep_start:
             copy_world(self.scratch.catalog, self.folder.start)
         if self.plan.cell.needs_evidence:
@@ -130,20 +166,41 @@ class RunContext:
             except UserError as error:
                 self.log.notice("evidence-incomplete", error.message)
 
-    def store_world(self) -> None:
-        """Keep the catalog as it stands before the first judge."""
-        folder = self.folder
-        folder.write_origin(replace(folder.origin(), step_exits=self.outcome.step_exits))
-        partial = folder.world.with_name("world.partial")
-        if missed := copy_world(self.scratch.catalog, partial):
-            self.log.notice("world-incomplete", f"the stored world lacks {', '.join(missed[:5])}")
-        if partial.is_dir() and not partial.is_symlink():
-            self.log.redactor.tree(partial)
-            partial.rename(folder.world)
+    async def store_world(self, source: RunFolder | None = None) -> None:
+        """Keep the catalog as it stands before the first judge. `source` is a regrade's run."""
+        folder, log = self.folder, self.log
+        origin = replace(folder.origin(), step_exits=self.outcome.step_exits)
+        folder.write_origin(origin)
+        if self.outcome.passed_limit == "disk":
+            log.notice(
+                "world-not-stored", "the world is too large to store, so it cannot be regraded"
+            )
+            return
+        earlier = source.world if source else folder.earlier_world()
+        times = Milestones.now(self.scratch.root) if source else self._times
+        store = WorldStore(log.redactor, times, earlier)
+        try:
+            await anyio.to_thread.run_sync(store.store, self.scratch.catalog, folder.world)
+        except OSError as error:
+            log.notice("world-not-stored", f"the world could not be stored: {error.strerror}")
+            return
+        if store.missed:
+            log.notice("world-incomplete", f"the stored world lacks {some_of(store.missed)}")
+        if store.redacted:
+            text = f"a credential is overwritten in the stored {some_of(store.redacted)}"
+            log.notice("world-redacted", text)
+        special = [name for name in store.special if name.split("/")[0] not in RUNNER_FOLDERS]
+        altered = some_of([*store.missed, *store.redacted, *special])
+        if altered := source.origin().altered if source else log.redactor.text(altered):
+            folder.write_origin(replace(origin, altered=altered))
 
     async def judge(self, wanted: Iterable[Judge], asker: Asker | None = None) -> None:
         await anyio.lowlevel.checkpoint()
         self.folder.judge_output.mkdir(exist_ok=True)
+        if self.plan.hermetic:
+            write_atomic(
+                self.folder.refused_hosts, "".join(f"{it}\n" for it in self.outcome.refused_hosts)
+            )
         evidence = await self._gather_evidence() if self.plan.cell.needs_evidence else None
         judges = Judges(
             self.plan,
@@ -153,25 +210,35 @@ class RunContext:
             self.log,
             evidence,
             asker,
+            self.outcome.clock,
         )
         for judge in wanted:
-            result, unreadable = await self._patiently(judges, judge)
+            result, broken = await self._patiently(judges, judge)
             self.outcome.results[judge.id] = result
             self.guards.check()
-            if unreadable and not judge.signal:
+            if not (broken or self.faults.first):
+                self.outcome.sound.add(judge.id)
+            elif broken and not (judge.signal or self.outcome.broken_judge):
+                # The others still run: one that soundly fails the team settles the matter.
                 seat = judge.check.seat if isinstance(judge.check, Ask) else None
-                self.faults.abort(Reason.UNREADABLE_VERDICT, result.detail, seat)
+                named = f'the judge "{judge.name}": ' if broken is Reason.BROKEN_JUDGE else ""
+                self.outcome.broken_judge = Aborted(broken, f"{named}{result.detail}", seat)
             await anyio.lowlevel.checkpoint()
 
-    async def _patiently(self, judges: Judges, judge: Judge) -> tuple[JudgeResult, bool]:
+    async def _patiently(self, judges: Judges, judge: Judge) -> tuple[JudgeResult, Reason | None]:
         """Run a judge again if its own model call met an error that may pass."""
-        patience = Patience(self.outcome.lost, live=not judges.scripted)
+        patience = Patience(self.outcome.clock, live=not judges.scripted)
         while True:
             began, ruled = time.time(), await judges.run(judge)
             self.guards.check()
-            if not (failed := [it for it in self.accounts.sessions_of(judge.owner) if it.setbacks]):
-                return ruled
-            self.outcome.lost.add(began, time.time())
+            sessions = self.accounts.sessions_of(judge.owner)
+            if not (failed := [it for it in sessions if it.setbacks]):
+                timed_out = ruled[0].state is JudgeState.ERROR and ruled[0].exit_code is None
+                unanswered = timed_out and any(
+                    it.is_real and not it.replies for it in sessions[-1:]
+                )
+                return ruled[0], ruled[1] or (Reason.OUTAGE if unanswered else None)
+            self.outcome.clock.give_back(began, time.time())
             wait = patience.next_wait()
             for session in failed:
                 session.settle_setbacks(None if wait is None else "the judge was run again")

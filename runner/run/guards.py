@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from runner.cell.scan import Role
-from runner.evidence.events import ProviderFailed, Spent
+from runner.evidence.events import Aborted, ProviderFailed, Spent
 from runner.evidence.verdict import EndedBy, Reason
 from runner.harness.session import DEAD_MCP_SERVER
 from runner.run.launch.accounts import Accounts
@@ -56,8 +56,11 @@ class Guards:
 
     def check(self) -> None:
         """Call it before any decision too, so that a fault is never scored as the team's."""
+        self._outcome.clock.now()
         self._logins.refresh()
         self._check_providers()
+        for start, end in self._accounts.new_delays():
+            self._outcome.clock.give_back(start, end)
         self._check_incidents()
         self._check_spend()
         if (slept := time_asleep() - self._asleep) > _LONGEST_NAP:
@@ -67,15 +70,20 @@ class Guards:
                 self._faults.abort(Reason.DISK_FULL, f"the disk that holds {folder.parent} is full")
 
     def _check_providers(self) -> None:
-        cell = self._plan.cell
+        cell, outcome = self._plan.cell, self._outcome
         for owner, error in self._accounts.poll():
             cause = (error.reason, error.message, error.provider, error.resets_at)
             self._log.emit(ProviderFailed(error.owner, *cause))
-            # Once the team is done, a refused last turn takes nothing from its result.
-            if cell.is_judging(owner) or not (cell.seats and self._outcome.done):
-                resets = f" (resets at {error.resets_at})" if error.resets_at else ""
-                detail = f"{error.provider} refused {owner}: {error.message}{resets}"
+            resets = f" (resets at {error.resets_at})" if error.resets_at else ""
+            detail = f"{error.provider} refused {owner}: {error.message}{resets}"
+            answered_at = outcome.answered_at if cell.has_a_lone_seat else None
+            if cell.is_judging(owner) or not (cell.seats and (outcome.done or answered_at)):
                 self._faults.abort(error.reason, detail, error.owner)
+            elif answered_at and self._accounts.finished_turn_at(owner) < answered_at:
+                outcome.lost_turn = outcome.lost_turn or Aborted(error.reason, detail, error.owner)
+            else:
+                text = f"the team had finished when {detail}"
+                self._log.notice("late-trouble", text, error.owner)
 
     def _check_incidents(self) -> None:
         for session, notice in self._accounts.new_incidents():

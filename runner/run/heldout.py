@@ -1,21 +1,20 @@
 """What the team cannot see, and what the judges cannot change."""
 
 import os
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import judge_scripts
-from runner.git.operator import git
-from runner.harness.table import HARNESSES
+from runner.evidence.verdict import Hermetic
+from runner.git.on_disk import history_and_twins
+from runner.run.operator_files import exposed_paths, install_folder, private_paths, tool_paths
 from runner.run.plan import Plan
-from runner.sandbox.confine import Sandbox
+from runner.sandbox.confine import Isolation, Sandbox
 from runner.util.files import is_inside, read_or_empty, write_atomic
 from runner.util.python import PACKAGE
-from runner.world.environment import CERTIFICATES, manager_folders
-from runner.world.scratch import Scratch, temporary_root
+from runner.world.scratch import PREFIX, Scratch, temporary_root
 
 _CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
 _SHARED_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
@@ -23,21 +22,15 @@ _REMEMBERED = "held-out"
 
 
 def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
-    # Other runs' catalogs are in the temporary folders, and the session bus could start anything.
-    surroundings = [*_SHARED_TEMPORARY, scratch.root.parent, temporary_root(), Path("/run/user")]
-    surroundings += _operator_paths()
-    held_out = list(_held_out(plan, scratch))
-    covering = (*surroundings, *_remembered(plan, scratch))
-    needed = [*_tool_paths(plan), *login_files]
-    tools = [at for at in needed if any(is_inside(at, each) for each in covering)]
-    temporary = scratch.root / "shared-tmp"
-    temporary.mkdir(exist_ok=True)
+    private = [*_temporary_folders(scratch), *private_paths(plan, scratch.catalog)]
+    held_out, needed = list(_held_out(plan, scratch)), _needed(plan, login_files)
+    covering = (*private, *_remembered(plan, scratch))
     return Sandbox(
-        hidden=(*surroundings, *held_out),
-        readable=(*tools, *_runner_folders(), scratch.supplied),
+        hidden=(*_besides(private, login_files), *held_out),
+        readable=(*_below(covering, needed), *_runner_folders(), scratch.supplied),
         writable=(scratch.catalog, scratch.homes, scratch.temporary),
         routes=tuple(needed),
-        temporary=temporary,
+        temporary=_made(scratch.root / "shared-tmp"),
         nests=_nests(plan),
     )
 
@@ -47,22 +40,72 @@ def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sand
     corpus = plan.workplace.corpus.resolve()
     workplace, cell_folder = plan.workplace, plan.snapshot.origin(plan.cell.folder)
     protected = [cell_folder, workplace.runs, *workplace.held_out, *_runner_folders()]
+    has_its_own_tmp = plan.hermetic is Hermetic.FULL
+    private = private_paths(plan, scratch.catalog)
+    private += _temporary_folders(scratch) if has_its_own_tmp else ()
+    needed = _needed(plan, login_files)
+    holds_more = corpus in (*_SHARED_TEMPORARY, *(path.resolve() for path in private))
     return Sandbox(
-        hidden=tuple(_operator_paths()),
+        hidden=tuple(_besides(private, login_files)),
         readable=(
             *protected,
-            *([corpus / at for at in _CORPUS_PARTS] if corpus in _SHARED_TEMPORARY else [corpus]),
+            *([corpus / at for at in _CORPUS_PARTS] if holds_more else [corpus]),
             *(_held_out(plan, scratch) if plan.cell.seats else ()),
-            *(_install_folder(name, cli) for name, cli in plan.clis.items() if cli),
-            *login_files,
+            *(install_folder(cli, name) for name, cli in plan.clis.items() if cli),
+            *_below(private, needed),
             *([plan.snapshot.root] if plan.snapshot.parts else ()),
             scratch.root,
         ),
-        writable=(*_SHARED_TEMPORARY, scratch.catalog, scratch.judging),
-        routes=(*filter(None, plan.clis.values()), *login_files),
+        writable=(
+            *(() if has_its_own_tmp else _SHARED_TEMPORARY),
+            scratch.catalog,
+            scratch.judging,
+        ),
+        routes=tuple(needed),
+        temporary=_made(scratch.judging / "shared-tmp") if has_its_own_tmp else None,
         own_processes=bool(plan.cell.seats),
         nests=_nests(plan),
     )
+
+
+def other_runs(plan: Plan, scratch: Scratch) -> list[Path]:
+    """Their folders as they are now. Landlock could hide them only by making /tmp read-only."""
+    if plan.isolation is not Isolation.BUBBLEWRAP or plan.hermetic is Hermetic.FULL:
+        return []
+    found = {path for it in _temporary_folders(scratch) for path in it.glob(f"{PREFIX}*")}
+    return [
+        path
+        for path in (*found, *_remembered(plan, scratch))
+        if path.name.startswith(PREFIX) and path != scratch.root
+    ]
+
+
+def _temporary_folders(scratch: Scratch) -> list[Path]:
+    """Other runs' worlds are in these."""
+    return [*_SHARED_TEMPORARY, scratch.root.parent, temporary_root()]
+
+
+def _needed(plan: Plan, login_files: list[Path]) -> list[Path]:
+    """What must stay readable in a hidden folder. `expose` gives back no part of the corpus."""
+    held_out = [plan.workplace.corpus / part for part in (*_CORPUS_PARTS, ".git")]
+    exposed = (
+        it for it in exposed_paths(plan) if not any(is_inside(it, part) for part in held_out)
+    )
+    return list(dict.fromkeys([*tool_paths(plan), *login_files, *exposed]))
+
+
+def _below(folders: Sequence[Path], paths: list[Path]) -> list[Path]:
+    tops = {Path(os.path.realpath(folder)) for folder in folders if os.path.exists(folder)}
+    return [path for path in paths if not tops.isdisjoint(Path(os.path.realpath(path)).parents)]
+
+
+def _besides(private: list[Path], login_files: list[Path]) -> list[Path]:
+    return [path for path in private if path not in login_files]
+
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
@@ -76,16 +119,10 @@ def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
     yield from (origin(script.parent) for script, _ in judge_scripts(cell))
     yield from (link for link in Corpus(root).cells.glob("*") if link.is_symlink())
     yield from (root / part for part in _CORPUS_PARTS)
-    facts = git(root, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix")
-    if facts:
-        history, _, prefix = facts.partition("\n")
-        yield Path(history)
-        listing = git(root, "worktree", "list", "--porcelain", "-z") or ""
-        for field in listing.split("\0"):
-            if field.startswith("worktree "):
-                worktree = Path(field.removeprefix("worktree "))
-                yield worktree / ".git"
-                yield from (worktree / prefix / part for part in _CORPUS_PARTS)
+    # A cell that is linked into the corpus has a history of its own.
+    for folder, parts in ((root, _CORPUS_PARTS), (origin(cell.folder), ("",))):
+        history, twins = history_and_twins(folder.resolve())
+        yield from (*history, *(twin / part for twin in twins for part in parts))
 
 
 def remember(plan: Plan, scratch: Scratch) -> None:
@@ -104,11 +141,6 @@ def _remembered(plan: Plan, scratch: Scratch) -> list[Path]:
     return [Path(line) for line in lines if os.path.exists(line) and line != str(scratch.root)]
 
 
-def _operator_paths() -> list[Path]:
-    """Their history may well hold the judges: cells are often written with these tools."""
-    return [path for harness in HARNESSES.values() for path in harness.operator_paths(os.environ)]
-
-
 def _nests(plan: Plan) -> bool:
     launches = (found.launch for found in plan.scan.launches)
     return any(launch.own_sandbox and launch.harness in plan.clis for launch in launches)
@@ -117,22 +149,3 @@ def _nests(plan: Plan) -> bool:
 def _runner_folders() -> list[Path]:
     own = {Path(PACKAGE), Path(sys.prefix), Path(sys.base_prefix)}
     return [folder for folder in own if folder.resolve() not in (Path("/"), Path("/usr"))]
-
-
-def _tool_paths(plan: Plan) -> Iterator[Path]:
-    """What the cell's programs need, wherever it is installed."""
-    yield from (Path(each).absolute() for each in os.environ.get("PATH", "").split(":") if each)
-    yield from map(Path, manager_folders(os.environ).values())
-    yield from (Path(os.environ[name]).absolute() for name in CERTIFICATES if os.environ.get(name))
-    for name, cli in plan.clis.items():
-        yield from (cli, cli.parent, _install_folder(name, cli)) if cli else ()
-    if plan.clis and (node := shutil.which("node")):
-        yield Path(node).absolute()
-
-
-def _install_folder(harness: str, cli: Path) -> Path:
-    real, marker = cli.resolve(), HARNESSES[harness].install_marker
-    if packages := [parent for parent in real.parents if parent.name == "node_modules"]:
-        return packages[-1]
-    in_a_package = marker and (real.parent.parent / marker).exists()
-    return real.parent.parent if in_a_package else real.parent

@@ -14,12 +14,12 @@ import anyio
 from runner.evidence.events import Aborted, Observer, RunFinished, RunnerCrashed, RunStarted
 from runner.evidence.folder import Origin, RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
-from runner.evidence.verdict import Reason
+from runner.evidence.verdict import Hermetic, Reason
 from runner.run.conclusion import conclude
 from runner.run.context import RunContext
 from runner.run.heldout import remember
 from runner.run.launch.logins import Logins
-from runner.run.plan import Plan
+from runner.run.plan import Plan, what_hermetic_lacks
 from runner.sandbox.confine import Isolation
 from runner.sandbox.reaper import WATCHDOG_SIGNAL
 from runner.util.aio import channel
@@ -134,6 +134,10 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
     )
     if plan.isolation is Isolation.NONE and cell.seats:
         run.log.notice("no-isolation", "no isolation: the team can read the judges")
+    if plan.hermetic is Hermetic.PARTIAL:
+        run.log.notice(
+            "hermetic-in-part", f"hermetic only in part: {what_hermetic_lacks(plan.isolation)}"
+        )
     install_tools(environment.tools)
     install_launchers(environment.tools, socket := run.scratch.supplied / "broker.sock")
     install_hooks(environment.hooks)
@@ -144,6 +148,7 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
             tasks.start_soon(run.guards.heed, interrupts)
             tasks.start_soon(channel.serve, listener, run.broker.answer)
             tasks.start_soon(run.guards.patrol)
+            await run.open_network(tasks)
             await flow(run)
             tasks.cancel_scope.cancel()
 

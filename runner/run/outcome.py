@@ -6,8 +6,8 @@ from runner.cell.grammar.judges import Judge
 from runner.cell.model import Step
 from runner.evidence.events import Aborted
 from runner.evidence.receipt import JudgeResult, SeatReport
-from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
-from runner.run.patience import LostTime
+from runner.evidence.verdict import EndedBy, JudgeState
+from runner.run.clock import RunClock
 
 
 @dataclass
@@ -20,20 +20,17 @@ class Outcome:
     seats: tuple[SeatReport, ...] = ()
     dings_worked: bool | None = None
     last_screen: str | None = None
-    lost: LostTime = field(default_factory=LostTime)
-
-
-def verdict_of(
-    fault: Aborted | None, judges: list[JudgeResult]
-) -> tuple[Verdict, Reason | None, str]:
-    if fault:
-        return Verdict.INVALID, fault.reason, fault.detail
-    gating = [judge for judge in judges if not judge.signal]
-    short = [judge for judge in gating if not judge.passed]
-    if gating and not short:
-        return Verdict.PASS, None, ""
-    failed = [judge for judge in short if judge.state is not JudgeState.NOT_RUN] or short
-    return Verdict.FAIL, Reason.JUDGE_FAILED, "; ".join(judge.name for judge in failed)
+    answered_at: float | None = None
+    """When the requester last heard from the team, in Unix seconds."""
+    sound: set[str] = field(default_factory=set)
+    """The judges that ran with nothing wrong in them or around them."""
+    broken_judge: Aborted | None = None
+    """The first gating judge that could give no verdict, through no fault of the team's."""
+    lost_turn: Aborted | None = None
+    """A provider's error after a lone seat's answer, which may have been only a progress note."""
+    passed_limit: str | None = None
+    refused_hosts: list[str] = field(default_factory=list)
+    clock: RunClock = field(default_factory=RunClock)
 
 
 def unrun_step(step: Step) -> JudgeResult:

@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.digests import Digests, digests, file_digest
+from runner.cell.grammar.confinement import DEFAULT_LIMITS
 from runner.cell.load import LARGEST_TASK, kickoff_text
 from runner.cell.model import Cell
 from runner.cell.owner import Owner
 from runner.cell.policy import Policy, read_policy
 from runner.cell.scan import FoundLaunch, LaunchScan, Role, Route, scan_cell
-from runner.evidence.verdict import Mode
+from runner.evidence.verdict import Hermetic, Mode
 from runner.harness.table import HARNESSES
+from runner.judge.breakage import flaws
 from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
-from runner.run.patience import MOST_LOST_TIME
+from runner.run.clock import MOST_LOST_TIME
 from runner.run.request import Order, RunRequest, Workplace
-from runner.sandbox.confine import Isolation, best_isolation
+from runner.sandbox.confine import Isolation, best_isolation, loopback_only
 from runner.util.errors import UserError
 from runner.util.text import read_text
 from runner.world.scratch import PREFIX
@@ -55,6 +57,20 @@ class Plan:
         grace = float(os.environ.get("CELLRUN_WATCHDOG_GRACE") or _GRACE)
         return self.cell.longest + grace + (MOST_LOST_TIME if self.clis or self.paid else 0)
 
+    @property
+    def limits(self) -> dict[str, int]:
+        return {**DEFAULT_LIMITS, **self.policy.limits, **self.cell.limits}
+
+    @property
+    def hermetic(self) -> Hermetic | None:
+        """It is about a team, so a cell without one is never hermetic."""
+        if not self.cell.seats or (self.cell.allowed_hosts, self.policy.allowed_hosts) == (
+            None,
+            None,
+        ):
+            return None
+        return hermetic_level(self.isolation)
+
     def mode_of(self, owner: Owner) -> Mode:
         paid = self.request.live_judges and self.cell.is_judging(owner)
         return Mode.LIVE if paid else self.request.mode
@@ -70,6 +86,8 @@ def make_plan(order: Order) -> Plan:
     if request.regrade:
         scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
     paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
+    for flaw in flaws(cell, scan.judging()):
+        raise flaw
     if request.budget is not None:
         _require_prices(scan, policy)
     rehearsing, task = request.mode is not Mode.LIVE, request.task and root / request.task
@@ -93,6 +111,20 @@ def make_plan(order: Order) -> Plan:
         },
         paid=paid,
     )
+
+
+def hermetic_level(isolation: Isolation) -> Hermetic:
+    is_whole = isolation is Isolation.BUBBLEWRAP and loopback_only()
+    return Hermetic.FULL if is_whole else Hermetic.PARTIAL
+
+
+def what_hermetic_lacks(isolation: Isolation) -> str:
+    lacks = {
+        "the home folder is not hidden": isolation is Isolation.NONE,
+        "daemons' sockets can be reached": isolation is not Isolation.BUBBLEWRAP,
+        "a program that ignores the proxy can reach the network": not loopback_only(),
+    }
+    return "; ".join(text for text, holds in lacks.items() if holds)
 
 
 def certain(launches: Iterable[FoundLaunch]) -> list[str]:

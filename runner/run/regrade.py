@@ -25,8 +25,8 @@ from runner.sandbox.confine import Isolation
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
+from runner.world.copying import copy_world
 from runner.world.snapshot import take_snapshot
-from runner.world.store import copy_world
 
 
 def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Receipt:
@@ -46,11 +46,14 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
         restore(run, source, earlier)
         with run.faults.unless_aborted():
             await run.check_readiness(None)
-            run.store_world()
+            await run.store_world(source)
             await run.judge(wanted)
+            if asked.as_the_run_did and source.origin().altered:
+                _keep_to_the_run(run, wanted, earlier, source.origin().altered)
             for other in (each for each in plan.cell.judges if each not in wanted):
                 _carry(run, other, earlier)
         if earlier.reason and _team_was_cut_short(earlier):
+            run.outcome.sound.clear()
             run.faults.first = Aborted(earlier.reason, earlier.detail, earlier.seat)
 
     async def try_scripts(run: RunContext) -> None:
@@ -90,13 +93,16 @@ def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
 
 def _team_was_cut_short(earlier: Receipt) -> bool:
     """Better judges can mend a fault in judging, but cannot give a team back its chance."""
-    in_judging = earlier.reason is Reason.UNREADABLE_VERDICT or any(
+    in_judging = earlier.reason in (Reason.UNREADABLE_VERDICT, Reason.BROKEN_JUDGE) or any(
         judge.state is not JudgeState.NOT_RUN and not judge.step
         for judge in (() if earlier.regrade_of else earlier.judges)
     )
     finished = earlier.ended_by is not EndedBy.ABORTED
     by_a_judge = Owner.parse(earlier.seat or "").kind is OwnerKind.JUDGE
-    unspoiled = earlier.done or in_judging or by_a_judge
+    # After a lone seat's answer, the judges run although its provider has failed it.
+    lost_a_turn = any(each.owner == earlier.seat for each in earlier.provider_errors)
+    asked = earlier.reason is Reason.UNREADABLE_VERDICT or len(earlier.seats) > 1
+    unspoiled = earlier.done or by_a_judge or (in_judging and (asked or not lost_a_turn))
     return earlier.verdict is Verdict.INVALID and not (finished and unspoiled)
 
 
@@ -109,7 +115,21 @@ def _carry(run: RunContext, judge: Judge, earlier: Receipt) -> None:
     unanswered = found is JudgeState.ERROR and isinstance(judge.check, Ask)
     if not judge.signal and (unanswered or found is JudgeState.NOT_RUN):
         detail = f'the judge "{judge.name}" was not run again, and has no earlier result'
-        run.faults.abort(Reason.UNREADABLE_VERDICT, detail)
+        trouble = Aborted(Reason.UNREADABLE_VERDICT, detail)
+        run.outcome.broken_judge = run.outcome.broken_judge or trouble
+    elif found is not JudgeState.ERROR:
+        run.outcome.sound.add(judge.id)
+
+
+def _keep_to_the_run(run: RunContext, judges: list[Judge], earlier: Receipt, altered: str) -> None:
+    """An unchanged judge that finds otherwise in an altered world has found only the alteration."""
+    run.log.notice("world-altered", f"the stored world is not just what the run judged: {altered}")
+    before = {each.id: each for each in earlier.judges}
+    for judge in judges if run.plan.digests.judges == earlier.digests.judges else ():
+        old, new = before.get(judge.id), run.outcome.results.get(judge.id)
+        settled = old and (old.carried_state or old.state) in (JudgeState.PASSED, JudgeState.FAILED)
+        if old and new and settled and old.passed != new.passed:
+            _carry(run, judge, earlier)
 
 
 @contextlib.contextmanager
@@ -129,7 +149,11 @@ def regrade_order(
             mode=earlier.mode,
             no_isolation=no_isolation or earlier.isolation is Isolation.NONE,
             budget=budget,
-            regrade=replace(asked, scores=asked.scores and snapshot.include(asked.scores)),
+            regrade=replace(
+                asked,
+                scores=asked.scores and snapshot.include(asked.scores),
+                as_the_run_did=not asked.scores,
+            ),
         )
         folder = source.path.absolute()
         yield Order(request, snapshot, Workplace(corpus.root, folder.parent, source=folder))

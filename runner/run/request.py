@@ -57,6 +57,8 @@ class Regrade:
     """A person's scores, for rubric judges to take in place of a model's."""
     scripts: tuple[Path, ...] = ()
     """Bash scripts to run in place of the judges, each in a fresh copy of the world."""
+    as_the_run_did: bool = False
+    """The world is meant to be the run's own, and not a mutant of it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,7 @@ class Steps:
         """Whether they finished in time. A team is never started on a failed step."""
         for step in self._cell.steps:
             started, code = time.monotonic(), None
-            with anyio.CancelScope(deadline=deadline):
+            with outcome.clock.until(deadline):
                 code = await self._with_retries(step, outcome.step_exits)
             exit_code = outcome.step_exits[step.exit_variable] = SIGNALLED if code is None else code
             self._capture(step, "exit").write_text(str(exit_code), encoding="utf-8")

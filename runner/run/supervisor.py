@@ -1,24 +1,21 @@
 """Running one cell: world, steps, seats, kickoff, wait, stop the team, judges."""
 
-import anyio
-
 from runner.evidence.events import TeamEnded
 from runner.evidence.verdict import EndedBy
 from runner.run.context import RunContext
-from runner.world.build import build_world
 
 
 async def run_cell(run: RunContext) -> None:
     cell, outcome, root = run.plan.cell, run.outcome, run.plan.snapshot.root
     variation = run.plan.request.variation
-    build_world(cell, run.scratch.catalog)
+    await run.build_world()
     async with run.team() as team:
         steps = run.steps(team)
         with run.faults.unless_aborted():
             await run.check_readiness(team)
             if variation.before:
                 await steps.run_script(root / variation.before)
-            deadline = anyio.current_time() + cell.timeout
+            deadline = outcome.clock.now() + cell.timeout
             in_time = await steps.run(outcome, deadline)
             await run.note_start()
             if team:
@@ -34,6 +31,6 @@ async def run_cell(run: RunContext) -> None:
         with run.faults.unless_aborted():
             if variation.after:
                 await steps.run_script(root / variation.after)
-        run.store_world()
+        await run.store_world()
         with run.faults.unless_aborted():
             await run.judge(cell.judges, team.ask if team else None)

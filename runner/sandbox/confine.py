@@ -75,7 +75,9 @@ class Sandbox:
             for path in paths
             if os.path.exists(path) and not self._is_covered(path)
         }
-        return sorted(rules.items(), key=lambda rule: rule[0].parts)
+        # Covering what is already hidden would show its name.
+        kept = (it for it in rules.items() if {it[1], _rule_above(it[0], rules)} != {landlock.HIDE})
+        return sorted(kept, key=lambda rule: rule[0].parts)
 
     def _is_covered(self, path: Path) -> bool:
         """A rule for it would show the original again."""
@@ -102,12 +104,12 @@ class Sandbox:
         return mounts + covers
 
     def _hidden_links(self) -> list[Path]:
-        rules = dict(self._rules)
+        rules, links = dict(self._rules), {link for it in self.routes for link in _links_in(it)}
+        return sorted(link for link in links if _rule_above(link, rules) == landlock.HIDE)
 
-        def is_hidden(link: Path) -> bool:
-            return next((rules[at] for at in link.parents if at in rules), None) == landlock.HIDE
 
-        return sorted(filter(is_hidden, {link for it in self.routes for link in _links_in(it)}))
+def _rule_above(path: Path, rules: Mapping[Path, str]) -> str | None:
+    return next((rules[parent] for parent in path.parents if parent in rules), None)
 
 
 def _links_in(path: Path) -> Iterator[Path]:

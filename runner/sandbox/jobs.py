@@ -1,5 +1,7 @@
 """The supervisor's side of the reaper: starting commands whose whole trees can be ended."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import shutil
@@ -8,6 +10,7 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -15,6 +18,9 @@ from runner.sandbox.family import GRACE
 from runner.util import linux, wire
 from runner.util.aio.channel import Channel, read_some
 from runner.util.python import own_command
+
+if TYPE_CHECKING:
+    import psutil
 
 KILLED = -9
 _TIME_TO_END = GRACE + 10
@@ -138,6 +144,15 @@ class Reaper(Spawner):
                 start_new_session=True,
             )
         super().__init__(ours)
+
+    def processes(self) -> list[psutil.Process]:
+        """Everything below the process that was started, parents first."""
+        import psutil
+
+        try:
+            return psutil.Process(self._process.pid).children(recursive=True)
+        except psutil.Error:
+            return []
 
     def close(self) -> list[str]:
         """End everything, and name what would not die. This blocks: nothing may cancel it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
 import re
 from collections.abc import Iterator
@@ -13,6 +14,20 @@ if TYPE_CHECKING:
     import tree_sitter
 
 SHELLS = ("sh", "bash", "dash", "zsh")
+BUILTINS = frozenset(
+    {
+        *("alias", "bg", "bind", "break", "builtin", "caller", "cd", "compgen", "complete"),
+        *("continue", "coproc", "declare", "dirs", "disown", "echo", "enable", "eval", "exit"),
+        *("export", "false", "fg", "getopts", "hash", "help", "history", "jobs", "kill", "let"),
+        *("local", "mapfile", "popd", "printf", "pushd", "pwd", "read", "readarray", "readonly"),
+        *("return", "set", "shift", "shopt", "source", "test", "times", "trap", "true", "type"),
+        *("typeset", "ulimit", "umask", "unalias", "unset", "wait"),
+    }
+)
+MISREAD = (
+    "bash would misread this script's CRLF line ends or byte order mark",
+    "save it as plain UTF-8 with LF line ends",
+)
 
 # Programs that run the rest of their command line, with those of their options that take a value.
 _WRAPPERS = {
@@ -28,6 +43,11 @@ _WRAPPERS = {
     "xargs": ("-I", "-n", "-P", "-d"),
 }
 _DEEPEST_INLINE_SCRIPT = 8
+_ALWAYS_RUN = (
+    *("program", "pipeline", "redirected_statement", "negated_command", "command_substitution"),
+    *("variable_assignment", "string"),
+)
+_WRITING = (">", ">>", ">|", "&>", "&>>")
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,8 @@ class ShellCall:
     line: int
     wrapped: bool = False
     """It is behind `exec`, `command` or the like, and so cannot mean a function."""
+    certain: bool = False
+    """It is in no branch, loop or function, and nothing stands ready in case it fails."""
 
     @property
     def program(self) -> str:
@@ -65,12 +87,35 @@ def calls(script: str, _depth: int = 0) -> tuple[ShellCall, ...]:
     for node in _walk(script):
         if node.type != "command" or not (words := _unwrapped(written := _words(node))):
             continue
-        call = ShellCall(words, node.start_point[0] + 1, len(words) < len(written))
+        call = ShellCall(
+            words, node.start_point[0] + 1, len(words) < len(written), _is_certain(node)
+        )
         found.append(call)
         if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
             inner = calls(inline, _depth + 1)
             found += [ShellCall(each.words, call.line + each.line - 1, True) for each in inner]
     return tuple(found)
+
+
+def calls_and_writes(script: str, _depth: int = 0) -> Iterator[ShellCall | str]:
+    """Each call, and the file of each redirection that writes, in source order."""
+    for node in _walk(script):
+        if node.type == "command" and (words := _unwrapped(_words(node))):
+            yield (call := ShellCall(words, node.start_point[0] + 1))
+            if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
+                yield from calls_and_writes(inline, _depth + 1)
+        elif node.type == "file_redirect" and any(it.type in _WRITING for it in node.children):
+            yield from map(_unquoted, node.children_by_field_name("destination")[:1])
+
+
+def looked_for(script: str) -> set[str]:
+    """The programs whose presence a script tests."""
+    return set(re.findall(r"(?:command -[vV]|which|type|hash)\s+(?:-\w\s+)?([\w.+-]+)", script))
+
+
+def is_misread(script: bytes) -> bool:
+    """One line is enough: `test -e x` with a carriage return looks for another file."""
+    return b"\r\n" in script or script.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE))
 
 
 def functions(script: str) -> set[str]:
@@ -93,6 +138,12 @@ def _walk(script: str) -> Iterator[tree_sitter.Node]:
         node = pending.pop()
         yield node
         pending += reversed(node.children)
+
+
+def _is_certain(node: tree_sitter.Node) -> bool:
+    while (parent := node.parent) and parent.type in _ALWAYS_RUN:
+        node = parent
+    return node.parent is None and not node.has_error
 
 
 def _words(command: tree_sitter.Node) -> list[str]:

@@ -1,9 +1,18 @@
 """Writes that happen whole or not at all, and reads that a hostile file cannot stall."""
 
+from __future__ import annotations
+
 import os
 import stat
 
 from runner.util.text import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+_LONG_PATH = 500
+_BLOCK = 1 << 20
 
 
 def write_atomic(path: Path, data: bytes | str, *, mode: int = 0o666, sync: bool = False) -> None:
@@ -61,7 +70,8 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 def remove_tree(path: Path) -> None:
     """Delete a folder, even one whose owner took its own permissions away or nested it deeply."""
-    pending = [os.fspath(path)]
+    top = os.fspath(path)
+    pending = [top]
     while pending:
         folder = pending[-1]
         try:
@@ -69,15 +79,22 @@ def remove_tree(path: Path) -> None:
                 os.unlink(pending.pop())
                 continue
             os.chmod(folder, 0o700)
+            if len(folder) > len(top) + _LONG_PATH:  # What is below may be too deep to name.
+                pending[-1] = os.path.join(top, os.urandom(8).hex())
+                os.rename(folder, pending[-1])
+                continue
             with os.scandir(folder) as entries:
-                children = [entry.path for entry in entries]
-            if children:
-                pending += children
-            else:
+                children = list(entries)
+            for child in children:
+                if child.is_dir(follow_symlinks=False):
+                    pending.append(child.path)
+                else:
+                    os.unlink(child.path)
+            if pending[-1] == folder:
                 os.rmdir(folder)
                 pending.pop()
         except FileNotFoundError:
-            if pending and pending[-1] == folder:
+            if pending and pending[-1] == folder and not os.path.lexists(folder):
                 pending.pop()
 
 
@@ -93,3 +110,20 @@ def read_or_empty(path: Path, limit: int) -> bytes:
         return read_regular(path, limit)
     except OSError:
         return b""
+
+
+def data_blocks(descriptor: int, status: os.stat_result) -> Iterator[tuple[int, bytes]]:
+    """A file's content a piece at a time, each with its offset. Holes are left out."""
+    offset, is_sparse = 0, status.st_blocks * 512 < status.st_size
+    while offset < status.st_size:
+        end = status.st_size
+        if is_sparse:
+            try:
+                offset = os.lseek(descriptor, offset, os.SEEK_DATA)
+            except OSError:
+                return  # The rest is a hole.
+            end = os.lseek(descriptor, offset, os.SEEK_HOLE)
+        if not (data := os.pread(descriptor, min(end - offset, _BLOCK), offset)):
+            return
+        yield offset, data
+        offset += len(data)

@@ -1,21 +1,28 @@
 """From a cell's fixtures to a fresh catalog."""
 
-import shutil
+import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from runner.cell.digests import LITTER
 from runner.cell.model import Cell
 from runner.util.files import is_inside, remove_tree
+from runner.world.copying import copy_bytes
+
+Look = Callable[[bytes], None] | None
 
 _FOLDERS_GIT_DROPS = ("objects", "refs/heads", "refs/tags")
 
 
-def build_world(cell: Cell, catalog: Path) -> None:
-    """Copy each fixture in order, later ones over earlier ones, with each `_git` as `.git`."""
+def build_world(cell: Cell, catalog: Path, look: Look = None) -> None:
+    """Copy each fixture in order, later ones over earlier ones, with each `_git` as `.git`.
+
+    `look` sees all their content.
+    """
     modes: dict[Path, int] = {}
     for copy in cell.copies:
-        links = _overlay(copy.source, catalog, modes)
+        links = _overlay(copy.source, catalog, modes, look)
         # Each fixture's links were checked on loading, but two fixtures can combine to lead out.
         if stray := next((link for link in links if not is_inside(link, catalog)), None):
             name = stray.relative_to(catalog)
@@ -25,29 +32,34 @@ def build_world(cell: Cell, catalog: Path) -> None:
             folder.chmod(mode)
 
 
-def _overlay(fixture: Path, catalog: Path, modes: dict[Path, int]) -> list[Path]:
+def _overlay(fixture: Path, catalog: Path, modes: dict[Path, int], look: Look) -> list[Path]:
     links = []
     pending = [(fixture, catalog, False)]
     while pending:
         source, folder, in_repository = pending.pop()
         is_repository = folder.name.endswith(".git") and (source / "HEAD").is_file()
         in_repository |= is_repository
-        for entry in source.iterdir():
-            if entry.name in LITTER:
-                continue
-            target = folder / (".git" if entry.name == "_git" and not in_repository else entry.name)
-            mode = entry.lstat().st_mode
-            if target.is_symlink() or not (stat.S_ISDIR(mode) and target.is_dir()):
+        taken = set(os.listdir(folder))
+        with os.scandir(source) as found:
+            entries = [entry for entry in found if entry.name not in LITTER]
+        for entry in entries:
+            name = ".git" if entry.name == "_git" and not in_repository else entry.name
+            target, status = f"{folder}/{name}", entry.stat(follow_symlinks=False)
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if name in taken and (
+                os.path.islink(target) or not (is_folder and os.path.isdir(target))
+            ):
                 remove_tree(target)
-            if stat.S_ISDIR(mode):
-                target.mkdir(exist_ok=True)
-                modes[target] = stat.S_IMODE(mode)
-                pending.append((entry, target, in_repository))
-            elif stat.S_ISLNK(mode):
-                target.symlink_to(entry.readlink())
-                links.append(target)
-            elif stat.S_ISREG(mode):
-                shutil.copy(entry, target)
+            taken.add(name)
+            if is_folder:
+                (folder / name).mkdir(exist_ok=True)
+                modes[folder / name] = stat.S_IMODE(status.st_mode)
+                pending.append((Path(entry), folder / name, in_repository))
+            elif entry.is_symlink():
+                os.symlink(os.readlink(entry), target)
+                links.append(folder / name)
+            elif entry.is_file():
+                copy_bytes(entry.path, target, status, look)
         if is_repository:
             for name in _FOLDERS_GIT_DROPS:
                 (folder / name).mkdir(parents=True, exist_ok=True)

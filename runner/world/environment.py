@@ -115,9 +115,12 @@ class Environment:
 
     def close_the_network(self) -> None:
         """Where no network namespace can be had, a proxy that is not there does most of its job."""
+        self.use_proxy(9)
+
+    def use_proxy(self, port: int) -> None:
         for name in PROXY_VARIABLES:
             direct = name.upper() == "NO_PROXY"
-            self.common[name] = "127.0.0.1,localhost" if direct else "http://127.0.0.1:9"
+            self.common[name] = "127.0.0.1,localhost" if direct else f"http://127.0.0.1:{port}"
 
     def make_home(self, home: Path, author: str) -> Path:
         """Git's identity comes from config, so that a repository's own can override it."""

@@ -25,8 +25,8 @@ from runner.git.operator import source_state
 from runner.util.errors import UserError
 from runner.util.files import is_inside, read_or_empty
 from runner.util.text import decode
+from runner.world.copying import copy_world
 from runner.world.scratch import Scratch
-from runner.world.store import copy_world
 
 _TOP = Path("/")
 _NEVER_COPIED = (".git", ".eval-runs")
@@ -187,14 +187,14 @@ class _Copier:
 
     def _copy(self, part: Path) -> None:
         outside = []
+        left_out = {str(path) for path in (*self._real, self._history, self.root.parent)}
 
-        def skip(path: Path) -> bool:
-            is_link = path.is_symlink() and os.path.exists(path)
-            if is_link and (path.readlink().is_absolute() or not is_inside(path, part)):
-                outside.append(self._link(path))
+        def skip(entry: os.DirEntry[str]) -> bool:
+            link = Path(entry) if entry.is_symlink() and os.path.exists(entry) else None
+            if link and (link.readlink().is_absolute() or not is_inside(link, part)):
+                outside.append(self._link(link))
                 return True
-            copied = path != part and path in self._real
-            return copied or path.name in LITTER or path in (self._history, self.root.parent)
+            return entry.name in LITTER or entry.path in left_out
 
         if missed := copy_world(part, self.root / _below(part), skip):
             raise UserError(f"{part / missed[0]}: cannot be read")

@@ -1,54 +1,87 @@
-"""Copying a world as it stands, to store it or to use a stored one again."""
+"""Storing a world, so that it can be judged again."""
 
-import errno
+import contextlib
+import filecmp
 import os
-import shutil
 import stat
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+from runner.util.files import remove_tree
+from runner.util.redaction import Redactor
+from runner.util.trees import walk
+from runner.world.copying import TreeCopier
+
+_MOST_NAMED = 10
 
 
-def copy_world(source: Path, target: Path, skip: Callable[[Path], bool] | None = None) -> list[str]:
-    """Keep modes, times and links; leave out sockets and pipes. Returns what could not be copied.
+@dataclass(frozen=True)
+class Milestones:
+    """When the world was built and when its team began, as the file system tells time."""
 
-    Whatever the team left, this follows no link and raises only for a full disk.
-    """
-    missed = []
-    folders = []
-    pending = [(source, target)]
-    while pending:
-        original, copy = pending.pop()
+    built: int = 0
+    started: int = 0
+
+    @classmethod
+    def now(cls, folder: Path) -> Self:
+        """Files are stamped by a coarser clock than the system's, so a folder's stamp is read."""
+        os.utime(folder)
+        return cls(moment := folder.stat().st_ctime_ns, moment)
+
+
+class WorldStore(TreeCopier):
+    """A file that is the same as in an earlier stored world is a hard link to that one."""
+
+    def __init__(self, redactor: Redactor, times: Milestones, earlier: Path | None) -> None:
+        super().__init__()
+        self.redacted: list[str] = []
+        self._redactor, self._times, self._earlier = redactor, times, earlier
+        self._shared: set[int] = set()
+
+    def store(self, catalog: Path, target: Path) -> None:
+        """All or nothing. Raises `OSError` for a full disk."""
+        partial = target.with_name(f"{target.name}.partial")
         try:
-            if skip and skip(original):
-                continue
-            status = original.lstat()
-            if stat.S_ISLNK(status.st_mode):
-                copy.symlink_to(original.readlink())
-            elif stat.S_ISREG(status.st_mode):
-                shutil.copy2(original, copy)
-            elif stat.S_ISDIR(status.st_mode):
-                copy.mkdir(exist_ok=True)
-                folders.append((copy, status))
-                pending += [(original / name, copy / name) for name in os.listdir(original)]
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            missed.append(str(original.relative_to(source)))
-    for folder, status in reversed(folders):
-        os.utime(folder, ns=(status.st_atime_ns, status.st_mtime_ns))
-        folder.chmod(stat.S_IMODE(status.st_mode))
-    return missed
+            self.copy(catalog, partial)
+            if stat.S_ISDIR(mode := partial.lstat().st_mode):
+                partial.chmod(mode | stat.S_IRWXU)  # Renaming a folder writes to it.
+                partial.rename(target)
+        finally:
+            remove_tree(partial)
+
+    def copy_file(self, original: str, copy: str, status: os.stat_result) -> None:
+        may_share = self._earlier and status.st_ctime_ns < self._times.started
+        if not (may_share and self._share(original, copy, status)):
+            super().copy_file(original, copy, status)
+            # Whatever the fixture held is public.
+            if status.st_ctime_ns >= self._times.built and self._redactor.file(copy):
+                self.redacted.append(self.name_of(original))
+
+    def _share(self, original: str, copy: str, status: os.stat_result) -> bool:
+        """Only for a file from before the team began, whose exact time therefore says nothing."""
+        with contextlib.suppress(OSError):
+            old = os.lstat(twin := f"{self._earlier}/{self.name_of(original)}")
+            alike = (old.st_mode, old.st_size) == (status.st_mode, status.st_size)
+            if alike and old.st_ino not in self._shared and filecmp.cmp(original, twin, False):
+                os.link(twin, copy)
+                self._shared.add(old.st_ino)
+                return True
+        return False
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(name[:200] for name in sorted(names)[:_MOST_NAMED]) + more
 
 
 def fingerprint(catalog: Path, ignored: tuple[str, ...]) -> int:
     """Changes whenever a file does, but for those under the `ignored` top-level names."""
     marks = []
-    for parent, folders, files in os.walk(catalog):
+    for parent, folders, files in walk(catalog):
         if parent == str(catalog):
             folders[:] = [name for name in folders if name not in ignored]
         for path in (os.path.join(parent, name) for name in files):
-            try:
+            with contextlib.suppress(OSError):
                 marks.append((path, os.lstat(path).st_mtime_ns))
-            except OSError:
-                continue
     return hash(frozenset(marks))

@@ -175,7 +175,7 @@ def test_a_chatgpt_login_boots_codex_and_a_provider_out_of_reach_is_invalid(lab)
     login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
     lab.write("../home/.codex/auth.json", json.dumps(login))
     lab.cell("c", team_kdl({"lead": CODEX}))
-    done = run_live(lab, {})
+    done = run_live(lab, {}, exports="")
     assert "Codex is paid for by your subscription" in done.err
     assert (done.json["reason"], done.json["seats"][0]["booted"]) == ("provider-outage", True)
 

@@ -81,8 +81,9 @@ for line in sys.stdin:
         version = request.get("params", {}).get("protocolVersion")
         about = {"protocolVersion": version, "serverInfo": {"name": "t", "version": "1"}}
         about["capabilities"] = {"tools": {}}
-        result = about if request["method"] == "initialize" else {"tools": []}
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        known = {"initialize": {"result": about}, "tools/list": {"result": {"tools": []}}}
+        reply = known.get(request["method"], {"error": {"code": -32601, "message": "unknown"}})
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
         open("mcp-spoke", "w").close()
 """
 
@@ -115,7 +116,7 @@ def test_the_time_lost_to_passing_errors_is_given_back(lab):
     """The waits of 2, 10 and 30 s alone are longer than the team has."""
     failure = {"kind": "overloaded", "after": 0, "times": 3, "sub_agents": False}
     script_provider(lab, "codex", failure=failure)
-    kdl = team_kdl({"dev": CODEX}, ANSWERED, timeout="40s")
+    kdl = team_kdl({"dev": CODEX.replace("'Stand by.'", "")}, ANSWERED, timeout="40s")
     lab.cell("c", kdl, {"fixture/work/codex.sh": ANSWER_ALL})
     receipt = run_live(lab, KEYS).json
     assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", [])
@@ -161,3 +162,10 @@ def test_a_subject_that_the_cli_normalises_is_typed_once(lab):
     receipt = rehearse(lab, CLAUDE, files={"rehearsal/dev.sh": script})
     typed = [event["heard"] for event in lab.events("ding") if ".txt" in event["notice"]]
     assert (typed, receipt["ended_by"]) == ([True], "idle")
+
+
+def test_a_judge_that_times_out_with_no_word_from_its_model_is_not_the_teams_fail(lab):
+    judge = 'judge "j" { exec "codex exec --skip-git-repo-check -m gpt-5.6-sol hi"; timeout "6s"; }'
+    lab.cell("c", f'eval {{ max-timeout "60s"; judges {{ {judge}; }}; }}')
+    receipt = run_live(lab, KEYS, exports="OPENAI_BASE_URL=http://127.0.0.1:9/v1").json
+    assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "provider-outage")

@@ -10,7 +10,7 @@ from runner.evidence.usage import Spender, add_up
 from runner.harness.claude.session import ClaudeSession
 from runner.harness.codex.session import CodexSession
 from runner.harness.metering import merge_records
-from runner.harness.table import HARNESSES, launch_usd
+from runner.harness.table import HARNESSES, launch_usd, with_served_names
 from runner.provider.base import SIDE, ModelCall, TokenCount
 from runner.provider.prices import FREE, Price, Prices
 from tests.harness.test_sessions import CODEX_FILE, append, event, reply, total
@@ -158,3 +158,27 @@ def test_launch_lines_are_read_as_the_clis_read_them(line, read):
     name, *args = line.split()
     launch = HARNESSES[name].read_launch(args)
     assert (launch.model, launch.prompt, launch.one_shot) == read
+
+
+def test_claude_codes_wait_before_a_retry_is_measured_and_not_guessed(tmp_path):
+    session = ClaudeSession(tmp_path)
+    failed = "2026-07-28T12:00:00.000Z [ERROR] API error (attempt 1/11): 429 slow down\n"
+    again = "2026-07-28T12:00:30.000Z [DEBUG] [API REQUEST] /v1/messages source=repl_main_thread\n"
+    append(session, "debug.log", failed, again)
+    assert [end - start for start, end in session.delays] == [30]
+
+
+def test_an_mcp_server_that_is_still_starting_to_listen_is_not_yet_dead(tmp_path):
+    session = ClaudeSession(tmp_path)
+    refused = '0 [ERROR] MCP server "%s" Connection failed (ECONNREFUSED): nobody listens\n'
+    append(session, "debug.log", refused % "late", refused % "never")
+    assert not session.incidents
+    append(session, "debug.log", '0 [DEBUG] MCP server "late": Successfully connected (http)\n')
+    session.has_ended = True
+    session.poll()
+    assert [each.text.split('"')[1] for each in session.incidents] == ["never"]
+
+
+def test_a_price_for_a_name_with_a_suffix_holds_for_the_model_that_is_served():
+    own, launch = Price(7, 0, 0, 0), HARNESSES["claude"].read_launch(["--model", "firm[1m]"])
+    assert with_served_names({"firm[1m]": own}, [launch])["firm"] == own

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from runner.evidence.folder import RunFolder
 from runner.probe.mutants import find_mutation, sample
 from runner.util.files import remove_tree
-from runner.world.store import copy_world
+from runner.world.copying import copy_world
 
 CELL = SimpleNamespace(seats=(), requester="requester")
 SEED = (

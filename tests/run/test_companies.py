@@ -33,7 +33,7 @@ env >seen.env
 cat "$GOOGLE_APPLICATION_CREDENTIALS" "$CLAUDE_CODE_CLIENT_KEY" >seen.files
 cat "$CODEX_HOME/config.toml" >>seen.files
 [ -n "$CLAUDE_CONFIG_DIR" ] || exit 0
-for model; do :; done
+model=$4
 mkdir -p "$CLAUDE_CONFIG_DIR/projects/p"
 usage='"usage":{"input_tokens":100000}'
 echo '{"type":"assistant","message":{"id":"m","model":"'$model'",'$usage'}}' \\
@@ -169,3 +169,14 @@ def test_a_key_of_the_settings_file_never_goes_to_a_server_that_the_shell_names(
     (tmp_path / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": SECRET}}))
     env = KEYS | {"CLAUDE_CONFIG_DIR": str(tmp_path), "ANTHROPIC_BASE_URL": "http://127.0.0.1:8080"}
     assert HARNESSES["claude"].choose_login(env, None).credential == KEYS["ANTHROPIC_API_KEY"]
+
+
+def test_the_settings_files_network_is_passed_on_and_keys_in_a_url_are_secret(tmp_path):
+    env = {"HTTPS_PROXY": f"http://me:{SECRET}@proxy.invalid", "ANTHROPIC_BASE_URL": None}
+    (tmp_path / "settings.json").write_text(json.dumps({"env": env}))
+    table = f'{{base_url="https://g.invalid",query_params.subscription-key="{SECRET}"}}'
+    (tmp_path / "config.toml").write_text(f'model_provider="g"\nmodel_providers.g={table}')
+    homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME"), str(tmp_path))
+    claude, codex = (each.choose_login(KEYS | homes, None) for each in HARNESSES.values())
+    assert (claude.env["HTTPS_PROXY"], claude.base_url) == (env["HTTPS_PROXY"], None)
+    assert SECRET in set(claude.secrets) & set(codex.secrets)

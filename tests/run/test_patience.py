@@ -4,23 +4,24 @@ import time
 
 import pytest
 
-from runner.run.patience import BACK_OFF, MOST_LOST_TIME, MOST_RETRIES, LostTime, Patience
+from runner.run.clock import MOST_LOST_TIME, RunClock
+from runner.run.patience import BACK_OFF, MOST_RETRIES, Patience
 from tests.live import KEYS, notices
 from tests.support import CLAUDE, team_kdl
 
 
 def test_time_that_seats_lose_together_counts_once_and_has_a_limit():
-    lost = LostTime()
+    clock = RunClock()
     now = time.time()
     for start, end in ((0, 10), (5, 12), (6, 8), (20, 21)):
-        lost.add(now + start, now + end)
-    assert lost.seconds == pytest.approx(13)
-    lost.add(now, now + 10**6)
-    assert lost.seconds == MOST_LOST_TIME
+        clock.give_back(now + start, now + end)
+    assert clock.lost == pytest.approx(13)
+    clock.give_back(now, now + 10**6)
+    assert clock.lost == MOST_LOST_TIME
 
 
 def test_a_reply_starts_the_back_off_afresh_but_not_for_ever():
-    patience = Patience(LostTime(), live=True)
+    patience = Patience(RunClock(), live=True)
     assert [patience.next_wait() for _ in range(5)] == [*BACK_OFF, None]
     waits = [patience.next_wait(replies) for replies in range(1, 100)]
     assert waits.count(BACK_OFF[0]) == MOST_RETRIES - len(BACK_OFF)

@@ -40,3 +40,18 @@ def test_frames_survive_any_cut_and_their_json_is_the_standard_librarys(value, p
         while frame := wire.unpack(buffer):
             frames.append(frame)
     assert frames == [({"v": value}, payload)] * 2
+
+
+@given(st.integers(0, 40), st.integers(0, len(KEY) - 12), st.integers(0, 9))
+def test_any_fragment_is_found_at_any_offset_and_across_blocks(before, start, after):
+    for padding in (before, (1 << 16) - before):
+        data = b"." * padding + KEY[start : start + 12].encode() + b"." * after
+        assert Redactor([KEY]).data(data) == b"." * padding + b"*" * 12 + b"." * after
+        blocks = [(0, data[: padding + 5]), (padding + 5, data[padding + 5 :])]
+        assert set(Redactor([KEY]).blocks(blocks)) == {(padding, padding + 12)}
+
+
+def test_a_public_prefix_and_a_part_of_an_email_address_are_left_alone():
+    redactor = Redactor(["sk-ant-api03-Q7x2Lm9Vb4Nc8Zr1", "ada@harbour-lights.invalid"])
+    public = "sk-ant-api03-QRSTUVWX at harbour-lights.invalid"
+    assert redactor.text(f"{public}, ada@harbour-lights.invalid") == f"{public}, {'*' * 26}"

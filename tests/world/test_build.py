@@ -4,8 +4,8 @@ import stat
 
 from runner.cell.load import load_cell
 from runner.world.build import build_world
+from runner.world.copying import copy_world
 from runner.world.scratch import Scratch, sweep
-from runner.world.store import copy_world
 
 KDL = 'eval { copy "../_base"; copy "./fixture"; run "a" { command "true"; }; max-timeout "1s"; }'
 

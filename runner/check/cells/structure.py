@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import subprocess
-from codecs import BOM_LE, BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -87,14 +86,10 @@ def shell_syntax(subject: Subject) -> Iterator[SourceError]:
             line = min(fault[0], line_at(script.text, len(script.text.rstrip())))
             hint = "check the quotes, brackets and keywords on this line and above it"
             yield kind(subject.place(script, line), f"bash cannot parse this: {fault[1]}", hint)
-        elif script.path.suffix != ".kdl" and not subject.cell.is_rehearsal_file(script.path):
-            data = script.path.read_bytes()
-            if data.partition(b"\n")[0].endswith(b"\r") or data.startswith((BOM_UTF8, BOM_LE)):
-                yield kind(
-                    Place(script.path),
-                    "bash would misread this script's CRLF line ends or byte order mark",
-                    "save it as plain UTF-8 with LF line ends",
-                )
+        elif script.path.suffix == ".kdl" or subject.cell.is_rehearsal_file(script.path):
+            continue
+        elif shell.is_misread(script.path.read_bytes()):
+            yield kind(Place(script.path), *shell.MISREAD)
 
 
 def missing_file(subject: Subject) -> Iterator[SourceError]:

@@ -201,7 +201,9 @@ def _exclusions(reasons: Mapping[str, str]) -> Iterator[str]:
 
 
 def _isolation(row: Row) -> str:
-    return row.conditions.isolation if row.conditions else "unknown"
+    if (known := row.conditions) is None:
+        return "unknown"
+    return f"{known.isolation}, hermetic ({known.hermetic})" if known.hermetic else known.isolation
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

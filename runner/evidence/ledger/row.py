@@ -11,7 +11,7 @@ from runner.cell.digests import Digests
 from runner.evidence.ledger.tsv import TableLine
 from runner.evidence.receipt import Receipt
 from runner.evidence.usage import SeatUsage
-from runner.evidence.verdict import Cleanup, JudgeState, Mode, Reason, Verdict
+from runner.evidence.verdict import Cleanup, Hermetic, JudgeState, Mode, Reason, Verdict
 from runner.harness.table import HARNESSES, harness_label
 from runner.provider.base import TokenCount
 from runner.sandbox.confine import Isolation
@@ -49,6 +49,7 @@ class Conditions:
     mode: Mode = Mode.LIVE
     reason: Reason | None = None
     failed_judges: tuple[str, ...] = ()
+    hermetic: Hermetic | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
         digests=receipt.digests,
         task_variant=receipt.task_variant,
         isolation=receipt.isolation,
+        hermetic=receipt.hermetic,
         mode=receipt.mode,
         reason=receipt.reason,
         failed_judges=failed_judges(receipt),

@@ -103,5 +103,5 @@ def _circumstances(row: Row) -> tuple[object, ...]:
     """The digests cover the launch lines. A row of st2's has only its commit to go by."""
     if (known := row.conditions) is None:
         return row.source_commit, row.model, row.effort
-    digests = known.digests
-    return digests.world, digests.judges, known.task_variant, known.isolation, known.mode
+    digests, isolation = known.digests, (known.isolation, known.hermetic)
+    return digests.world, digests.judges, known.task_variant, isolation, known.mode

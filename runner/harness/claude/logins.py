@@ -22,7 +22,14 @@ _GATEWAY_SETTINGS = re.compile(
     r"|CLAUDE_CODE_(CLIENT_CERT|CLIENT_KEY\w*|CERT_STORE|DISABLE_EXPERIMENTAL_BETAS)"
     r"|CLAUDE_CODE_(MAX_CONTEXT_TOKENS|MAX_OUTPUT_TOKENS)|API_TIMEOUT_MS"
 )
-_FILES = ("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "GOOGLE_APPLICATION_CREDENTIALS")
+_NETWORK_SETTINGS = re.compile(r"(?i)(https?|no)_proxy|NODE_EXTRA_CA_CERTS")
+"""Those of the shell reach every program of a cell. Those of the settings file are passed here."""
+_FILES = (
+    "NODE_EXTRA_CA_CERTS",
+    "CLAUDE_CODE_CLIENT_CERT",
+    "CLAUDE_CODE_CLIENT_KEY",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+)
 _UNSUPPORTED = tuple(
     f"CLAUDE_CODE_USE_{name}"
     for name in ("GATEWAY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
@@ -36,6 +43,7 @@ class Cloud:
     """A pattern for all that is passed on."""
     needs: tuple[tuple[str, ...], ...]
     """One variable of each group must be set."""
+    hosts: tuple[str, ...]
     added: Mapping[str, str] = field(default_factory=dict)
     """What keeps the cloud's library from asking this machine for its own identity."""
 
@@ -53,6 +61,7 @@ _CLOUDS = (
             ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "CLAUDE_CODE_SKIP_BEDROCK_AUTH"),
             ("AWS_REGION", "AWS_DEFAULT_REGION"),
         ),
+        ("bedrock.*.amazonaws.com", "bedrock-runtime.*.amazonaws.com"),
         {"AWS_EC2_METADATA_DISABLED": "true"},
     ),
     Cloud(
@@ -63,6 +72,7 @@ _CLOUDS = (
             ("ANTHROPIC_VERTEX_PROJECT_ID",),
             ("CLOUD_ML_REGION",),
         ),
+        ("*aiplatform*.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
         {"METADATA_SERVER_DETECTION": "none"},
     ),
     Cloud(
@@ -76,6 +86,7 @@ _CLOUDS = (
             ),
             ("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
         ),
+        ("*.services.ai.azure.com",),
     ),
 )
 _SWITCHES = (*(cloud.switch for cloud in _CLOUDS), *_UNSUPPORTED)
@@ -89,7 +100,9 @@ def find_logins(environ: Mapping[str, str], config: Path) -> list[Login]:
     )
     settings = {} if names_a_server else read_settings(file)
     given = settings.get("env")
-    env = {**environ, **{k: str(v) for k, v in (given if isinstance(given, dict) else {}).items()}}
+    pairs = given.items() if isinstance(given, dict) else ()
+    own = {name: str(value) for name, value in pairs if isinstance(value, str | int)}
+    env = {**environ, **own}
     found = provider.logins(env)
     found += provider.logins(env, SUBSCRIPTION_VARIABLE, LoginKind.SUBSCRIPTION)
     # Its refresh token works once: a seat that used it would log the operator out.
@@ -109,7 +122,8 @@ def find_logins(environ: Mapping[str, str], config: Path) -> list[Login]:
         )
         source = f"apiKeyHelper in {file}"
         found.append(Login(LoginKind.GATEWAY, source, configured=True, obstacle=hint))
-    return [_with_gateway_settings(login, env) for login in found]
+    network = {name: value for name, value in own.items() if _NETWORK_SETTINGS.fullmatch(name)}
+    return [_with_gateway_settings(replace(it, env={**network, **it.env}), env) for it in found]
 
 
 def _is_on(env: Mapping[str, str], switch: str) -> bool:
@@ -120,7 +134,9 @@ def _cloud_login(cloud: Cloud, env: Mapping[str, str]) -> Login:
     passed = {name: it for name, it in env.items() if it and re.fullmatch(cloud.variables, name)}
     if any(name.startswith("CLAUDE_CODE_SKIP_") for name in passed):  # A gateway logs in for it.
         passed |= {name: env[name] for name in ("ANTHROPIC_AUTH_TOKEN",) if env.get(name)}
-    login = Login(LoginKind.CLOUD, cloud.name, env={**passed, **cloud.added}, configured=True)
+    hosts = (*cloud.hosts, *(url for name, url in passed.items() if name.endswith("_BASE_URL")))
+    passed |= cloud.added
+    login = Login(LoginKind.CLOUD, cloud.name, env=passed, hosts=hosts, configured=True)
     for group in (group for group in cloud.needs if passed.keys().isdisjoint(group)):
         hint = f"export {' or '.join(group)}: no profile or machine identity reaches a seat"
         return replace(login, obstacle=hint)
@@ -140,6 +156,7 @@ def _with_gateway_settings(login: Login, env: Mapping[str, str]) -> Login:
     headers = re.findall(r"(?m)^([^:\n]+):\s*(.+)", passed.get("ANTHROPIC_CUSTOM_HEADERS", ""))
     named = [*headers, *((name, it) for name, it in passed.items() if name not in files)]
     secrets = [*login.secrets, *(value for name, value in named if LOOKS_SECRET.search(name))]
+    secrets += re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join(passed.values()))
     missing = [
         f"{name} names {at}, which is no file" for name, at in files.items() if not at.is_file()
     ]

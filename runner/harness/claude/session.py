@@ -47,7 +47,13 @@ _ERROR_KINDS = {
 _THE_TEAMS_OWN_ERRORS = ("invalid_request", "max_output_tokens")
 _SPEND_CAP = re.compile(r"reached your specified (?:workspace )?API usage limits")
 _RETRY = re.compile(rb"(\S+) \[ERROR\] API error \(attempt (\d+)/(\d+)\): (\S+) (.*)")
-_DEAD_MCP = re.compile(rb'\S+ \[ERROR\] (MCP server ".*" Connection failed.*)')
+_REQUEST = re.compile(rb"(\S+) \[DEBUG\] \[API REQUEST\]")
+_MCP = re.compile(
+    rb'\S+ \[\w+\] MCP server "(.*?)":? (Connection failed(?! after).*|Successfully connected)'
+)
+_NOT_LISTENING = re.compile(r"(?i)ECONNREFUSED|ConnectionRefused|unable to connect|fetch failed")
+_TIME_TO_LISTEN = 35.0
+_LONGEST_WAIT = 180.0
 _WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10_080}
 _ATTEMPTS_WITH_A_BAD_KEY = 3
 _IDLE_WITHOUT_A_PROMPT = 1.0
@@ -82,6 +88,8 @@ class ClaudeSession(Session):
         self._ids_by_session: defaultdict[str, set[str]] = defaultdict(set)
         self._totals: dict[object, _Totals] = {}
         self._unchecked = False
+        self._waiting_since: float | None = None
+        self._dead_servers: dict[str, tuple[float, str]] = {}
 
     def transcripts(self) -> list[Path]:
         return [*sorted(self.config.glob("projects/*/**/*.jsonl")), self.config / PROMPT_JOURNAL]
@@ -115,6 +123,10 @@ class ClaudeSession(Session):
         for line in self._new_lines(self.config / DEBUG_LOG):
             with contextlib.suppress(*ODD_ROW):
                 self._read_debug_line(line)
+        self._note_wait(time.time())
+        for due, text in self._dead_servers.values():
+            if self.has_ended or time.monotonic() >= due:
+                self.note(DEAD_MCP_SERVER, text)
         with contextlib.suppress(*ODD_ROW):
             limits = row_in(read_or_empty(self.config / STATUS_LINE, 1 << 20))["rate_limits"]
             for name in limits.keys() & _WINDOW_MINUTES:
@@ -135,15 +147,31 @@ class ClaudeSession(Session):
 
     def _read_debug_line(self, line: bytes) -> None:
         """Nothing else tells of the CLI's own retries until it gives up, after three minutes."""
-        if dead := _DEAD_MCP.match(line):
-            self.note(DEAD_MCP_SERVER, decode(dead[1]))
+        if server := _MCP.match(line):
+            name, news = decode(server[1]), decode(server[2])
+            # It tries a server at a URL again, which a task beside the seat may be starting.
+            grace = _TIME_TO_LISTEN if _NOT_LISTENING.search(news) else 0
+            if news.startswith("Connection failed"):
+                text = f'MCP server "{name}" {news}'
+                self._dead_servers.setdefault(name, (time.monotonic() + grace, text))
+            else:
+                self._dead_servers.pop(name, None)
+        elif request := _REQUEST.match(line):
+            self._note_wait(datetime.fromisoformat(decode(request[1])).timestamp())
+            self._waiting_since = None
         elif retry := _RETRY.match(line):
             at = datetime.fromisoformat(decode(retry[1])).timestamp()
             attempt, most, status = int(retry[2]), int(retry[3]), retry[4]
             if status == b"401" and attempt == _ATTEMPTS_WITH_A_BAD_KEY < most:
                 self._fail(ProviderError(ProviderErrorKind.LOGIN, decode(retry[5])[:500]))
             elif attempt < most and (status == b"429" or not status.startswith(b"4")):
-                self.delays.append((at, at + min(0.3 * 2**attempt, 36)))
+                self._waiting_since = at
+
+    def _note_wait(self, until: float) -> None:
+        """The provider may name any wait, so it is known only by the next request."""
+        if since := self._waiting_since:
+            self.delays.append((since, min(until, since + _LONGEST_WAIT)))
+            self._waiting_since = since if until < since + _LONGEST_WAIT else None
 
     def _read_hook(self, row: Row) -> None:
         match row:

@@ -28,6 +28,7 @@ def setup(launch: Launch, site: Site) -> Setup:
     env = _login_variables(site.login) | {
         "CLAUDE_CONFIG_DIR": str(site.config),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
         "DISABLE_TELEMETRY": "1",
         "DISABLE_AUTOUPDATER": "1",
     }
@@ -51,7 +52,8 @@ def setup(launch: Launch, site: Site) -> Setup:
     }
     args = [arg for arg in launch.args if arg != "--no-session-persistence"]
     if not (launch.utility or any(arg.startswith("--debug-file") for arg in args)):
-        args = ["--debug-file", str(site.config / DEBUG_LOG), *args]
+        end = args.index("--") if "--" in args else len(args)
+        args[end:end] = ["--debug-file", str(site.config / DEBUG_LOG)]
     files = {".claude.json": state, "settings.json": _settings(site)}
     return Setup(args, env, {site.config / name: json.dumps(it) for name, it in files.items()})
 

@@ -28,7 +28,8 @@ def find_logins(environ: Mapping[str, str], home: Path) -> list[Login]:
     found = provider.logins(environ, "CODEX_API_KEY") + provider.logins(environ)
     source = f"stored in {home / 'auth.json'}"
     if (stored := stored_login(home / "auth.json")).get("tokens"):
-        found.append(Login(LoginKind.SUBSCRIPTION, source, file=(home / "auth.json").resolve()))
+        real = (home / "auth.json").resolve()
+        found.append(Login(LoginKind.SUBSCRIPTION, source, file=real, hosts=("chatgpt.com",)))
     elif key := stored.get("OPENAI_API_KEY"):
         found.append(Login(LoginKind.API_KEY, source, str(key)))
     exported = environ.get(provider.url_variable)
@@ -67,7 +68,9 @@ def _gateway(
         return login
     if not others:
         return replace(login, obstacle="it asks for an OpenAI login, and there is none")
-    return replace(login, credential=others[-1].credential, file=others[-1].file)
+    return replace(
+        login, credential=others[-1].credential, file=others[-1].file, hosts=others[-1].hosts
+    )
 
 
 def _with_headers(login: Login, table: Mapping[str, Any], environ: Mapping[str, str]) -> Login:
@@ -81,10 +84,11 @@ def _with_headers(login: Login, table: Mapping[str, Any], environ: Mapping[str, 
         env = {name: environ[name] for name in _HEADERS.values() if environ.get(name)}
     reads = (Path(environ[_CERTIFICATE]).absolute(),) if environ.get(_CERTIFICATE) else ()
     settings = {name: table[name] for name in _CARRIED if name in table}
+    sent = headers | _table(table, "query_params")
     return replace(
         login,
         env=env | ({_CERTIFICATE: str(reads[0])} if reads else {}),
         settings={**settings, "env_http_headers": variables},
-        secrets=tuple(value for name, value in headers.items() if LOOKS_SECRET.search(name)),
+        secrets=tuple(str(value) for name, value in sent.items() if LOOKS_SECRET.search(name)),
         reads=reads,
     )

@@ -32,6 +32,7 @@ def setup(launch: Launch, site: Site) -> Setup:
         env[_KEY_VARIABLE] = login.credential
     # Codex checks this file before it reads the project's, so it needs each server's whole entry.
     servers = _project_servers(site) if site.first_life else {}
+    servers = {name: table for name, table in servers.items() if "command" in table}
     config = _config(site) | {
         "mcp_servers": {k: {"required": True, **v} for k, v in servers.items()}
     }
@@ -85,12 +86,12 @@ def _project_servers(site: Site) -> dict[str, Row]:
 
 
 def _servers_in(args: Sequence[str]) -> list[str]:
-    """Those that `-c` declares, and does not itself call required or optional."""
+    """The programs that `-c` declares, and does not itself call required or optional."""
     keys: dict[str, set[str]] = {}
     for arg in args:
         if found := re.match(r"(?:-c|--config=)?mcp_servers\.([\w-]+)[.=]", arg):
             keys.setdefault(found[1], set()).update(re.findall(r"(\w+)\s*=", arg))
-    return [name for name in keys if "required" not in keys[name]]
+    return [name for name in keys if keys[name].isdisjoint(("required", "url"))]
 
 
 def _upgrades(facts: str) -> dict[str, str]:

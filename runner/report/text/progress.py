@@ -12,6 +12,7 @@ _ENDINGS = {
     "quiet": "the rehearsal has gone quiet — judging",
     "exited": "every seat has exited — judging",
     "steps": "team-less eval: {steps} run step(s) ran → judging",
+    "limit": "the team passed a limit — judging the final state",
     "timeout": "max-timeout: no confirmation within {limit} — judging the final state",
 }
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
+from shutil import disk_usage
 from typing import TYPE_CHECKING
 
 from runner.bus.message import Message
@@ -14,9 +16,11 @@ from runner.cell.owner import Owner
 from runner.evidence.events import JudgeEnded, JudgeStarted
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult
-from runner.evidence.verdict import Mode
+from runner.evidence.verdict import Mode, Reason
+from runner.judge.breakage import why_broken
 from runner.judge.table import decide
 from runner.run.capture import Capture
+from runner.run.clock import LONG_PAUSE, RunClock
 from runner.run.judging.shell import JudgeShell
 from runner.run.log import RunLog
 from runner.run.outcome import unrun_judge
@@ -26,6 +30,9 @@ from runner.util.files import write_atomic
 if TYPE_CHECKING:
     from runner.judge.evidence import Evidence
 
+_LOW_DISK = 1 << 30
+"""A judge may have freed what it wrote. With more room than this, only a test can have said so."""
+
 Asker = Callable[[str, str, Callable[[Message], bool]], Awaitable[Message | None]]
 
 
@@ -34,6 +41,7 @@ class Judges:
 
     judge: Judge
     _output: Capture
+    _paused: float
 
     def __init__(
         self,
@@ -44,16 +52,20 @@ class Judges:
         log: RunLog,
         evidence: Evidence | None,
         asker: Asker | None,
+        clock: RunClock,
     ) -> None:
+        self._scan, self._clock = plan.scan, clock
         self.cell, self.folder, self.catalog = plan.cell, folder, catalog
         scores = plan.request.regrade and plan.request.regrade.scores
         self.scores = plan.snapshot.root / scores if scores else None
         self.scripted = plan.mode_of(Owner.judge("")) is not Mode.LIVE
         self._shell, self._log, self._evidence, self._asker = shell, log, evidence, asker
 
-    async def run(self, judge: Judge) -> tuple[JudgeResult, bool]:
-        """Its result, and whether it could give no verdict through a fault of ours."""
+    async def run(self, judge: Judge) -> tuple[JudgeResult, Reason | None]:
+        """Its result, and why that says nothing of the team, if it does not."""
         redactor, started = self._log.redactor, time.monotonic()
+        self._clock.now()
+        self._paused = self._clock.paused
         self._log.emit(JudgeStarted(judge.id, judge.name))
         with (self.folder.judge_output / f"{judge.id}.log").open("wb") as file:
             self.judge, self._output = judge, Capture(file.write, redactor)
@@ -70,12 +82,24 @@ class Judges:
             grade=ruling.grade,
         )
         self._log.emit(JudgeEnded(judge.id, judge.name, result.state, result.detail))
-        return result, ruling.unreadable
+        return result, ruling.broken
 
     @property
     def evidence(self) -> Evidence:
         assert self._evidence is not None
         return self._evidence
+
+    def time_limit(self, seconds: float) -> AbstractContextManager[None]:
+        return self._clock.until(self._clock.now() + seconds)
+
+    def why_broken(self) -> str | None:
+        output = self._output.tail()
+        self._clock.now()
+        if (paused := self._clock.paused - self._paused) > LONG_PAUSE:
+            return f"cellrun was paused for {paused:.0f}s while it ran"
+        if "No space left on device" in output and disk_usage(self.catalog.parent).free < _LOW_DISK:
+            return "the disk is full"
+        return why_broken(output, self._scan.judging(self.judge.owner), self._shell.path)
 
     def keep(self, suffix: str, text: str) -> Path:
         path = self.folder.judge_output / f"{self.judge.id}.{suffix}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.cell.owner import Owner
 from runner.harness.table import HARNESSES
-from runner.run.heldout import judge_sandbox
+from runner.run.heldout import judge_sandbox, other_runs
 from runner.run.launch.logins import Logins
 from runner.run.plan import Plan
 from runner.sandbox.confine import Isolation, Sandbox
@@ -25,6 +25,10 @@ class JudgeShell:
     _logins: Logins
     _evidence: Path
     _step_exits: Mapping[str, int]
+
+    @property
+    def path(self) -> str:
+        return self._environment.common["PATH"]
 
     def command(self, script: str, owner: Owner, home: Path) -> Command:
         """A judge works at the corpus's own paths, unless only the snapshot is still right."""
@@ -45,7 +49,8 @@ class JudgeShell:
         }
         variables = {name: str(value) for name, value in given.items()}
         bare = self._environment.command(script, owner, home, cwd=folder, given=variables)
-        sandbox = replace(self._sandbox, overlays=overlays or {})
+        hidden = (*self._sandbox.hidden, *other_runs(plan, self._environment.scratch))
+        sandbox = replace(self._sandbox, hidden=hidden, overlays=overlays or {})
         return replace(bare, argv=sandbox.wrap(plan.isolation, bare.argv))
 
     async def run(self, script: str, owner: Owner, output: Callable[[bytes], None]) -> int:

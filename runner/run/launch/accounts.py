@@ -60,6 +60,9 @@ class Accounts:
     def sessions_of(self, owner: Owner) -> list[Session]:
         return [account.session for account in self._accounts.values() if account.owner == owner]
 
+    def finished_turn_at(self, owner: Owner) -> float:
+        return max((session.finished_turn_at for session in self.sessions_of(owner)), default=0.0)
+
     def open(self, owner: Owner, launch: Launch, fresh: Session) -> Session:
         """The session that follows this launch: `fresh`, unless its folder has one already."""
         account = self._accounts.setdefault(fresh.config, Account(owner, launch.harness, fresh))
@@ -90,6 +93,12 @@ class Accounts:
             new = session.incidents[account.incidents_seen :]
             account.incidents_seen += len(new)
             yield from ((session, Notice(it.kind, f"{owner}: {it.text}", owner)) for it in new)
+
+    def new_delays(self) -> list[tuple[float, float]]:
+        found = sorted(it for account in self._accounts.values() for it in account.session.delays)
+        for account in self._accounts.values():
+            account.session.delays.clear()
+        return found
 
     def close(self) -> None:
         """Once every CLI has gone. Then `poll`: they write their last rows as they exit."""
@@ -152,7 +161,7 @@ class Accounts:
         """An alias such as `sonnet`, or a name without its date, matches what it stands for."""
         for account in self._accounts.values():
             pinned = sorted(map(HARNESSES[account.harness].served_name, account.pinned))
-            calls = account.session.calls()
+            calls = account.session.recorded()
             for model in sorted({call.model for call in calls if call.thread != SIDE}):
                 if pinned and not any(name in model for name in pinned):
                     text = f"{account.owner} is pinned to {', '.join(pinned)}, and also ran {model}"

@@ -113,9 +113,11 @@ class LaunchBroker:
             argv, setup = [str(cli)], harness.setup(launch, site)
         if session and caller.is_seat and self.on_seat_launch:
             await self.on_seat_launch(caller.owner.name, launch, session)
+        ours = PROXY_VARIABLES if self._plan.hermetic else ()
+        added = {name: value for name, value in setup.env.items() if name not in ours}
         return {
             "argv": [*argv, *setup.args],
-            "env": _with_loopback_direct(caller.env) | dict(setup.env),
+            "env": _with_loopback_direct(caller.env | added),
             "config": str(config),
             "files": {str(path): content for path, content in setup.files.items()},
         }

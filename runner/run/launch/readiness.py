@@ -1,6 +1,5 @@
 """The last free checks, made in the cell's real environment before any step or seat."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from runner.evidence.events import Payer
 from runner.evidence.verdict import Reason
 from runner.harness.base import Harness
 from runner.harness.table import HARNESSES
+from runner.judge.breakage import missing_programs
 from runner.provider.base import Login
 from runner.run.log import Faults, RunLog
 from runner.run.plan import Plan
@@ -61,6 +61,9 @@ class Readiness:
                 checks.start_soon(self._check_runtime, program, place)
             for name in plan.clis:
                 checks.start_soon(self._check_harness, HARNESSES[name], logins.get(name), facts)
+        path = self._environment.common["PATH"]
+        for problem in missing_programs(plan.cell, plan.scan.judging(), path):
+            raise problem
 
     async def _check_runtime(self, program: str, place: str) -> None:
         code, said = await self._call(f"{program} {RUNTIMES[program]}")
@@ -122,10 +125,7 @@ def needed_runtimes(scripts: tuple[Script, ...]) -> dict[str, str]:
     for script in scripts:
         if script.role is Role.FIXTURE or not script.owner:
             continue
-        optional.update(
-            re.findall(r"(?:command -v|which|type|hash)\s+(?:-\w\s+)?(\w+)", script.text)
-        )
-        optional |= shell.functions(script.text)
+        optional |= shell.looked_for(script.text) | shell.functions(script.text)
         for call in shell.calls(script.text):
             if call.words[0] in RUNTIMES:
                 line = script.first_line + call.line - 1

@@ -21,12 +21,15 @@ from runner.util.aio.watch import Watch
 from runner.util.files import is_inside
 
 _MOST_LOOKS = 5
+_BLOCK = 4096
 _DECISIONS = {Act.APPROVE: "APPROVED", Act.DENY: "DENIED"}
 
 
 class BusLog:
     def __init__(self, cell: Cell, catalog: Path, file: Path, log: RunLog) -> None:
         self.deliveries: list[Delivery] = []
+        self.size = 0
+        """Bytes of mail so far. A short message counts as the block that it takes on disk."""
         self.listeners: list[Callable[[Delivery], None]] = []
         self.humans: Humans | None = Humans(cell)
         """None once the team's time is over."""
@@ -104,6 +107,7 @@ class BusLog:
 
     def _record(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)
+        self.size += max(len(delivery.message.raw), _BLOCK)
         for listener in self.listeners:
             listener(delivery)
         with self._file.open("a", encoding="utf-8") as file:

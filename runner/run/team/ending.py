@@ -26,10 +26,6 @@ class Conversation:
     last_answer: int | None = None
 
     @property
-    def answered(self) -> bool:
-        return self.last_answer is not None
-
-    @property
     def done(self) -> bool:
         first, last = self.first_report, self.last_answer
         return first is not None and last is not None and last >= first

@@ -8,7 +8,8 @@ from typing import NoReturn, Protocol
 import anyio
 
 from runner.harness.session import PROMPT_AFTER_DENIAL, PROMPT_AFTER_ERROR, Activity, Session
-from runner.run.patience import LostTime, Patience
+from runner.run.clock import RunClock
+from runner.run.patience import Patience
 from runner.terminal.keys import ESCAPE
 from runner.terminal.link import HostError, HostLink
 from runner.util.aio.cue import Cue
@@ -23,7 +24,7 @@ _TRIES_TO_TYPE = 3
 _LOOK_EVERY = 0.1
 
 
-class Seat(Protocol):
+class Recoverable(Protocol):
     id: str
     session: Session | None
 
@@ -34,12 +35,18 @@ class Seat(Protocol):
 
 class Recovery:
     def __init__(
-        self, seat: Seat, link: HostLink, lost: LostTime, matters: Callable[[], bool], *, live: bool
+        self,
+        seat: Recoverable,
+        link: HostLink,
+        clock: RunClock,
+        matters: Callable[[], bool],
+        *,
+        live: bool,
     ) -> None:
         self.cue = Cue()
         """Give it whenever the seat's session has been read."""
-        self._seat, self._link, self._lost, self._matters = seat, link, lost, matters
-        self._patience = Patience(lost, live=live)
+        self._seat, self._link, self._matters = seat, link, matters
+        self._patience = Patience(clock, live=live)
         self._at_work = False
 
     def is_pending(self) -> bool:
@@ -50,8 +57,6 @@ class Recovery:
             await self.cue.wait()
             if not (session := self._seat.session):
                 continue
-            while session.delays:
-                self._lost.add(*session.delays.pop(0))
             self._at_work = bool(session.setbacks) or _is_asking(session)
             if self._at_work:
                 with contextlib.suppress(HostError):

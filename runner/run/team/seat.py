@@ -16,8 +16,8 @@ from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
 from runner.harness.session import Activity, Session
 from runner.harness.table import HARNESSES
+from runner.run.clock import RunClock
 from runner.run.log import Faults, RunLog
-from runner.run.patience import MOST_LOST_TIME, LostTime
 from runner.run.team.ending import SeatState
 from runner.run.team.recovery import Recovery
 from runner.terminal.keys import RETURN, pasted
@@ -48,7 +48,7 @@ class RunningSeat:
         faults: Faults,
         changed: Callable[[], None],
         still_matters: Callable[[str], bool],
-        lost: LostTime,
+        clock: RunClock,
         *,
         live: bool,
     ) -> None:
@@ -58,7 +58,7 @@ class RunningSeat:
         self.session: Session | None = None
         """None until this life has launched a CLI, and always for a script."""
         self.ding = DingQueue(box, self) if spec.ding else None
-        self.recovery = Recovery(self, link, lost, lambda: still_matters(spec.id), live=live)
+        self.recovery = Recovery(self, link, clock, lambda: still_matters(spec.id), live=live)
         self.alive = False
         self.returning = False
         """It is being respawned or restarted."""
@@ -76,7 +76,7 @@ class RunningSeat:
         self._screen_is_new = False
         self._stirred_at = 0.0
         self._dialog: str | None = None
-        self._lost, self._offline_limit = lost, _OFFLINE_AFTER_IF_LIVE if live else _OFFLINE_AFTER
+        self._clock, self._offline_limit = clock, _OFFLINE_AFTER_IF_LIVE if live else _OFFLINE_AFTER
         self._unconfirmed: Counter[str] = Counter()
 
     @property
@@ -88,6 +88,15 @@ class RunningSeat:
     @property
     def is_working(self) -> bool:
         return self.session is not None and self.session.activity is Activity.BUSY
+
+    @property
+    def is_mid_turn(self) -> bool:
+        """A background command does not count, and a turn that is to be resumed does."""
+        session = self.session
+        at_work = (
+            session and session.activity is not Activity.STARTING and not session.is_at_prompt()
+        )
+        return bool(at_work) or self.recovery.is_pending()
 
     def state(self) -> SeatState:
         resting = (
@@ -252,8 +261,8 @@ class RunningSeat:
             faults.abort(Reason.DIALOG, f'{self.id} stopped at a dialog: "{self._dialog}"', self.id)
         if silent and session.offline(screen) and self._still_matters(self.id):
             silence = now - session.last_row_at
-            self._lost.add(time.time() - silence, time.time() + _OFFLINE_LOOKAHEAD)
-            if silence > self._offline_limit or self._lost.seconds >= MOST_LOST_TIME:
+            self._clock.give_back(time.time() - silence, time.time() + _OFFLINE_LOOKAHEAD)
+            if silence > self._offline_limit or self._clock.is_out_of_patience:
                 faults.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
 
     def note_banner(self, screen: str) -> None:

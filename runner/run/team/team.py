@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import psutil
 from anyio.abc import TaskGroup
 
 from runner.bus.box import Box
@@ -25,6 +26,7 @@ from runner.run.plan import Plan
 from runner.run.steps import workspace
 from runner.run.team.buslog import BusLog
 from runner.run.team.host import TerminalHost
+from runner.run.team.limits import first_limit_passed
 from runner.run.team.seat import RunningSeat
 from runner.run.team.tasks import DELAY, RespawnBudget, RunningTask
 from runner.run.team.waiting import TeamWatcher, settle_time
@@ -56,7 +58,9 @@ class Team:
         tasks: TaskGroup,
         log: RunLog,
         faults: Faults,
+        processes: Callable[[], list[psutil.Process]],
     ) -> None:
+        self._processes = processes
         self._plan, self._cell, self._outcome = plan, plan.cell, outcome
         self._environment, self._catalog = environment, environment.catalog
         self._log, self._faults = log, faults
@@ -73,7 +77,7 @@ class Team:
                 faults,
                 self.changed.give,
                 self._still_matters,
-                outcome.lost,
+                outcome.clock,
                 live=plan.mode_of(Owner(each.id)) is Mode.LIVE,
             )
             for each in self._cell.seats
@@ -96,7 +100,8 @@ class Team:
         for task in self._side_tasks:
             self._while_playing(task.keep_running, self._cell.supervise)
         patience = _TIME_TO_BOOT + _TIME_TO_BOOT_EACH * len(self.seats)
-        with anyio.CancelScope(deadline=min(deadline, anyio.current_time() + patience)):
+        clock = self._outcome.clock
+        with clock.until(min(deadline, clock.now() + patience)):
             if any(seat.launch is None for seat in self.seats.values()):
                 await anyio.sleep(_SCRIPT_BOOT)
             while not all(seat.booted for seat in self.seats.values()):
@@ -111,12 +116,12 @@ class Team:
             self.bus.send(kickoff.sender, kickoff.recipient, self._plan.kickoff)
 
     async def wait(self, deadline: float) -> EndedBy:
-        def on_done() -> None:
-            self._outcome.done = True
-
         self._log.emit(Waiting(self._cell.timeout))
-        watcher = TeamWatcher(self._plan, self._catalog, self.seats.values(), self.bus, on_done)
-        with self._outcome.lost.until(deadline):
+        watcher = TeamWatcher(
+            self._plan, self._catalog, self.seats.values(), self.bus, self._outcome
+        )
+        self._while_playing(self._watch_limits)
+        with self._outcome.clock.until(deadline):
             return await watcher.wait(self.changed)
         return EndedBy.TIMEOUT
 
@@ -149,7 +154,8 @@ class Team:
                     return message
             resting = state.is_model and not (state.in_a_turn or state.expecting)
             rested = time.monotonic() - max(asked_at, seat.changed_at)
-            patience = settle_time(self._plan, seat, answered=False)
+            replied = any(it.message.is_from(name) for it in self.bus.deliveries[seen:])
+            patience = settle_time(self._plan, seat, answered=replied)
             if not state.alive or (resting and rested >= patience):
                 return None
             await self.changed.wait(0.5)
@@ -184,7 +190,7 @@ class Team:
             await self.host.link.stop([])
 
     async def _note_last_screen(self) -> None:
-        fault = self._faults.first
+        fault = self._faults.first or self._outcome.broken_judge or self._outcome.lost_turn
         if fault and fault.seat in self.seats and self._outcome.last_screen is None:
             screen = await self.host.link.screen(str(fault.seat))
             self._outcome.last_screen = self._log.redactor.text(screen)
@@ -194,6 +200,13 @@ class Team:
         with contextlib.suppress(HostError):
             await self.host.link.sync()
         self.seats[name].on_launch(launch, session)
+
+    async def _watch_limits(self) -> None:
+        scratch = self._environment.scratch
+        passed = await first_limit_passed(self._plan.limits, scratch, self.bus, self._processes)
+        self._log.notice("limit", passed.text)
+        self._outcome.passed_limit = passed.name
+        self.changed.give()
 
     def _prepare(self) -> None:
         self._from_steps = [name for name in self.host.running if name not in self.seats]

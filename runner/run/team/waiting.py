@@ -1,11 +1,14 @@
 """Waiting for the team, until `ending` says that it is over or the time is up."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from runner.cell.owner import Owner
+from runner.evidence.messages import Delivery
 from runner.evidence.verdict import EndedBy, Mode
+from runner.run.outcome import Outcome
 from runner.run.plan import Plan
 from runner.run.team.buslog import BusLog
 from runner.run.team.ending import UNANSWERED_SETTLE, Conversation, Moment, SeatState, ending
@@ -31,11 +34,13 @@ class TeamWatcher:
         catalog: Path,
         seats: Collection[RunningSeat],
         bus: BusLog,
-        on_done: Callable[[], None],
+        outcome: Outcome,
     ) -> None:
         self._quiet_time = plan.rehearsal.quiet_time if plan.rehearsal else None
         self._plan, self._catalog, self._seats, self._bus = plan, catalog, seats, bus
-        self._on_done = on_done
+        self._outcome = outcome
+        self._awaited: list[RunningSeat] = []
+        """Those still in a turn that began before the answer, which may be a progress note."""
         self._conversation = Conversation()
         self._heard = 0
         self._done_at: float | None = None
@@ -45,20 +50,26 @@ class TeamWatcher:
 
     async def wait(self, changed: Cue) -> EndedBy:
         while True:
-            moment, answered = self._moment(), self._conversation.answered
+            moment, answered = self._moment(), self._outcome.answered_at is not None
+            if self._outcome.passed_limit:
+                return EndedBy.LIMIT
             settle = max(settle_time(self._plan, seat, answered=answered) for seat in self._seats)
             if ended := ending(moment, settle=settle, quiet_time=self._quiet_time):
                 return ended
             # While a seat works, only a change in it can end the run, and that gives a cue.
-            working = any(seat.is_working for seat in self._seats)
+            working = any(seat.is_working for seat in self._seats) and not self._awaited
             await changed.wait(0.1 if moment.done_for is not None else 5 if working else 0.5)
 
     def _moment(self) -> Moment:
         seats = self._seats
         # A seat sends before it goes idle, so reading the bus second misses nothing.
         states = [seat.state() for seat in seats]
+        resting = [seat for seat in self._awaited if not seat.is_mid_turn]
         if self._read_bus():
             states = [seat.state() for seat in seats]
+        self._awaited = [seat for seat in self._awaited if seat not in resting]
+        if self._conversation.done and not self._awaited and self._done_at is None:
+            self._done_at, self._outcome.done = self._outcome.clock.now(), True
         now = time.monotonic()
         still_since = max(self._message_at, *(seat.changed_at for seat in seats))
         has_tasks = any(seat.spec.tasks for seat in seats)
@@ -66,7 +77,7 @@ class TeamWatcher:
         return Moment(
             seats=states,
             has_tasks=has_tasks,
-            done_for=None if self._done_at is None else now - self._done_at,
+            done_for=None if self._done_at is None else self._outcome.clock.now() - self._done_at,
             still_for=now - still_since,
             quiet_for=now - max(still_since, self._files_changed_at),
         )
@@ -78,12 +89,19 @@ class TeamWatcher:
         for delivery in new:
             # A question to the requester is not the team's answer.
             if delivery not in self._bus.answered:
-                self._conversation = self._conversation.after(delivery, self._plan.cell)
+                self._hear(delivery)
             self._message_at = time.monotonic()
-        if self._conversation.done and self._done_at is None:
-            self._done_at = time.monotonic()
-            self._on_done()
         return bool(new)
+
+    def _hear(self, delivery: Delivery) -> None:
+        cell, before = self._plan.cell, self._conversation
+        self._conversation = after = before.after(delivery, cell)
+        if after.last_answer and after.last_answer != before.last_answer:
+            self._outcome.answered_at = after.last_answer / 1000
+            others = (seat for seat in self._seats if not delivery.message.is_from(seat.id))
+            self._awaited = [it for it in others if it.is_mid_turn and not it.spec.eval_only]
+        elif any(delivery.message.is_from(seat.id) for seat in self._awaited):
+            self._conversation, self._awaited = replace(after, last_answer=None), []
 
     def _look_at_files(self, seats: list[SeatState], *, has_tasks: bool) -> None:
         scripts = has_tasks or any(not seat.is_model for seat in seats)

@@ -1,0 +1,95 @@
+"""Telling a judge that is itself broken from one that finds the team's work broken."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from runner.cell.load import judge_scripts
+from runner.cell.model import Cell
+from runner.cell.scan import Script
+from runner.spec import shell
+from runner.spec.place import Place, SourceError
+from runner.util.files import read_or_empty
+from runner.util.text import decode
+
+_NOT_FOUND = re.compile(r"(?m)(?:^|: )([\w.+-]+): (?:command )?not found\r?$")
+_BAD_SCRIPT = re.compile(r"(?m)^(\S+): (?:line )?\d+: [Ss]yntax error")
+_BAD_FILE = re.compile(r"(?m): (\S+): (?:No such file or directory|not found|Permission denied)$")
+_SANDBOX = re.compile(r"bwrap: .*|cellrun: cannot start \S*(?:bwrap|python[\d.]*|/sh): .*")
+_CHANGES_WHAT_NAMES_MEAN = re.compile(r"\bPATH\+?=|\b(?:alias|eval|hash -p)\s")
+
+
+def flaws(cell: Cell, scripts: Sequence[Script]) -> Iterator[SourceError]:
+    """What its files alone show to be wrong. `scripts` are those that the judges run."""
+    for script in (each for each in scripts if each.path != cell.path):
+        if shell.is_misread(script.path.read_bytes()):
+            yield Place(script.path).error(*shell.MISREAD)
+    for program, place in judge_scripts(cell, by_itself=True):
+        if not os.access(program, os.X_OK):
+            name = os.path.relpath(program, cell.folder)
+            yield place.error(f"the judge {name} is not executable", f"run `chmod +x` on {name}")
+        elif re.match(rb"#![^\n]*\r\n", read_or_empty(program.resolve(), 256)):
+            yield Place(program).error("its first line ends in CRLF", "save it with LF line ends")
+
+
+def missing_programs(cell: Cell, scripts: Sequence[Script], path: str) -> Iterator[SourceError]:
+    """Interpreters and tools that a judge is sure to call, and that are not on its PATH."""
+    hint = "install it; a judge that can do without it should first try `command -v`"
+    for program, place in judge_scripts(cell, by_itself=True):
+        if (name := _interpreter(program)) and not shutil.which(name, path=path):
+            yield place.error(f"{program.name} needs `{name}`, which is not installed", hint)
+    for owner in dict.fromkeys(script.owner for script in scripts):
+        own = [script for script in scripts if script.owner == owner]
+        tools = _tools(own) if _sources_only_each_other(own) else set()
+        for script in own:
+            for call in shell.calls(script.text):
+                name = call.words[0]
+                if call.certain and name in tools and not shutil.which(name, path=path):
+                    place = Place(script.path, script.first_line + call.line - 1)
+                    yield place.error(f"a judge needs `{name}`, which is not on PATH", hint)
+
+
+def why_broken(output: str, scripts: Sequence[Script], path: str) -> str | None:
+    """From the end of a failed judge's output. What the team's own scripts lack is not counted."""
+    if sandbox := _SANDBOX.fullmatch(output.strip()):
+        return f"its sandbox did not start: {sandbox[0]}"
+    for name in _NOT_FOUND.findall(output):
+        if name in _tools(scripts) and not shutil.which(name, path=path):
+            return f"it needs `{name}`, which is not on PATH"
+    parents = {script.path.parent.name for script in scripts}
+    folders = {name for name in parents if name == "judges" or name.startswith("_")}
+    own = {f"{script.path.parent.name}/{script.path.name}" for script in scripts}
+    for file in _BAD_SCRIPT.findall(output):
+        if file.endswith(tuple(own)):
+            return f"the shell cannot parse {file}"
+    for file in _BAD_FILE.findall(output):
+        if os.path.basename(os.path.dirname(file)) in folders and "/catalog/" not in file:
+            return f"it cannot use its own file {file}"
+    return None
+
+
+def _tools(scripts: Sequence[Script]) -> set[str]:
+    """The programs that the scripts call by name, and do not first look for."""
+    if any(_CHANGES_WHAT_NAMES_MEAN.search(script.text) for script in scripts):
+        return set()
+    names = {call.words[0] for script in scripts for call in shell.calls(script.text)}
+    for script in scripts:
+        names -= shell.functions(script.text) | shell.looked_for(script.text)
+    return {name for name in names - shell.BUILTINS if re.fullmatch(r"\w[\w.+-]*", name)}
+
+
+def _sources_only_each_other(scripts: Sequence[Script]) -> bool:
+    known = {script.path.name for script in scripts}
+    calls = (call for script in scripts for call in shell.calls(script.text))
+    sourced = (call.script or "" for call in calls if call.words[0] in (".", "source"))
+    return all(os.path.basename(name) in known for name in sourced)
+
+
+def _interpreter(program: Path) -> str | None:
+    line = decode(read_or_empty(program.resolve(), 256)).partition("\n")[0]
+    words = line[2:].split() if line.startswith("#!") else []
+    if words and os.path.basename(words[0]) != "env":
+        return words[0]
+    return next((word for word in words[1:] if not re.match(r"-|\w+=", word)), None)

@@ -1,0 +1,1 @@
+"""The network of a hermetic run: a loopback of its own, and a proxy to the allowed hosts."""
