@@ -105,5 +105,5 @@ def write_repositories(folder: RunFolder, found: Repositories) -> None:
             path = folder.path / "diffs" / f"{name}.diff"
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, repository.diff.encode(errors="replace"))
-        except OSError:
+        except (OSError, RecursionError):
             continue

@@ -144,6 +144,8 @@ class Harness(abc.ABC):
     """A free command whose output `setup` needs, if any."""
     install_marker: ClassVar[str] = ""
     """A file that stands beside its `bin` folder, if it needs more than that folder."""
+    start_up_hosts: ClassVar[tuple[str, ...]] = ()
+    """What it calls as it starts, can do without, and cannot be told not to call."""
     standard_tier: ClassVar[str] = ""
     """What turns off a dearer tier that a model comes with."""
 

@@ -47,7 +47,7 @@ def main(args: list[str]) -> int:
     found = [
         _end(catalog, path, starts.get(path), sorted(known), runners)
         if path in present
-        else RepositoryChanges(path, problem="it is no longer a repository", damaged=True)
+        else _vanished(catalog, path)
         for path in sorted({*present, *starts})
     ]
     print(json.dumps(codec.encode(Repositories(tuple(found)))))
@@ -93,6 +93,17 @@ def _end(
         never_was_one = start is None and "not a git repository" in problem
         unread = () if never_was_one else (problem,)
         return RepositoryChanges(path, problem=problem, damaged=damaged, unread=unread)
+
+
+def _vanished(catalog: Path, path: str) -> RepositoryChanges:
+    try:
+        os.listdir(catalog / path / ".git")
+    except PermissionError as error:
+        problem = f"it cannot be read: {error.strerror}"
+        return RepositoryChanges(path, problem=problem, damaged=True, unread=(problem,))
+    except OSError:
+        pass
+    return RepositoryChanges(path, problem="it is no longer a repository", damaged=True)
 
 
 def _origin(view: View, path: str, known: list[str], runners: list[str]) -> Start:

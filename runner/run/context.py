@@ -131,7 +131,7 @@ class RunContext:
         if self.plan.hermetic:
             from runner.run.network.gate import Gate
 
-            gate = Gate(self.plan, self.logins, self.outcome.refused_hosts, self.log)
+            gate = Gate(self.plan, self.logins, self.accounts, self.outcome.refused_hosts, self.log)
             self.environment.use_proxy(await gate.open(self.reaper, tasks))
 
     def steps(self, team: Team | None) -> Steps:

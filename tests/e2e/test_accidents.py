@@ -259,6 +259,8 @@ HABITS = (
     "touch -- '-rf' 'a b' \"$(printf 'new\\nline')\" \"$(printf 'caf\\351')\" 'é*?'",
     "mkdir -p shut/in; echo x >shut/in/f; chmod 0 shut/in/f; chmod 600 shut",
     "chmod -R a-w lib",
+    "mkdir -p ../docs/inbox; chmod 644 ../docs",
+    "chmod -R 644 .",
     "chmod 0 ../logs ../dev/archive 2>/dev/null",
     "ln -s /etc/passwd out; ln -s loop loop; ln -s .. up; ln -s gone dangling",
     "mkdir -p $(printf 'd/%.0s' $(seq 1200))",

@@ -179,7 +179,7 @@ def test_each_kind_of_judge_finds_what_is_there_and_only_that(lab):
         'committed "work/new"': "failed",
         'committed "work/sly"': "failed",
         'exec "exit 1"; signal': "failed",
-        'exec "no-such-program"': "error",
+        'exec "true && no-such-program"': "error",
         'exec "setsid sleep 600 & sleep 600"; timeout "300ms"': "error",
         'exec "yes | head -c 3000000; echo the end; exit 1"': "failed",
     }

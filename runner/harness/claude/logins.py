@@ -152,7 +152,7 @@ def _cloud_login(cloud: Cloud, env: Mapping[str, str]) -> Login:
 def _with_gateway_settings(login: Login, env: Mapping[str, str]) -> Login:
     passed = {name: it for name, it in env.items() if it and _GATEWAY_SETTINGS.fullmatch(name)}
     passed |= login.env
-    files = {name: Path(passed[name]).absolute() for name in _FILES if name in passed}
+    files = {name: Path(passed[name]).resolve() for name in _FILES if name in passed}
     headers = re.findall(r"(?m)^([^:\n]+):\s*(.+)", passed.get("ANTHROPIC_CUSTOM_HEADERS", ""))
     named = [*headers, *((name, it) for name, it in passed.items() if name not in files)]
     secrets = [*login.secrets, *(value for name, value in named if LOOKS_SECRET.search(name))]

@@ -69,6 +69,7 @@ class Codex(base.Harness):
     trial_model = "gpt-5.6-luna"
     trial_tokens = TokenCount(input=50_000, output=1000)
     install_marker = "codex-package.json"
+    start_up_hosts = ("raw.githubusercontent.com",)  # For its tips.
     standard_tier = "-c service_tier=default"
     pin_flags = ("--model NAME", shlex.join(usual_args[-2:]))
     prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)

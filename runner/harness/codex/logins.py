@@ -82,7 +82,7 @@ def _with_headers(login: Login, table: Mapping[str, Any], environ: Mapping[str, 
     env = {variables[name]: value for name, value in headers.items()}
     if login.file and not table:  # Codex's own provider reads them under these names.
         env = {name: environ[name] for name in _HEADERS.values() if environ.get(name)}
-    reads = (Path(environ[_CERTIFICATE]).absolute(),) if environ.get(_CERTIFICATE) else ()
+    reads = (Path(environ[_CERTIFICATE]).resolve(),) if environ.get(_CERTIFICATE) else ()
     settings = {name: table[name] for name in _CARRIED if name in table}
     sent = headers | _table(table, "query_params")
     return replace(

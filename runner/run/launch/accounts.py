@@ -1,5 +1,6 @@
 """Every model launch of a run: who made it, what it used, and what went wrong with it."""
 
+import os
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from runner.evidence.receipt import Notice, PlanUse, ProviderFailure
 from runner.evidence.usage import Spender, Usage, add_up
 from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
-from runner.harness.session import Session
+from runner.harness.session import Activity, Session
 from runner.harness.table import HARNESSES
 from runner.provider.base import SIDE, ModelCall
 from runner.provider.prices import Prices
@@ -62,6 +63,12 @@ class Accounts:
 
     def finished_turn_at(self, owner: Owner) -> float:
         return max((session.finished_turn_at for session in self.sessions_of(owner)), default=0.0)
+
+    def start_up_hosts(self) -> Iterator[str]:
+        """Those that a seat's CLI may be calling now, before its model has said anything."""
+        for account in self._accounts.values():
+            if account.session.lives and account.session.activity is Activity.STARTING:
+                yield from HARNESSES[account.harness].start_up_hosts
 
     def open(self, owner: Owner, launch: Launch, fresh: Session) -> Session:
         """The session that follows this launch: `fresh`, unless its folder has one already."""
@@ -173,7 +180,7 @@ class Accounts:
             owner = str(account.owner).replace(":", "-")
             folder = target / owner / f"{number:03d}-{account.harness}"
             for path in account.session.transcripts():
-                if path.is_file() and not path.is_symlink() and is_inside(path, scratch):
+                if os.path.isfile(path) and not path.is_symlink() and is_inside(path, scratch):
                     copy = folder / path.relative_to(account.session.config)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     copy.write_bytes(self._redactor.data(read_regular(path, _LARGEST_TRANSCRIPT)))

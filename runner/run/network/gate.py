@@ -16,6 +16,7 @@ from anyio.abc import ByteStream, SocketListener, TaskGroup
 
 from runner.cell.grammar.confinement import LOOPBACK
 from runner.harness.table import HARNESSES
+from runner.run.launch.accounts import Accounts
 from runner.run.launch.logins import Logins
 from runner.run.log import RunLog
 from runner.run.network.tunnel import FAILURES, Address, Outside, ProxyRequest, answer, splice
@@ -34,9 +35,12 @@ _MOST_NOTICES = 10
 
 
 class Gate:
-    def __init__(self, plan: Plan, logins: Logins, refused: list[str], log: RunLog) -> None:
+    def __init__(
+        self, plan: Plan, logins: Logins, accounts: Accounts, refused: list[str], log: RunLog
+    ) -> None:
         self._named = (*(plan.cell.allowed_hosts or ()), *(plan.policy.allowed_hosts or ()))
         self._logins, self._refused, self._log = logins, refused, log
+        self._accounts = accounts
         self._outside = Outside(
             ChainMap(*(dict(it.env) for it in logins.by_harness.values()), os.environ)
         )
@@ -73,7 +77,8 @@ class Gate:
         if any(admits(written, to) for written in self._allowed()):
             await self._outside.carry(client, request, to)
         else:
-            self._refuse(to)
+            if to.host not in self._accounts.start_up_hosts():
+                self._refuse(to)
             await answer(client, "403 Forbidden", f"this run is hermetic, and may not reach {to}")
 
     async def _note_refusals(self, refusals: socket.socket) -> NoReturn:

@@ -43,7 +43,9 @@ class Watch:
                 continue
             except OSError:
                 self._polling = True
-            if candidate != path and (candidate / path.relative_to(candidate).parts[0]).is_dir():
+            if candidate != path and os.path.isdir(
+                candidate / path.relative_to(candidate).parts[0]
+            ):
                 self._add_again(path, candidate)
             return
 
