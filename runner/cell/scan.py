@@ -25,6 +25,7 @@ from runner.spec import shell
 from runner.spec.kdl import parse_kdl
 from runner.spec.node import Node
 from runner.util.errors import UserError
+from runner.util.files import is_inside
 from runner.util.text import line_at, read_text
 
 _LARGEST_SCRIPT = 4 << 20
@@ -94,9 +95,11 @@ class LaunchScan:
         found = (each for each in self.found if kept(each.script))
         return LaunchScan(tuple(filter(kept, self.scripts)), tuple(found))
 
-    def judging(self, owner: Owner | None = None) -> list[Script]:
-        """The shell that the judges, or one of them, are seen to run."""
-        own = (it for it in self.scripts if it.role is Role.JUDGE and it.owner and not it.grader)
+    def judging(self, cell: Cell, owner: Owner | None = None) -> list[Script]:
+        """The judges' own shell, or one judge's. A script that the team gets is the team's."""
+        fixtures = [it.source for it in cell.copies if not is_inside(cell.path, it.source)]
+        run = (it for it in self.scripts if it.role is Role.JUDGE and it.owner and not it.grader)
+        own = (it for it in run if not any(is_inside(it.path, each) for each in fixtures))
         return [script for script in own if owner in (None, script.owner)]
 
     def of_seat(self, seat: str) -> FoundLaunch | None:

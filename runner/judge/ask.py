@@ -9,10 +9,10 @@ from runner.judge.context import JudgeContext, Ruling
 FORM = "Start your reply with the one word PASS or FAIL, and do not use the other word in it."
 REMINDER = "No reply of yours gave a clear verdict, so here is the question once more."
 
-_OPENING = re.compile(r"[\s*_`#]*(PASS|FAIL)(?![A-Za-z0-9])[ *_`]*(.?\w*)")
+_OPENING = re.compile(r"[\s*_`#]*(PASS|FAIL)(?![A-Za-z0-9])[ *_`,(]*(.?\w*)")
 _STILL_UNDECIDED = (
     *("if", "when", "unless", "or", "only", "criteria", "conditions", "requires", "means"),
-    *("would", "is", "cannot", "?", "/", "|"),
+    *("provided", "assuming", "would", "is", "cannot", "?", "/", "|"),
 )
 
 

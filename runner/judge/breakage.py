@@ -18,6 +18,7 @@ _NOT_FOUND = re.compile(r"(?m)(?:^|: )([\w.+-]+): (?:command )?not found\r?$")
 _BAD_SCRIPT = re.compile(r"(?m)^(\S+): (?:line )?\d+: [Ss]yntax error")
 _BAD_FILE = re.compile(r"(?m): (\S+): (?:No such file or directory|not found|Permission denied)$")
 _SANDBOX = re.compile(r"bwrap: .*|cellrun: cannot start \S*(?:bwrap|python[\d.]*|/sh): .*")
+_LOOKS_FOR_A_VARIABLE = re.compile(r"""\b(?:command -[vV]|which|type|hash) +"?\$""")
 _CHANGES_WHAT_NAMES_MEAN = re.compile(r"\bPATH\+?=|\b(?:alias|eval|hash -p)\s")
 
 
@@ -42,7 +43,8 @@ def missing_programs(cell: Cell, scripts: Sequence[Script], path: str) -> Iterat
             yield place.error(f"{program.name} needs `{name}`, which is not installed", hint)
     for owner in dict.fromkeys(script.owner for script in scripts):
         own = [script for script in scripts if script.owner == owner]
-        tools = _tools(own) if _sources_only_each_other(own) else set()
+        looks_for_some = any(_LOOKS_FOR_A_VARIABLE.search(script.text) for script in own)
+        tools = set() if looks_for_some else _tools(own)
         for script in own:
             for call in shell.calls(script.text):
                 name = call.words[0]
@@ -55,14 +57,13 @@ def why_broken(output: str, scripts: Sequence[Script], path: str) -> str | None:
     """From the end of a failed judge's output. What the team's own scripts lack is not counted."""
     if sandbox := _SANDBOX.fullmatch(output.strip()):
         return f"its sandbox did not start: {sandbox[0]}"
-    for name in _NOT_FOUND.findall(output):
-        if name in _tools(scripts) and not shutil.which(name, path=path):
-            return f"it needs `{name}`, which is not on PATH"
+    if lacking := lacking_tool(output, scripts, path, passed=False):
+        return lacking
     parents = {script.path.parent.name for script in scripts}
     folders = {name for name in parents if name == "judges" or name.startswith("_")}
     own = {f"{script.path.parent.name}/{script.path.name}" for script in scripts}
     for file in _BAD_SCRIPT.findall(output):
-        if file.endswith(tuple(own)):
+        if file.endswith(tuple(own)) and "/catalog/" not in file:
             return f"the shell cannot parse {file}"
     for file in _BAD_FILE.findall(output):
         if os.path.basename(os.path.dirname(file)) in folders and "/catalog/" not in file:
@@ -70,9 +71,20 @@ def why_broken(output: str, scripts: Sequence[Script], path: str) -> str | None:
     return None
 
 
+def lacking_tool(output: str, scripts: Sequence[Script], path: str, *, passed: bool) -> str | None:
+    """A judge that passed may have had another way ready, after `||`."""
+    for name in _NOT_FOUND.findall(output):
+        fallback = rf"\b{re.escape(name)}\b.*\|\|"
+        coped = passed and any(re.search(fallback, script.text) for script in scripts)
+        if name in _tools(scripts) and not (coped or shutil.which(name, path=path)):
+            return f"it needs `{name}`, which is not on PATH"
+    return None
+
+
 def _tools(scripts: Sequence[Script]) -> set[str]:
     """The programs that the scripts call by name, and do not first look for."""
-    if any(_CHANGES_WHAT_NAMES_MEAN.search(script.text) for script in scripts):
+    unclear = any(_CHANGES_WHAT_NAMES_MEAN.search(script.text) for script in scripts)
+    if unclear or not _sources_only_each_other(scripts):
         return set()
     names = {call.words[0] for script in scripts for call in shell.calls(script.text)}
     for script in scripts:
@@ -84,7 +96,7 @@ def _sources_only_each_other(scripts: Sequence[Script]) -> bool:
     known = {script.path.name for script in scripts}
     calls = (call for script in scripts for call in shell.calls(script.text))
     sourced = (call.script or "" for call in calls if call.words[0] in (".", "source"))
-    return all(os.path.basename(name) in known for name in sourced)
+    return all(os.path.basename(name) in known and "CATALOG" not in name for name in sourced)
 
 
 def _interpreter(program: Path) -> str | None:

@@ -48,8 +48,8 @@ class JudgeContext(Protocol):
     def time_limit(self, seconds: float) -> AbstractContextManager[None]:
         """A block that is cancelled after that long, leaving out time that the runner lost."""
 
-    def why_broken(self) -> str | None:
-        """What is wrong with the judge itself, going by the output of its failed command."""
+    def why_broken(self, code: int) -> str | None:
+        """What is wrong with the judge itself, going by its command's exit code and output."""
 
     def keep(self, suffix: str, text: str) -> Path:
         """Store a file beside the judge's output, where `shell` can read it."""

@@ -63,7 +63,7 @@ async def _holds(fact: FileText | JsonField | Committed, context: JudgeContext) 
         case Committed():
             folder, name = (path, ".") if os.path.isdir(path) else (path.parent, path.name)
             script = _IS_COMMITTED.format(folder=shlex.quote(str(folder)), name=shlex.quote(name))
-            if (code := await context.shell(script)) and (why := context.why_broken()):
+            if (code := await context.shell(script)) and (why := context.why_broken(code)):
                 raise _BrokenError(why)
             return code == 0
 

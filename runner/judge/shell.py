@@ -11,7 +11,7 @@ _SIGNALLED = range(129, 160)
 async def decide(check: Shell, context: JudgeContext) -> Ruling:
     code = await context.shell(check.command)
     code = 128 - code if code < 0 else code
-    if code and (why := context.why_broken()):
+    if why := context.why_broken(code):
         return Ruling(JudgeState.ERROR, f"exit {code}: {why}", code, Reason.BROKEN_JUDGE)
     if code in _COULD_NOT_RUN or code in _SIGNALLED:
         return Ruling(JudgeState.ERROR, f"exit {code}", code)

@@ -197,7 +197,8 @@ class RunContext:
     async def judge(self, wanted: Iterable[Judge], asker: Asker | None = None) -> None:
         await anyio.lowlevel.checkpoint()
         self.folder.judge_output.mkdir(exist_ok=True)
-        if self.plan.hermetic:
+        # A regrade has been given its run's list.
+        if self.plan.hermetic and not self.folder.refused_hosts.exists():
             write_atomic(
                 self.folder.refused_hosts, "".join(f"{it}\n" for it in self.outcome.refused_hosts)
             )

@@ -28,6 +28,7 @@ _NAMED_BY = (
     *("AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"),
     *("AZURE_CONFIG_DIR", "DOCKER_CONFIG", "GH_CONFIG_DIR", "XDG_RUNTIME_DIR"),
 )
+_SIGNS_OF_A_PROJECT = (".env", ".envrc")
 _FIXED = ("/run/user", "/run/secrets", "/var/run/secrets")
 _DAEMONS = ("/run", "/var/run", "/var/snap/lxd/common", "/var/lib/lxd", "/var/lib/incus")
 
@@ -118,7 +119,7 @@ def _toolchain_of(folder: Path) -> Iterator[Path]:
         prefix = place.parent if place.name in ("bin", "sbin", "shims", ".bin") else place
         if prefix in homes or (prefix.name == ".local" and prefix.parent in homes):
             yield prefix / "lib"
-        else:
+        elif not any(os.path.lexists(prefix / name) for name in _SIGNS_OF_A_PROJECT):
             yield prefix
             yield from _base_of_environment(prefix)
 

@@ -86,7 +86,7 @@ def make_plan(order: Order) -> Plan:
     if request.regrade:
         scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
     paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
-    for flaw in flaws(cell, scan.judging()):
+    for flaw in flaws(cell, scan.judging(cell)):
         raise flaw
     if request.budget is not None:
         _require_prices(scan, policy)

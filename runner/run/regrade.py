@@ -81,7 +81,7 @@ def judged_receipt(source: RunFolder) -> Receipt:
 def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
     """Put a fresh copy of a stored world at its old path, beside what its run had found."""
     copy_world(source.world, run.scratch.catalog)
-    for path in filter(Path.exists, (source.messages, start_file(source))):
+    for path in filter(Path.exists, (source.messages, source.refused_hosts, start_file(source))):
         shutil.copy(path, run.folder.path)
     if source.transcripts.exists():
         shutil.copytree(source.transcripts, run.folder.transcripts)

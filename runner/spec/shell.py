@@ -110,7 +110,9 @@ def calls_and_writes(script: str, _depth: int = 0) -> Iterator[ShellCall | str]:
 
 def looked_for(script: str) -> set[str]:
     """The programs whose presence a script tests."""
-    return set(re.findall(r"(?:command -[vV]|which|type|hash)\s+(?:-\w\s+)?([\w.+-]+)", script))
+    return set(
+        re.findall(r"(?:command -[vV]|which|type|hash)\s+(?:-\w\s+)?['\"]?([\w.+-]+)", script)
+    )
 
 
 def is_misread(script: bytes) -> bool:
@@ -141,7 +143,10 @@ def _walk(script: str) -> Iterator[tree_sitter.Node]:
 
 
 def _is_certain(node: tree_sitter.Node) -> bool:
-    while (parent := node.parent) and parent.type in _ALWAYS_RUN:
+    while parent := node.parent:
+        is_a_test = parent.type == "if_statement" and node == parent.named_child(0)
+        if not (is_a_test or parent.type in _ALWAYS_RUN):
+            break
         node = parent
     return node.parent is None and not node.has_error
 

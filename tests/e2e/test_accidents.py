@@ -37,6 +37,7 @@ def rehearse(lab, **options):
     ("command", "script", "said"),
     [
         ("sh judges/j.sh", b"true\n[ ! -e $CATALOG/leak ]\r\n", "CRLF line ends"),
+        ("bash judges/j.sh", b"if finder9 leak 2>/dev/null; then exit 1; fi\n", "needs `finder9`"),
         ("judges/j.sh", b"#!/bin/sh\ntrue\n", "is not executable"),
         ("judges/run", b"#!/usr/bin/env -S tclsh99 -x\n", "needs `tclsh99`"),
         (
@@ -61,6 +62,10 @@ def test_a_judge_that_cannot_work_is_refused_before_any_seat(lab, command, scrip
         ("look() { style-checker9 .; }; look || exit 1", "broken-judge"),
         ('if true; then bash "$SPEC_DIR/judges/$USER"lost.sh; fi', "broken-judge"),
         ("true; if true; then", "broken-judge"),
+        ("finder9 leak && exit 1; exit 0", "broken-judge"),
+        ("finder9 . || true", None),
+        ('command -v "finder9" || exit 0; finder9 .', None),
+        ('. "$CATALOG/work/test.sh"; their_function', "judge-failed"),
         ('cd "$CATALOG/work" && ./build.sh', "judge-failed"),
         ('bash "$CATALOG/work/test.sh"', "judge-failed"),
         ("PATH=$CATALOG/work/bin:$PATH; their-tool9", "judge-failed"),
@@ -71,6 +76,13 @@ def test_a_judge_that_breaks_is_invalid_and_what_the_team_lacks_is_its_fail(lab,
     judge = 'judge "j" { exec "bash judges/j.sh"; }'
     team(lab, "echo their-runner9 >test.sh", judge, {"judges/j.sh": script})
     assert rehearse(lab)["reason"] == expected
+
+
+@pytest.mark.parametrize(("mended", "verdict"), [("true", "PASS"), ("if true; then", "FAIL")])
+def test_a_fixtures_script_that_a_judge_runs_is_the_teams_to_mend(lab, mended, verdict):
+    judge = 'judge "j" { exec "bash $CATALOG/work/go.sh"; }'
+    team(lab, f"echo '{mended}' >go.sh", judge, {"fixture/work/go.sh": "ehco9 hi\r\n"})
+    assert rehearse(lab)["verdict"] == verdict
 
 
 def test_a_sound_fail_stands_beside_a_broken_judge(lab):

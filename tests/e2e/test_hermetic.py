@@ -146,6 +146,7 @@ def test_only_allowed_hosts_are_reached_and_a_judge_reads_the_rest(
     assert (lab.run_folder(receipt) / "world/work/seen").read_text().split() == seen.split()
     assert receipt["refused_hosts"] == [*refused, "127.0.0.2:8002", "answers.invalid:443"]
     assert (receipt["hermetic"], receipt["verdict"]) == (level, "FAIL")
+    assert lab.run([*loopback_only(), *CELLRUN, "regrade", "last"]).code == 1
 
 
 @pytest.mark.usefixtures("real_clis")

@@ -56,6 +56,7 @@ def test_whose_fault_it_is(judges, trouble, expected):
         ("PASS? I cannot tell.", None),
         ("`PASS` / `FAIL`", None),
         ("PASS on style.\nOn behaviour: FAIL", None),
+        ("PASS (provided that it is rebased)", None),
         ("PASSED", None),
         ("I would say PASS", None),
     ],

@@ -17,7 +17,7 @@ from runner.evidence.events import JudgeEnded, JudgeStarted
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import Mode, Reason
-from runner.judge.breakage import why_broken
+from runner.judge.breakage import lacking_tool, why_broken
 from runner.judge.table import decide
 from runner.run.capture import Capture
 from runner.run.clock import LONG_PAUSE, RunClock
@@ -92,14 +92,16 @@ class Judges:
     def time_limit(self, seconds: float) -> AbstractContextManager[None]:
         return self._clock.until(self._clock.now() + seconds)
 
-    def why_broken(self) -> str | None:
-        output = self._output.tail()
+    def why_broken(self, code: int) -> str | None:
+        output, scripts = self._output.tail(), self._scan.judging(self.cell, self.judge.owner)
+        if code == 0:
+            return lacking_tool(output, scripts, self._shell.path, passed=True)
         self._clock.now()
         if (paused := self._clock.paused - self._paused) > LONG_PAUSE:
             return f"cellrun was paused for {paused:.0f}s while it ran"
         if "No space left on device" in output and disk_usage(self.catalog.parent).free < _LOW_DISK:
             return "the disk is full"
-        return why_broken(output, self._scan.judging(self.judge.owner), self._shell.path)
+        return why_broken(output, scripts, self._shell.path)
 
     def keep(self, suffix: str, text: str) -> Path:
         path = self.folder.judge_output / f"{self.judge.id}.{suffix}"

@@ -62,7 +62,7 @@ class Readiness:
             for name in plan.clis:
                 checks.start_soon(self._check_harness, HARNESSES[name], logins.get(name), facts)
         path = self._environment.common["PATH"]
-        for problem in missing_programs(plan.cell, plan.scan.judging(), path):
+        for problem in missing_programs(plan.cell, plan.scan.judging(plan.cell), path):
             raise problem
 
     async def _check_runtime(self, program: str, place: str) -> None:
