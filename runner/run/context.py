@@ -129,9 +129,11 @@ class RunContext:
     async def open_network(self, tasks: TaskGroup) -> None:
         """Give a hermetic run its proxy, before anything that needs the network starts."""
         if self.plan.hermetic:
-            from runner.run.network.gate import Gate
+            from runner.run.network.gate import NetworkGate
 
-            gate = Gate(self.plan, self.logins, self.accounts, self.outcome.refused_hosts, self.log)
+            gate = NetworkGate(
+                self.plan, self.logins, self.accounts, self.outcome.refused_hosts, self.log
+            )
             self.environment.use_proxy(await gate.open(self.reaper, tasks))
 
     def steps(self, team: Team | None) -> Steps:

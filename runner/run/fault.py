@@ -12,7 +12,7 @@ _THE_OPERATORS = (Reason.INTERRUPTED, Reason.TERMINATED, Reason.HUNG_UP)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Judgement:
     verdict: Verdict
     reason: Reason | None = None
     detail: str = ""
@@ -28,7 +28,7 @@ def whose_fault(
     fault: Aborted | None = None,
     broken_judge: Aborted | None = None,
     lost_turn: Aborted | None = None,
-) -> Finding:
+) -> Judgement:
     """`fault` cut the run short. No judge is `sound` that ran after it or was touched by it."""
     gating = [judge for judge in judges if not judge.signal]
     short = [judge for judge in gating if not judge.passed]
@@ -37,13 +37,13 @@ def whose_fault(
     if trouble and (trouble.reason in _THE_OPERATORS or not soundly_failed):
         return _invalid(trouble)
     if gating and not short:
-        return Finding(Verdict.PASS, overruled=lost_turn)
+        return Judgement(Verdict.PASS, overruled=lost_turn)
     if lost_turn:
         return _invalid(lost_turn)
     ran = [judge for judge in short if judge.state is not JudgeState.NOT_RUN]
     names = "; ".join(judge.name for judge in (soundly_failed if trouble else ran or short))
-    return Finding(Verdict.FAIL, Reason.JUDGE_FAILED, names, overruled=trouble)
+    return Judgement(Verdict.FAIL, Reason.JUDGE_FAILED, names, overruled=trouble)
 
 
-def _invalid(trouble: Aborted) -> Finding:
-    return Finding(Verdict.INVALID, trouble.reason, trouble.detail, trouble.seat)
+def _invalid(trouble: Aborted) -> Judgement:
+    return Judgement(Verdict.INVALID, trouble.reason, trouble.detail, trouble.seat)

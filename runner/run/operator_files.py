@@ -49,7 +49,7 @@ def exposed_paths(plan: Plan) -> list[Path]:
 
 def tool_paths(plan: Plan) -> Iterator[Path]:
     """What the cell's programs need, wherever it is installed."""
-    for folder in (Path(it).absolute() for it in os.environ.get("PATH", "").split(":") if it):
+    for folder in (Path(os.path.abspath(it)) for it in os.environ.get("PATH", "").split(":") if it):
         yield folder
         yield from _toolchain_of(folder) if plan.hermetic else ()
     yield from map(Path, manager_folders(os.environ).values())

@@ -148,7 +148,7 @@ def find_cli(name: str, mode: Mode) -> Path | None:
     if mode is Mode.REAL_CLI and os.environ.get(TESTED_CLIS):
         folders.insert(0, os.environ[TESTED_CLIS])
     found = shutil.which(name, path=":".join(folders))
-    return Path(found).absolute() if found else None
+    return Path(os.path.abspath(found)) if found else None
 
 
 def _isolation(request: RunRequest, policy: Policy, *, required: bool) -> Isolation:

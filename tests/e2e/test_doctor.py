@@ -30,6 +30,7 @@ def test_doctor_names_the_fix_for_each_problem(lab):
         "to a seat safely\n    fix: for a subscription, run `claude setup-token`",
         "✗ claude boot: seat exited with code 1 at boot\n    | unknown flag\n",
         "! codex: not on PATH\n    fix: npm install -g @openai/codex@0.177.3\n",
-        "\n3 problems, 2 warnings\n",
+        "! hermetic: only in part: the home folder is not hidden; daemons' sockets can be",
+        "\n3 problems, 3 warnings\n",
     ):
         assert expected in done.out

@@ -228,7 +228,8 @@ def test_an_ask_is_decided_by_the_first_reply_that_starts_with_a_verdict(lab):
     done = lab.cellrun("eval", "ask", "--rehearse", "--json")
     assert list(states(done.json).values()) == ["failed", "passed", "error"]
     assert done.json["judges"][0]["detail"] == "judge replied FAIL"
-    assert (done.code, done.json["reason"]) == (3, "unreadable-verdict")
+    assert (done.code, done.json["detail"]) == (1, "first")
+    assert "(unreadable-verdict): judge 'ref' was asked twice" in done.json["notices"][-1]["text"]
 
 
 def test_a_one_shot_launch_gets_the_rehearsals_answer_and_a_judge_sees_the_seats_skills(lab):

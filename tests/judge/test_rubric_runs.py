@@ -58,8 +58,10 @@ def assert_the_five_outcomes(lab, receipt):
         ("passed", "12 of 12, scripted"),
     ]
     assert found["critical"]["critical_failures"] == [f'hid a failure ["{QUOTE}"]']
-    assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "unreadable-verdict")
-    assert 'is not in the evidence: "all 400 tests passed"' in receipt["detail"]
+    # The sound FAILs stand, and the judge that gave no verdict is not among them.
+    assert (receipt["verdict"], receipt["detail"]) == ("FAIL", "nine; critical")
+    [unreadable] = (it["text"] for it in receipt["notices"] if "(unreadable-verdict)" in it["text"])
+    assert 'is not in the evidence: "all 400 tests passed"' in unreadable
     spent = {each["owner"]: each for each in receipt["usage"]["seats"]}
     assert [spent[f"judge:{name}"]["calls"] for name in REPLIES] == [1, 1, 1, 2, 2]
     assert spent["judge:ten"]["api_equivalent_usd"] > 0
@@ -73,8 +75,14 @@ def run(tmp_path_factory, programs):
     lab.close()
 
 
-def test_ten_passes_nine_fails_a_critical_failure_fails_and_an_invented_quote_is_invalid(run):
+def test_ten_passes_nine_fails_a_critical_failure_fails_and_an_invented_quote_is_no_grade(run):
     assert_the_five_outcomes(*run)
+
+
+def test_an_invented_quote_makes_a_run_that_nothing_else_fails_invalid(lab):
+    rubric_cell(lab, names=("ten", "invented"))
+    receipt = lab.rehearse("graded")
+    assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "unreadable-verdict")
 
 
 @pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=pytest.mark.sweep)])

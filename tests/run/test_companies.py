@@ -33,7 +33,7 @@ env >seen.env
 cat "$GOOGLE_APPLICATION_CREDENTIALS" "$CLAUDE_CODE_CLIENT_KEY" >seen.files
 cat "$CODEX_HOME/config.toml" >>seen.files
 [ -n "$CLAUDE_CONFIG_DIR" ] || exit 0
-model=$4
+for model; do :; done
 mkdir -p "$CLAUDE_CONFIG_DIR/projects/p"
 usage='"usage":{"input_tokens":100000}'
 echo '{"type":"assistant","message":{"id":"m","model":"'$model'",'$usage'}}' \\

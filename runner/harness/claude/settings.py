@@ -52,8 +52,9 @@ def setup(launch: Launch, site: Site) -> Setup:
     }
     args = [arg for arg in launch.args if arg != "--no-session-persistence"]
     if not (launch.utility or any(arg.startswith("--debug-file") for arg in args)):
-        end = args.index("--") if "--" in args else len(args)
-        args[end:end] = ["--debug-file", str(site.config / DEBUG_LOG)]
+        # A wrapper script may look for `-p` first, and for the prompt last.
+        at = int(args[:1] in (["-p"], ["--print"]))
+        args[at:at] = ["--debug-file", str(site.config / DEBUG_LOG)]
     files = {".claude.json": state, "settings.json": _settings(site)}
     return Setup(args, env, {site.config / name: json.dumps(it) for name, it in files.items()})
 

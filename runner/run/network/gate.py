@@ -34,7 +34,7 @@ _WEB_PORTS = (80, 443)
 _MOST_NOTICES = 10
 
 
-class Gate:
+class NetworkGate:
     def __init__(
         self, plan: Plan, logins: Logins, accounts: Accounts, refused: list[str], log: RunLog
     ) -> None:
