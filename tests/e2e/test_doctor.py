@@ -19,7 +19,7 @@ def test_doctor_boots_each_real_cli_for_free(lab, real_clis):
 
 def test_doctor_names_the_fix_for_each_problem(lab):
     script = '#!/bin/sh\n[ "$1" = --version ] && echo 9.9.9 || { echo "unknown flag"; exit 1; }'
-    fake = lab.write("../fakes/claude", script)
+    fake = lab.write("../fakes/claude", script).resolve()
     lab.write("../home/.claude/.credentials.json", "{}")
     env = {"PATH": f"{fake.parent}:{lab.env['PATH']}", "CELLRUN_WITHOUT": "bubblewrap,landlock"}
     done = lab.cellrun("doctor", env=env)
