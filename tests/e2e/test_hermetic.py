@@ -1,6 +1,8 @@
 """What a team cannot reach of the operator's: secrets always, and with `hermetic` all the rest."""
 
 import json
+import os
+import pwd
 import shlex
 import shutil
 import sys
@@ -26,9 +28,12 @@ def _namespaces():
 
 @pytest.fixture
 def home(lab):
-    """One outside /tmp, all of which is hidden anyway."""
-    (ROOT / ".eval-runs").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=ROOT / ".eval-runs", prefix="home-") as name:
+    """One outside /tmp, all of which is hidden anyway. The checkout itself may be in there."""
+    places = (ROOT / ".eval-runs", Path(pwd.getpwuid(os.getuid()).pw_dir))
+    shown = [it for it in places if {Path("/tmp"), Path("/var/tmp")}.isdisjoint(it.parents)]
+    require(shown, "a folder outside /tmp")
+    shown[0].mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=shown[0], prefix="cellrun-test-home-") as name:
         shutil.copy(lab.home / ".gitconfig", name)
         lab.env["HOME"] = name
         yield Path(name)
