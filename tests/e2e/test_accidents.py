@@ -290,7 +290,7 @@ HABITS = (
 )
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=sweep) for n in range(4, 40))])
+@pytest.mark.parametrize("seed", [*range(2), *(pytest.param(n, marks=sweep) for n in range(2, 40))])
 def test_whatever_a_team_does_to_its_world_the_verdict_is_the_plain_judges(lab, seed):
     chance = random.Random(seed)
     answer = chance.choice(["right", "wrong"])

@@ -35,7 +35,7 @@ def requests(lab, ending):
 
 @pytest.mark.parametrize(
     ("seconds_left", "refreshes"),
-    [(-5, 1), (600, 1), pytest.param(86_400, 0, marks=pytest.mark.sweep)],
+    [(600, 1), *(pytest.param(*it, marks=pytest.mark.sweep) for it in [(-5, 1), (86_400, 0)])],
 )
 def test_a_chatgpt_login_is_refreshed_once_if_need_be_and_no_seat_can_spend_it(
     lab, seconds_left, refreshes
@@ -120,6 +120,7 @@ def test_the_organization_and_the_project_reach_openai(lab):
         ]
 
 
+@pytest.mark.sweep
 def test_the_native_installs_boot_in_the_sandbox(lab):
     def linked_copy(source, target):
         try:
@@ -144,6 +145,7 @@ def test_the_native_installs_boot_in_the_sandbox(lab):
     assert not (lab.run_folder(receipt) / "world/work/peeked").read_text()
 
 
+@pytest.mark.sweep
 def test_doctor_live_tells_the_price_first_and_tries_each_login(lab):
     answer = "st2 message ls --count | grep -qx 1 && st2 message send requester -m here"
     script_provider(lab, "claude", script=str(lab.write("../tools/turn.sh", answer).resolve()))

@@ -92,9 +92,9 @@ def test_the_real_clis_pass_ten_times_in_a_row(lab, name, attempt):
     [
         ("429", "rate-limit"),
         ("401", "login"),
-        ("529", "provider-outage"),
         ("plan-limit", "quota"),
-        ("weekly-limit", "quota"),
+        pytest.param("529", "provider-outage", marks=sweep),
+        pytest.param("weekly-limit", "quota", marks=sweep),
         pytest.param("billing", "billing", marks=sweep),
         pytest.param("spend-cap", "billing", marks=sweep),
         pytest.param("overloaded", "provider-outage", marks=sweep),

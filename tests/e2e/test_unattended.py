@@ -25,7 +25,7 @@ def rehearse(lab, command, settings="", files=None, judges=ANSWERED):
     ("command", "said"),
     [
         (BYPASSING, "asked for approval, and was denied: Bash empty="),
-        (WITHOUT_HOOKS, "stopped to ask"),
+        pytest.param(WITHOUT_HOOKS, "stopped to ask", marks=pytest.mark.sweep),
         (ASKING_CODEX, "May I?"),
     ],
     ids=["claude", "claude without our hooks", "codex"],
@@ -88,6 +88,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("harness", SEATS)
 def test_an_mcp_server_that_works_is_no_fault(lab, harness):
     server = {"command": "python3", "args": ["server.py"]}
