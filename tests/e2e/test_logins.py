@@ -35,7 +35,11 @@ def requests(lab, ending):
 
 @pytest.mark.parametrize(
     ("seconds_left", "refreshes"),
-    [(600, 1), *(pytest.param(*it, marks=pytest.mark.sweep) for it in [(-5, 1), (86_400, 0)])],
+    [
+        (600, 1),
+        pytest.param(-5, 1, marks=pytest.mark.sweep),
+        pytest.param(86_400, 0, marks=pytest.mark.sweep),
+    ],
 )
 def test_a_chatgpt_login_is_refreshed_once_if_need_be_and_no_seat_can_spend_it(
     lab, seconds_left, refreshes

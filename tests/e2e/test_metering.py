@@ -56,7 +56,7 @@ def test_a_budget_is_overshot_by_no_more_than_the_request_under_way(lab, harness
     assert receipt["usage"]["api_equivalent_usd"] >= 1.2
     # The fourth reply reaches the budget. A turn and its title may be under way together.
     replies = sorted(served(lab, receipt), key=lambda row: row["ends_at"])
-    assert len(replies) >= 4
+    assert 4 <= len(replies) <= 6
     past = replies[4:]
     assert sum(not row["side"] for row in past) <= 1
     assert all(row["at"] < past[0]["ends_at"] for row in past)
