@@ -64,12 +64,8 @@ class Plan:
     @property
     def hermetic(self) -> Hermetic | None:
         """It is about a team, so a cell without one is never hermetic."""
-        if not self.cell.seats or (self.cell.allowed_hosts, self.policy.allowed_hosts) == (
-            None,
-            None,
-        ):
-            return None
-        return hermetic_level(self.isolation)
+        is_asked = self.cell.allowed_hosts is not None or self.policy.allowed_hosts is not None
+        return hermetic_level(self.isolation) if is_asked and self.cell.seats else None
 
     def mode_of(self, owner: Owner) -> Mode:
         paid = self.request.live_judges and self.cell.is_judging(owner)

@@ -55,6 +55,11 @@ class Redactor:
     def __bool__(self) -> bool:
         return bool(self._fragments or self._whole)
 
+    @property
+    def overlap(self) -> int:
+        """The most bytes at the end of one piece that may need the next to be recognised."""
+        return max([FRAGMENT, *map(len, self._whole)]) - 1
+
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="replace")).decode(errors="replace")
 
@@ -71,7 +76,7 @@ class Redactor:
             held = held if held_until == offset else b""
             data, shift = held + block, offset - len(held)
             yield from ((start + shift, end + shift) for start, end in self._spans(data))
-            held, held_until = data[1 - FRAGMENT :], offset + len(block)
+            held, held_until = data[-self.overlap :], offset + len(block)
 
     def file(self, path: str | Path) -> bool:
         """Redact in place, and say if it changed. Only for a file that nothing is writing."""
@@ -133,7 +138,7 @@ class RedactedStream:
         pairs = zip(self._clean, fresh, strict=False)
         held = bytes(old if old == ord("*") else new for old, new in pairs)
         clean = held + fresh[len(held) :]
-        tail = re.search(rb"[!-~]*\Z", raw[1 - FRAGMENT :])
+        tail = re.search(rb"[!-~\x80-\xff]*\Z", raw[-self._redactor.overlap :])
         cut = len(raw) - (len(tail[0]) if tail else 0)
         self._raw, self._clean = raw[cut:], clean[cut:]
         return clean[:cut]

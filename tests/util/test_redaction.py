@@ -7,17 +7,27 @@ from runner.util import quickjson, wire
 from runner.util.redaction import RedactedStream, Redactor
 
 KEY = "sk-invented-4f9c2b7e1d8a6035zyxw"
+ADDRESS = "comptabilité@accounts.example.org"
 
 
-@given(st.lists(st.sampled_from([KEY, KEY[5:25], "sk-", " ", "\n", "é"])), st.data())
+@given(st.lists(st.sampled_from([KEY, KEY[5:25], ADDRESS, "sk-", " ", "\n", "é"])), st.data())
 def test_output_is_redacted_the_same_however_it_is_cut_into_pieces(parts, data):
-    whole, redactor = "".join(parts).encode(), Redactor([KEY])
+    whole, redactor = "".join(parts).encode(), Redactor([KEY, ADDRESS])
     cuts = sorted(data.draw(st.lists(st.integers(0, len(whole)))))
     stream = RedactedStream(redactor)
     pieces = [stream.feed(whole[a:b]) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
     shown = b"".join(pieces) + stream.finish()
     assert shown == redactor.data(whole)
     assert KEY[8:20].encode() not in shown
+
+
+def test_an_address_is_found_wherever_a_stream_or_a_file_is_cut():
+    whole, redactor = ADDRESS.encode(), Redactor([ADDRESS])
+    for cut in range(len(whole)):
+        stream = RedactedStream(redactor)
+        shown = stream.feed(whole[:cut]) + stream.feed(whole[cut:]) + stream.finish()
+        assert shown == b"*" * len(whole)
+        assert set(redactor.blocks([(0, whole[:cut]), (cut, whole[cut:])])) == {(0, len(whole))}
 
 
 def test_a_credential_that_a_terminal_wrapped_is_still_hidden():

@@ -43,9 +43,7 @@ class Watch:
                 continue
             except OSError:
                 self._polling = True
-            if candidate != path and os.path.isdir(
-                candidate / path.relative_to(candidate).parts[0]
-            ):
+            if candidate != path:
                 self._add_again(path, candidate)
             return
 
@@ -54,6 +52,7 @@ class Watch:
             await (anyio.sleep(POLL_INTERVAL) if self._polling else read_some(self._descriptor))
 
     def _add_again(self, path: Path, watched: Path) -> None:
-        """The next folder down appeared just before its parent was watched, so no event came."""
-        if os.access(watched / path.relative_to(watched).parts[0], os.R_OK | os.X_OK):
+        """If the next folder down appeared just before its parent was watched, no event came."""
+        below = watched / path.relative_to(watched).parts[0]
+        if os.path.isdir(below) and os.access(below, os.R_OK | os.X_OK):
             self.add(path)
