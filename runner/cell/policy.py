@@ -61,7 +61,7 @@ class Ignore:
 class Policy:
     pass_env: tuple[str, ...] = ()
     """More of the operator's variables to give to cells. A name may end in `*`."""
-    pass_env_place: Place | None = None
+    pass_env_places: Mapping[str, Place] = field(default_factory=dict)
     no_isolation: bool = False
     allowed_hosts: tuple[str, ...] | None = None
     """None unless every cell is `hermetic`."""
@@ -102,7 +102,7 @@ def read_policy(path: Path) -> Policy:
         limits=read_limits(top.optional("limits")),
         exposed=tuple(path for node in top.all("expose") for path in _exposed(node)),
         logins=_logins(top.optional("login")),
-        pass_env_place=next((node.place for node in top.all("pass-env")), None),
+        pass_env_places={name: it.place for it in top.all("pass-env") for name in it.texts()},
         prices=dict.fromkeys(top.texts_of("free-models"), FREE)
         | {node.text(*_RATES): _price(node) for node in top.all("price")},
         models=top.texts_of("models"),
@@ -153,8 +153,12 @@ def _ignores(node: Node) -> list[Ignore]:
 
 
 def _exposed(node: Node) -> tuple[str, ...]:
-    for path in (path for path in node.texts() if not path.startswith(("/", "~/")) or "\0" in path):
-        raise node.error(f"`{path}` is not a whole path", 'write it as "~/.npmrc" or "/opt/data"')
+    hint = 'name what the team needs, such as "~/.npmrc" or "/opt/data"'
+    for path in node.texts():
+        if path.rstrip("/.") in ("", "~"):
+            raise node.error(f"`{path}` would give back every credential", hint)
+        if not path.startswith(("/", "~/")):
+            raise node.error(f"`{path}` is not a whole path", hint)
     return node.texts()
 
 

@@ -206,8 +206,11 @@ def _follow(command: Script, folders: list[Path], cell: Cell) -> list[Script]:
     pending = [command]
     while pending:
         script = pending.pop()
+        here = folders
         for call in shell.calls(script.text):
-            candidates = _candidates(call.script, script, folders, cell) if call.script else []
+            if call.program == "cd" and script.role is Role.JUDGE and "$" not in call.words[-1]:
+                here = [*_candidates(call.words[-1], script, here[:1], cell), *folders]
+            candidates = _candidates(call.script, script, here, cell) if call.script else []
             path = next(map(os.path.normpath, filter(os.path.isfile, candidates)), None)
             if path and (file := Path(path)) not in found and (text := _text(file)):
                 found[file] = Script(command.role, command.owner, text, file)

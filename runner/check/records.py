@@ -148,6 +148,6 @@ def broken_claims(corpus: Corpus) -> Iterator[SourceError]:
 
 
 def pass_env(scope: Scope) -> Iterator[SourceError]:
-    for name in scope.policy.pass_env:
-        if (why := why_not_passed(name)) and (place := scope.policy.pass_env_place):
+    for name, place in scope.policy.pass_env_places.items():
+        if why := why_not_passed(name):
             yield place.error(f"passing `{name}` has no effect: {why}", "remove it from `pass-env`")

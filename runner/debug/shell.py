@@ -52,7 +52,7 @@ def world_for_shell(run: RunFolder, *, kept: bool) -> Path:
         return catalog
     if kept:
         raise UserError(f"{run.run_id} has no kept catalog", "leave out --kept")
-    raise UserError(f"the run {run.run_id} has no stored world", "it ended before judging")
+    raise UserError(f"the run {run.run_id} has no stored world", run.why_no_world)
 
 
 def open_shell(

@@ -83,6 +83,15 @@ class RunFolder:
         return max(self.path.parent.glob(f"*Z-{glob.escape(self.cell)}-??????/world"), default=None)
 
     @property
+    def why_no_world(self) -> str:
+        if self.is_running:
+            return "it is still running"
+        was_judged = self.judge_output.exists() and self.receipt.exists()
+        return (
+            "it could not be stored: see its notices" if was_judged else "it ended before judging"
+        )
+
+    @property
     def is_running(self) -> bool:
         return is_locked(self.path)
 

@@ -11,7 +11,7 @@ from runner.harness.session import Session
 from runner.harness.transcript import Transcript
 from runner.provider.base import Login, LoginKind, Provider, TokenCount
 from runner.provider.prices import Prices
-from runner.util.errors import UserError
+from runner.util.errors import UserError, suggestion
 
 
 @dataclass(frozen=True)
@@ -226,13 +226,17 @@ class Harness(abc.ABC):
 
     def choose_login(self, environ: Mapping[str, str], chosen: str | None) -> Login:
         """Refuses to guess who pays."""
-        chosen = environ.get(self.login_variable) or chosen
+        chosen = environ.get(self.login_variable, "").strip() or chosen
+        if chosen and chosen not in _KINDS:
+            hint = suggestion(chosen, [*map(str, _KINDS)])
+            raise UserError(f"{self.login_variable} names no kind of login: `{chosen}`", hint)
         if not (every := self.logins(environ)):
             raise NoLoginError(
                 f"{self.label} has no {f'{chosen} ' if chosen else ''}login", self.how_to_log_in
             )
         if not (found := [login for login in every if chosen in (None, login.kind)]):
-            raise UserError(f"{self.label} has no {chosen} login", self.how_to_log_in)
+            kinds = ", ".join(f"{login.kind} ({login.description})" for login in every)
+            raise UserError(f"{self.label} has no {chosen} login, only {kinds}", self.how_to_log_in)
         best, *others = [login for login in found if login.configured] or found
         if other := next((login for login in others if login.kind != best.kind), None):
             raise UserError(
@@ -243,9 +247,12 @@ class Harness(abc.ABC):
             )
         if best.obstacle:
             raise UserError(
-                f"the {self.label} login ({best.source}) cannot be passed on to a seat safely",
+                f"the {self.label} login ({best.source}) cannot be passed on to a seat",
                 best.obstacle,
             )
+        if best.base_url and not re.match(r"(?i)https?://[^/]", best.base_url):
+            message = f"the server of the {self.label} login ({best.source}) is not a URL"
+            raise UserError(message, "begin it with https:// or http://")
         return best
 
     @property

@@ -8,23 +8,22 @@ from pathlib import Path
 
 from runner.cell.load import judge_scripts
 from runner.cell.model import Cell
-from runner.cell.scan import Script
+from runner.cell.scan import LaunchScan, Role, Script
+from runner.judge import own_faults
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
 from runner.util.files import read_or_empty
 from runner.util.text import decode
 
 _NOT_FOUND = re.compile(r"(?m)(?:^|: )([\w.+-]+): (?:command )?not found\r?$")
-_BAD_SCRIPT = re.compile(r"(?m)^(\S+): (?:line )?\d+: [Ss]yntax error")
-_BAD_FILE = re.compile(r"(?m): (\S+): (?:No such file or directory|not found|Permission denied)$")
-_SANDBOX = re.compile(r"bwrap: .*|cellrun: cannot start \S*(?:bwrap|python[\d.]*|/sh): .*")
 _LOOKS_FOR_A_VARIABLE = re.compile(r"""\b(?:command -[vV]|which|type|hash) +"?\$""")
 _CHANGES_WHAT_NAMES_MEAN = re.compile(r"\bPATH\+?=|\b(?:alias|eval|hash -p)\s")
 
 
-def flaws(cell: Cell, scripts: Sequence[Script]) -> Iterator[SourceError]:
-    """What its files alone show to be wrong. `scripts` are those that the judges run."""
-    for script in (each for each in scripts if each.path != cell.path):
+def flaws(cell: Cell, scan: LaunchScan) -> Iterator[SourceError]:
+    """What its files alone show to be wrong. A loop may run a script that no command names."""
+    unnamed = (script for script in scan.of(Role.JUDGE).scripts if not script.owner)
+    for script in (each for each in (*scan.judging(cell), *unnamed) if each.path != cell.path):
         if shell.is_misread(script.path.read_bytes()):
             yield Place(script.path).error(*shell.MISREAD)
     for program, place in judge_scripts(cell, by_itself=True):
@@ -53,25 +52,20 @@ def missing_programs(cell: Cell, scripts: Sequence[Script], path: str) -> Iterat
                     yield place.error(f"a judge needs `{name}`, which is not on PATH", hint)
 
 
-def why_broken(output: str, scripts: Sequence[Script], path: str) -> str | None:
-    """From the end of a failed judge's output. What the team's own scripts lack is not counted."""
-    if sandbox := _SANDBOX.fullmatch(output.strip()):
-        return f"its sandbox did not start: {sandbox[0]}"
-    if lacking := lacking_tool(output, scripts, path, passed=False):
-        return lacking
-    parents = {script.path.parent.name for script in scripts}
-    folders = {name for name in parents if name == "judges" or name.startswith("_")}
-    own = {f"{script.path.parent.name}/{script.path.name}" for script in scripts}
-    for file in _BAD_SCRIPT.findall(output):
-        if file.endswith(tuple(own)) and "/catalog/" not in file:
-            return f"the shell cannot parse {file}"
-    for file in _BAD_FILE.findall(output):
-        if os.path.basename(os.path.dirname(file)) in folders and "/catalog/" not in file:
-            return f"it cannot use its own file {file}"
-    return None
+def why_broken(
+    output: str, scripts: Sequence[Script], path: str, folders: Sequence[Path], *, passed: bool
+) -> str | None:
+    """From the end of a judge's output. What the team's own scripts lack is not counted."""
+    sets_all_itself = _sources_only_each_other(scripts) and not _may_redefine(scripts)
+    return (
+        _lacking_tool(output, scripts, path, passed=passed)
+        or own_faults.unusable_file(output, scripts, folders, passed=passed)
+        or (None if passed else own_faults.bad_syntax(output, scripts))
+        or (own_faults.unset_variable(output, scripts) if sets_all_itself and not passed else None)
+    )
 
 
-def lacking_tool(output: str, scripts: Sequence[Script], path: str, *, passed: bool) -> str | None:
+def _lacking_tool(output: str, scripts: Sequence[Script], path: str, *, passed: bool) -> str | None:
     """A judge that passed may have had another way ready, after `||`."""
     for name in _NOT_FOUND.findall(output):
         fallback = rf"\b{re.escape(name)}\b.*\|\|"
@@ -83,13 +77,16 @@ def lacking_tool(output: str, scripts: Sequence[Script], path: str, *, passed: b
 
 def _tools(scripts: Sequence[Script]) -> set[str]:
     """The programs that the scripts call by name, and do not first look for."""
-    unclear = any(_CHANGES_WHAT_NAMES_MEAN.search(script.text) for script in scripts)
-    if unclear or not _sources_only_each_other(scripts):
+    if _may_redefine(scripts) or not _sources_only_each_other(scripts):
         return set()
     names = {call.words[0] for script in scripts for call in shell.calls(script.text)}
     for script in scripts:
         names -= shell.functions(script.text) | shell.looked_for(script.text)
     return {name for name in names - shell.BUILTINS if re.fullmatch(r"\w[\w.+-]*", name)}
+
+
+def _may_redefine(scripts: Sequence[Script]) -> bool:
+    return any(_CHANGES_WHAT_NAMES_MEAN.search(script.text) for script in scripts)
 
 
 def _sources_only_each_other(scripts: Sequence[Script]) -> bool:

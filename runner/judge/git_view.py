@@ -63,7 +63,7 @@ class View:
     def files(self, excluded: str, ignores: Mapping[str, str] | None = None) -> str:
         """The tree of the files as they are, with whatever `tree` last read counted as tracked."""
         (self._ours / "info/exclude").write_bytes(os.fsencode(excluded))
-        self.git("add", "--all", "--ignore-errors", ok=1)
+        self._add_all()
         if ignores is not None and ignores != self.ignores():
             self._add_newly_ignored(ignores)
         return self.git("write-tree").strip()
@@ -78,6 +78,23 @@ class View:
         visible = ("-co", "--exclude-standard", "--exclude=!.gitignore")
         names = self.git("ls-files", "-z", *visible, "--", ":(glob)**/.gitignore").split("\0")[:-1]
         return {name: os.fsdecode(read_or_empty(self._folder / name, 1 << 20)) for name in names}
+
+    def _add_all(self) -> None:
+        """Git refuses a nested repository with no commit, unless it tracks a path in there."""
+        adding = ("add", "--all", "--ignore-errors")
+        self.git(*adding, ok=1)
+        entered: set[str] = set()
+        while nested := self._untracked_repositories() - entered:
+            entered |= nested
+            empty = self.git("hash-object", "-w", "--stdin").strip()
+            entries = "".join(f"100644 {empty}\t{name}.cellrun-absent\0" for name in nested)
+            self.git("update-index", "-z", "--index-info", given=entries)
+        if entered:
+            self.git(*adding, ok=1)
+
+    def _untracked_repositories(self) -> set[str]:
+        names = self.git("ls-files", "-z", "-o", "--exclude-standard").split("\0")
+        return {name for name in names if name.endswith("/")}
 
     def _add_newly_ignored(self, ignores: Mapping[str, str]) -> None:
         ignored = self.git("ls-files", "-z", "-oi", "--exclude-standard").split("\0")[:-1]

@@ -144,12 +144,28 @@ class Provider:
     """What a base URL ends in."""
     dialect: ClassVar[Dialect]
 
+    def url_in(self, environ: Mapping[str, str]) -> str | None:
+        return environ.get(self.url_variable, "").strip() or None
+
     def logins(
         self, environ: Mapping[str, str], variable: str = "", kind: LoginKind = LoginKind.API_KEY
     ) -> list[Login]:
         """Those in the provider's own variables, or else in a `variable` that one CLI reads."""
-        names, url = [variable] if variable else self.key_variables, environ.get(self.url_variable)
-        return [Login(kind, key, environ[key], base_url=url) for key in names if environ.get(key)]
+        names, url = [variable] if variable else self.key_variables, self.url_in(environ)
+        keys = {name: environ.get(name, "").strip() for name in names}  # As from a CRLF file.
+        return [Login(kind, name, key, base_url=url) for name, key in keys.items() if key]
+
+
+def kind_for_message(message: str) -> ProviderErrorKind | None:
+    """For the errors that providers and gateways send with a status that says less, such as 400."""
+    return next((kind for kind, words in _MESSAGES.items() if re.search(words, message)), None)
+
+
+_MESSAGES = {
+    ProviderErrorKind.BILLING: r"reached your specified (workspace )?API usage limits"
+    r"|budget_exceeded|Budget has been exceeded|ExceededBudget",
+    ProviderErrorKind.NO_SUCH_MODEL: r"model is not supported|model_not_found|Invalid model name",
+}
 
 
 def kind_for_status(status: object) -> ProviderErrorKind | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import AsyncIterator, Iterable
@@ -180,9 +181,10 @@ class RunContext:
             return
         earlier = source.world if source else folder.earlier_world()
         times = Milestones.now(self.scratch.root) if source else self._times
-        store = WorldStore(log.redactor, times, earlier)
+        room = self.plan.limits["disk"] if self.plan.cell.seats and not source else math.inf
+        store = WorldStore(self.scratch, log.redactor, times, earlier, room)
         try:
-            await anyio.to_thread.run_sync(store.store, self.scratch.catalog, folder.world)
+            await anyio.to_thread.run_sync(store.store, folder.world)
         except OSError as error:
             log.notice("world-not-stored", f"the world could not be stored: {error.strerror}")
             return
@@ -191,7 +193,8 @@ class RunContext:
         if store.redacted:
             text = f"a credential is overwritten in the stored {some_of(store.redacted)}"
             log.notice("world-redacted", text)
-        special = [name for name in store.special if name.split("/")[0] not in RUNNER_FOLDERS]
+        lost = (*store.special, *store.stranded)
+        special = [name for name in lost if name.split("/")[0] not in RUNNER_FOLDERS]
         altered = some_of([*store.missed, *store.redacted, *special])
         if altered := source.origin().altered if source else log.redactor.text(altered):
             folder.write_origin(replace(origin, altered=altered))

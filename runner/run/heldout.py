@@ -31,6 +31,7 @@ def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandb
         writable=(scratch.catalog, scratch.homes, scratch.temporary),
         routes=tuple(needed),
         temporary=_made(scratch.root / "shared-tmp"),
+        shared_memory=_made(scratch.root / "shared-memory"),
         nests=_nests(plan),
     )
 

@@ -28,6 +28,7 @@ _NAMED_BY = (
     *("AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"),
     *("AZURE_CONFIG_DIR", "DOCKER_CONFIG", "GH_CONFIG_DIR", "XDG_RUNTIME_DIR"),
 )
+_PROGRAM_FOLDERS = ("bin", "sbin", "shims", ".bin")
 _SIGNS_OF_A_PROJECT = (".env", ".envrc")
 _FIXED = ("/run/user", "/run/secrets", "/var/run/secrets")
 _DAEMONS = ("/run", "/var/run", "/var/snap/lxd/common", "/var/lib/lxd", "/var/lib/incus")
@@ -115,13 +116,19 @@ def _toolchain_of(folder: Path) -> Iterator[Path]:
         return
     links = [path for path in folder.iterdir() if path.is_symlink() and os.path.exists(path)]
     yield from links
-    for place in (folder.resolve(), *map(install_folder, links)):
-        prefix = place.parent if place.name in ("bin", "sbin", "shims", ".bin") else place
+    installed = (place for place in map(install_folder, links) if _is_an_installation(place))
+    for place in (folder.resolve(), *installed):
+        prefix = place.parent if place.name in _PROGRAM_FOLDERS else place
         if prefix in homes or (prefix.name == ".local" and prefix.parent in homes):
             yield prefix / "lib"
         elif not any(os.path.lexists(prefix / name) for name in _SIGNS_OF_A_PROJECT):
             yield prefix
             yield from _base_of_environment(prefix)
+
+
+def _is_an_installation(folder: Path) -> bool:
+    """A script may as well be linked from among the operator's documents."""
+    return folder.name in (*_PROGRAM_FOLDERS, "node_modules") or ".local" in folder.parts
 
 
 def _base_of_environment(prefix: Path) -> Iterator[Path]:

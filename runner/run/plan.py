@@ -82,7 +82,7 @@ def make_plan(order: Order) -> Plan:
     if request.regrade:
         scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
     paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
-    for flaw in flaws(cell, scan.judging(cell)):
+    for flaw in flaws(cell, scan):
         raise flaw
     if request.budget is not None:
         _require_prices(scan, policy)

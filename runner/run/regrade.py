@@ -73,8 +73,9 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
 def judged_receipt(source: RunFolder) -> Receipt:
     """The receipt of a run that has a world to judge."""
     if not (source.world.is_dir() and source.receipt.is_file()):
-        why = "it is still running" if source.is_running else "it ended before judging"
-        raise UserError(f"the run {source.run_id} has no stored world to judge", why)
+        raise UserError(
+            f"the run {source.run_id} has no stored world to judge", source.why_no_world
+        )
     return read_receipt(source.receipt)
 
 

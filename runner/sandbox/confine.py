@@ -42,6 +42,8 @@ class Sandbox:
     """Paths whose links must lead where they do outside, even those in a hidden folder."""
     temporary: Path | None = None
     """The folder that stands in for /tmp."""
+    shared_memory: Path | None = None
+    """The one that stands in for /dev/shm, where a limit on disk can see it. Bubblewrap only."""
     own_processes: bool = True
     """Whether processes outside are out of sight and reach."""
     nests: bool = False
@@ -84,7 +86,7 @@ class Sandbox:
         return bool(self.overlays) and not self.overlays.keys().isdisjoint(path.resolve().parents)
 
     def _mounts(self) -> list[str]:
-        mounts: list[str] = []
+        mounts = ["--bind", str(self.shared_memory), "/dev/shm"] if self.shared_memory else []
         covers: list[str] = []
         shared_temporary = Path("/tmp").resolve()
         for path, access in self._rules:
@@ -97,7 +99,7 @@ class Sandbox:
             elif path.is_dir():
                 mounts += ["--tmpfs", name]
                 covers += ["--remount-ro", name]
-            else:
+            elif path.exists():  # If it has gone meanwhile, bubblewrap would make it.
                 mounts += ["--ro-bind", os.devnull, name]
         for link in self._hidden_links():
             mounts += ["--symlink", os.readlink(link), str(link)]

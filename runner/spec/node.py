@@ -94,7 +94,9 @@ class Node:
 
     def whole_number(self, value: Value, least: int, most: int) -> int:
         if type(value) is not int or not least <= value <= most:
-            raise self.error(f"`{self.name}` takes a whole number from {least} to {most}")
+            key = next((key for key, it in self.props.items() if it is value), None)
+            name = f"`{key}` on `{self.name}`" if key else f"`{self.name}`"
+            raise self.error(f"{name} takes a whole number from {least} to {most}")
         return value
 
     def duration(self) -> float:

@@ -108,6 +108,10 @@ def calls_and_writes(script: str, _depth: int = 0) -> Iterator[ShellCall | str]:
             yield from map(_unquoted, node.children_by_field_name("destination")[:1])
 
 
+def parses(script: str) -> bool:
+    return not next(_walk(script)).has_error
+
+
 def looked_for(script: str) -> set[str]:
     """The programs whose presence a script tests."""
     return set(

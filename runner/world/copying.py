@@ -52,6 +52,9 @@ class TreeCopier:
     def name_of(self, original: str) -> str:
         return original[self._top :] or "."
 
+    def copy_link(self, original: str, copy: str) -> None:
+        os.symlink(os.readlink(original), copy)
+
     def copy_file(self, original: str, copy: str, status: os.stat_result) -> None:
         if _is_closed(status):
             os.chmod(original, status.st_mode | stat.S_IRUSR)
@@ -73,7 +76,7 @@ class TreeCopier:
 
     def _copy_entry(self, original: str, copy: str, status: os.stat_result) -> None:
         if stat.S_ISLNK(status.st_mode):
-            os.symlink(os.readlink(original), copy)
+            self.copy_link(original, copy)
         elif not stat.S_ISREG(status.st_mode):
             self.special.append(self.name_of(original))
         elif twin := self._copies.get(status.st_ino):

@@ -102,5 +102,6 @@ def _lock_folder(root: Path) -> Lock:
                 raise UserError(f"{root} is not a folder of yours")
             lock = lock_folder(root)
             if root.exists() and not lock.is_on_deleted_path:
+                root.chmod(0o700)  # A sandbox that hid it may have made it anew.
                 return lock
             lock.release()

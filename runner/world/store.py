@@ -1,6 +1,7 @@
 """Storing a world, so that it can be judged again."""
 
 import contextlib
+import errno
 import filecmp
 import os
 import stat
@@ -8,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from runner.util.files import remove_tree
+from runner.util.files import is_inside, remove_tree
 from runner.util.redaction import Redactor
 from runner.util.trees import walk
 from runner.world.copying import TreeCopier
+from runner.world.scratch import Scratch
 
 _MOST_NAMED = 10
+_LONGEST_HOLES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -33,25 +36,46 @@ class Milestones:
 class WorldStore(TreeCopier):
     """A file that is the same as in an earlier stored world is a hard link to that one."""
 
-    def __init__(self, redactor: Redactor, times: Milestones, earlier: Path | None) -> None:
+    def __init__(
+        self,
+        scratch: Scratch,
+        redactor: Redactor,
+        times: Milestones,
+        earlier: Path | None,
+        room: float,
+    ) -> None:
+        """`room` is the most bytes that the world may take."""
         super().__init__()
         self.redacted: list[str] = []
-        self._redactor, self._times, self._earlier = redactor, times, earlier
+        self.stranded: list[str] = []
+        """Links into the seats' homes and temporary folder, which are not stored."""
+        self._scratch, self._redactor, self._times = scratch, redactor, times
+        self._earlier, self._room = earlier, room
         self._shared: set[int] = set()
 
-    def store(self, catalog: Path, target: Path) -> None:
-        """All or nothing. Raises `OSError` for a full disk."""
+    def store(self, target: Path) -> None:
+        """All or nothing. Raises `OSError` for a full disk, or a world that is too large."""
         partial = target.with_name(f"{target.name}.partial")
         try:
-            self.copy(catalog, partial)
+            self.copy(self._scratch.catalog, partial)
             if stat.S_ISDIR(mode := partial.lstat().st_mode):
                 partial.chmod(mode | stat.S_IRWXU)  # Renaming a folder writes to it.
                 partial.rename(target)
         finally:
             remove_tree(partial)
 
+    def copy_link(self, original: str, copy: str) -> None:
+        super().copy_link(original, copy)
+        if any(is_inside(original, it) for it in (self._scratch.homes, self._scratch.temporary)):
+            self.stranded.append(self.name_of(original))
+
     def copy_file(self, original: str, copy: str, status: os.stat_result) -> None:
-        may_share = self._earlier and status.st_ctime_ns < self._times.started
+        self._room -= (taken := status.st_blocks * 512)
+        if self._room < 0:
+            raise OSError(errno.EDQUOT, "it is over the limit on disk")
+        has_long_holes = status.st_size - taken > _LONGEST_HOLES  # Comparing would read them.
+        is_old = status.st_ctime_ns < self._times.started
+        may_share = self._earlier and is_old and not has_long_holes
         if not (may_share and self._share(original, copy, status)):
             super().copy_file(original, copy, status)
             # Whatever the fixture held is public.

@@ -3,13 +3,15 @@
 import os
 import random
 import shlex
+import shutil
 import signal
 import time
 
 import pytest
 
+from runner.sandbox.confine import loopback_only
 from tests.live import notices
-from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, finish, team_kdl, wait_for
+from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, finish, require, team_kdl, wait_for
 
 sweep = pytest.mark.sweep
 REPOSITORY = 'run "init" { workspace "work"; command "bash ../init.sh"; }\n'
@@ -54,6 +56,69 @@ def test_a_judge_that_cannot_work_is_refused_before_any_seat(lab, command, scrip
     done = cellrun(lab, "eval", "c", "--rehearse")
     assert (done.code, lab.events("boot")) == (2, [])
     assert said in done.err
+
+
+@pytest.mark.parametrize("command", ["for f in judges/*.sh; do bash $f; done", "cd lib && sh j.sh"])
+def test_a_crlf_judge_is_refused_however_it_is_called(lab, command):
+    team(lab, ":", f'judge "j" {{ exec "{command}"; }}')
+    lab.write(f"cells/c/{'lib' if 'lib' in command else 'judges'}/j.sh", "").write_bytes(b":\r\n")
+    done = cellrun(lab, "eval", "c", "--rehearse")
+    assert (done.code, "CRLF line ends" in done.err) == (2, True)
+
+
+JUDGES_OWN_FAULTS = (
+    '. "$SPEC_DIR/judges/lost.sh"; echo fine',
+    '. "$(dirname "$0")/lost.sh"; cd "$CATALOG"; verify',
+    'if grep -qf "$SPEC_DIR/judges/banned" "$CATALOG/init.sh"; then exit 1; fi',
+    'cmp "$SPEC_DIR/golden/deep/want" "$CATALOG/init.sh"',
+    'cd "$(dirname "$0")"; diff want.txt "$CATALOG/init.sh"',
+    "python3 judges/check.py",
+    "echo x >report.txt",
+    'set -u; test -n "$CATALG"',
+)
+TEAMS_FAULTS = (
+    'cd "$CATALOG"; cat judges/scores.txt',
+    'sh "$CATALOG/work/test.sh"',
+    'echo judges/want.txt; sh "$CATALOG/work/test.sh"',
+    'tar -C "$CATALOG" -cf /dev/null unmade.txt',
+    'cat "$SPEC_DIR/golden/$(ls "$CATALOG/work/lib")q"',
+    'set -u; if false; then found=1; fi; echo "$found"',
+    'bash "$CATALOG/work/j.sh"',
+    'cat "$CATALOG/work/said"; exit 1',
+)
+COPING = ("cat judges/optional || true", "! ls judges/answer")
+
+
+def test_a_judges_own_faults_are_told_from_the_teams(lab):
+    scripts = (*JUDGES_OWN_FAULTS, *TEAMS_FAULTS, *COPING)
+    files = {f"judges/j{number}.sh": script for number, script in enumerate(scripts)}
+    inline = ("grep -q 'open $CATALOG/init.sh", "cd judges && bash unparsed.sh")
+    commands = [*inline, *(f"bash {name}" for name in files)]
+    judges = "\n".join(f'judge "j{n}" {{ exec "{it}"; }}' for n, it in enumerate(commands))
+    work = "echo 'cat judges/want.txt' >test.sh; echo 'if' >j.sh; echo 'bwrap: no' >said"
+    team(lab, work, judges, files | {"judges/unparsed.sh": "while true"})
+    found = [(it["state"], ": " in it["detail"]) for it in rehearse(lab)["judges"][1:]]
+    assert dict(zip((*inline, *scripts), found, strict=True)) == (
+        dict.fromkeys((*inline, *JUDGES_OWN_FAULTS), ("error", True))
+        | dict.fromkeys(TEAMS_FAULTS, ("failed", False))
+        | dict.fromkeys(COPING, ("passed", False))
+    )
+
+
+@pytest.mark.parametrize(("failures", "reason"), [(2, None), (99, "broken-judge")])
+def test_a_judges_sandbox_is_tried_again_if_it_does_not_start(lab, failures, reason):
+    require(loopback_only(), "bubblewrap")
+    count = lab.home / "count"
+    stumbling = f"""#!/bin/sh
+    case "$*" in *"echo judged")
+      echo >>{count}; [ $(wc -l <{count}) -gt {failures} ] || exit 1
+    esac
+    exec {shutil.which("bwrap")} "$@"
+    """
+    lab.write("tools/bwrap", stumbling).chmod(0o755)
+    team(lab, ":", 'judge "j" { exec "echo judged"; }')
+    receipt = rehearse(lab, env={"PATH": f"{lab.root}/tools:{lab.env['PATH']}"})
+    assert (receipt["reason"], len(count.read_text())) == (reason, min(failures + 1, 5))
 
 
 @pytest.mark.parametrize(
@@ -162,6 +227,8 @@ def test_an_asked_seat_is_told_the_form_and_asked_once_more(lab):
         ("echo x >notes.tmp; mkdir .pytest_cache; echo '*' >.pytest_cache/.gitignore", "passed"),
         ("mkdir deep; echo '*' >deep/.gitignore; echo x >deep/patch.py", "failed"),
         ("echo x >sly; printf 'sly\\n.gitignore\\n' >lib/../.git/info/exclude", "failed"),
+        ("git init -q docs; git init -q docs/in; echo x >docs/in/new", "failed"),
+        ("git checkout -q lib; git init -q lib/new; echo x >lib/new/x", "passed"),
         ("mkdir closed; echo x >closed/x; chmod 0 closed", "failed"),
         ("truncate -s 300M lib/dump; yes | head -c 20M >lib/log", "passed"),
     ],
@@ -217,6 +284,23 @@ def test_redaction_spares_the_fixture_names_its_files_and_flips_no_regrade(lab):
     assert [judge["state"] for judge in again["judges"][-2:]] == ["passed", "carried"]
 
 
+def test_a_link_into_a_seats_home_flips_no_regrade(lab):
+    judge = 'judge "j" { exec "cat $CATALOG/work/deps"; }'
+    team(lab, 'echo x >"$HOME/cache"; ln -s "$HOME/cache" deps', judge)
+    assert rehearse(lab)["verdict"] == "PASS"
+    again = cellrun(lab, "regrade", "last").json
+    assert (again["verdict"], "work/deps" in notices(again, "world-altered")[0]) == ("PASS", True)
+
+
+def test_a_world_over_the_limit_is_not_stored_though_its_team_was_quick(lab):
+    team(
+        lab, "head -c 3M /dev/urandom >blob", 'judge "j" { exec "true"; }', more='limits disk="2MB"'
+    )
+    receipt = rehearse(lab)
+    assert (receipt["verdict"], len(notices(receipt, "world-not-stored"))) == ("PASS", 1)
+    assert "could not be stored" in cellrun(lab, "regrade", "last").err
+
+
 def test_stored_worlds_keep_holes_and_links_and_share_what_no_team_touched(lab):
     work = "truncate -s 1G disk; echo end >>disk; echo x >one; ln one two; echo $RANDOM >>../used"
     team(lab, work, 'judge "j" { exec "true"; }', {"fixture/data": "d", "fixture/used": "u"})
@@ -236,10 +320,12 @@ def test_stored_worlds_keep_holes_and_links_and_share_what_no_team_touched(lab):
         ("processes=60", "for n in $(seq 80); do sleep 600 & done; wait"),
         ('memory="400MB"', "python -c 'import time; held = b\"x\" * 500_000_000; time.sleep(600)'"),
         ('disk="20MB"', "head -c 30M /dev/urandom >blob; sleep 600"),
+        ('disk="20MB"', "head -c 30M /dev/urandom >/dev/shm/blob; sleep 600"),
         ('mail="1MB"', "while yes | head -c 300000 | st2 message send nobody; do sleep 0.1; done"),
     ],
 )
 def test_a_team_that_passes_a_limit_is_ended_and_judged(lab, limit, work):
+    require(loopback_only() or "/dev/shm" not in work, "bubblewrap")
     team(lab, work, 'judge "j" { exec "true"; }', more=f"limits {limit}")
     receipt, name = rehearse(lab), limit.partition("=")[0]
     assert (receipt["verdict"], receipt["ended_by"]) == ("PASS", "limit")
@@ -248,6 +334,7 @@ def test_a_team_that_passes_a_limit_is_ended_and_judged(lab, limit, work):
 
 
 def test_a_world_that_cannot_be_stored_leaves_no_part_and_is_still_judged(lab):
+    require(loopback_only(), "bubblewrap")
     team(lab, "head -c 12M /dev/urandom >blob", 'judge "j" { exec "true"; }')
     (runs := lab.root / ".eval-runs").mkdir()
     small = [

@@ -27,7 +27,7 @@ def test_doctor_names_the_fix_for_each_problem(lab):
     for expected in (
         "✗ isolation: none: a team could read its judges\n    fix: install bubblewrap",
         f"! claude: 9.9.9 at {fake}; the tested version is 2.1.358\n",
-        "to a seat safely\n    fix: for a subscription, run `claude setup-token`",
+        "to a seat\n    fix: for a subscription, run `claude setup-token`",
         "✗ claude boot: seat exited with code 1 at boot\n    | unknown flag\n",
         "! codex: not on PATH\n    fix: npm install -g @openai/codex@0.177.3\n",
         "! hermetic: only in part: the home folder is not hidden; daemons' sockets can be",

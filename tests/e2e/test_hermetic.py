@@ -81,6 +81,9 @@ def test_hermetic_hides_the_home_but_for_toolchains_and_passed_folders(lab, home
     private = [home / "notes", home / ".local/share/diary", home / "sdk/other"]
     for folder in ("sdk/go/bin", ".local/bin"):
         (home / folder).mkdir(parents=True)
+    needed.append(script := home / "papers/tidy.sh")
+    private.append(home / "papers/tax")
+    (home / ".local/bin/tidy").symlink_to(script)
     lab.write("cellrun.kdl", 'pass-env "MODELS"')
     path = f"{home}/sdk/go/bin:{home}/.local/bin:{lab.env['PATH']}"
     env = {"PATH": path, "MODELS": str(home / "models")}
@@ -202,6 +205,9 @@ def test_a_host_is_admitted_only_as_written(allowed, asked, expected):
         ('hermetic { allow "localhost"; }', "needs its port"),
         ("limits memory=8", "takes a size"),
         ('expose ".ssh"', "is not a whole path"),
+        ('expose "/"', "would give back every credential"),
+        ("hermetic #false", "takes no value"),
+        ("limits processes=0", "`processes` on `limits`"),
     ],
 )
 def test_a_wrong_setting_is_refused_at_its_line(lab, text, said):

@@ -74,6 +74,18 @@ def test_a_declared_mcp_server_that_cannot_start_is_the_rigs_fault(lab, harness)
     assert "tickets" in notices(receipt, "mcp-failed")[0]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        """-c 'mcp_servers={db={command="/no/such",args=["--url=x"]}}'""",
+        pytest.param("-c mcp_servers.db.command=/no/such", marks=pytest.mark.sweep),
+    ],
+)
+def test_a_dead_mcp_server_in_a_codex_command_line_is_the_rigs_fault(lab, settings):
+    receipt = rehearse(lab, CODEX.replace("codex ", f"codex {settings} ", 1))
+    assert (receipt["reason"], "db" in notices(receipt, "mcp-failed")[0]) == ("boot", True)
+
+
 MCP_SERVER = """
 import json, sys
 for line in sys.stdin:

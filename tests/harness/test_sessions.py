@@ -104,6 +104,22 @@ def test_a_codex_error_is_the_rigs_unless_it_is_known_to_be_the_teams(tmp_path, 
     assert [error.kind for error in session.errors] == ([trouble] if trouble else [])
 
 
+@pytest.mark.parametrize(
+    ("message", "trouble"),
+    [
+        ("400 Budget has been exceeded! Current cost: 2", ProviderErrorKind.BILLING),
+        ("Invalid model name passed in model=m", ProviderErrorKind.NO_SUCH_MODEL),
+    ],
+)
+def test_a_gateways_refusal_is_known_by_its_words(tmp_path, message, trouble):
+    claude, codex = ClaudeSession(tmp_path), CodexSession(tmp_path)
+    row = {"type": "assistant", "isApiErrorMessage": True, "apiErrorStatus": 400}
+    append(claude, CLAUDE_FILE, row | {"message": {"content": [{"text": message}]}})
+    error = {"message": message, "codex_error_info": "other"}
+    append(codex, CODEX_FILE, event(type="task_complete", error=error))
+    assert [error.kind for error in (*claude.errors, *codex.errors)] == [trouble] * 2
+
+
 def test_codex_takes_no_input_before_its_first_turn_or_at_a_dialog(tmp_path):
     session = CodexSession(tmp_path)
     session.launched(has_prompt=True, may_ask_approval=False)

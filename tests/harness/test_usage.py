@@ -129,6 +129,7 @@ def test_a_free_model_is_free_whatever_the_cli_says_and_even_unmetered():
         ("claude --model haiku", 0.1),
         ("codex -m gpt-6-sol", 4),
         ("codex -m gpt-6-sol -c service_tier=default", 2),
+        ("codex -m gpt-6-sol --disable fast_mode", 2),
         ("codex -m gpt-6-sol -c service_tier=flex", 1),
         ("codex -m own -c service_tier=fast", 14),
     ],

@@ -144,6 +144,9 @@ def test_a_cli_starts_through_every_link_of_its_install(lab, manager):
             'model_provider="g"\nmodel_providers.g={base_url="u",env_key="G"}',
             "export G",
         ),
+        ("codex", {"CELLRUN_CODEX_LOGIN": "apikey"}, "", "did you mean `api-key`"),
+        ("codex", {"CELLRUN_CODEX_LOGIN": "cloud"}, "", "no cloud login, only api-key"),
+        ("claude", {"ANTHROPIC_BASE_URL": "localhost:4000"}, "", "is not a URL"),
         ("codex", {"AZURE_OPENAI_ENDPOINT": "https://a.invalid"}, "", "will not guess"),
     ],
 )
@@ -169,6 +172,32 @@ def test_a_key_of_the_settings_file_never_goes_to_a_server_that_the_shell_names(
     (tmp_path / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": SECRET}}))
     env = KEYS | {"CLAUDE_CONFIG_DIR": str(tmp_path), "ANTHROPIC_BASE_URL": "http://127.0.0.1:8080"}
     assert HARNESSES["claude"].choose_login(env, None).credential == KEYS["ANTHROPIC_API_KEY"]
+
+
+def test_a_gateways_own_key_is_not_replaced_by_one_of_another_name_in_the_shell(tmp_path):
+    own = {"ANTHROPIC_BASE_URL": "https://g.invalid", "ANTHROPIC_API_KEY": SECRET}
+    (tmp_path / "settings.json").write_text(json.dumps({"env": own}))
+    env = {"CLAUDE_CONFIG_DIR": str(tmp_path), "ANTHROPIC_AUTH_TOKEN": "stray-token"}
+    assert HARNESSES["claude"].choose_login(env, None).credential == SECRET
+
+
+@pytest.mark.parametrize("harness", HARNESSES.values(), ids=HARNESSES)
+def test_variables_from_a_crlf_file_give_the_same_login(tmp_path, harness):
+    env = KEYS | {harness.provider.url_variable: "https://g.invalid"}
+    env |= {harness.login_variable: "api-key"}
+    clean, crlf = (
+        harness.choose_login({k: v + end for k, v in env.items()} | {"HOME": str(tmp_path)}, None)
+        for end in ("", "\r")
+    )
+    assert crlf == clean
+
+
+def test_a_broken_codex_login_file_is_named_unless_a_key_will_do(tmp_path):
+    (tmp_path / "auth.json").write_text('{"OPENAI_API_KEY": "k",}')
+    env = {"CODEX_HOME": str(tmp_path)}
+    assert HARNESSES["codex"].choose_login(env | KEYS, None).source == "OPENAI_API_KEY"
+    with pytest.raises(UserError, match=r"auth\.json: cannot be read"):
+        HARNESSES["codex"].choose_login(env, None)
 
 
 def test_the_settings_files_network_is_passed_on_and_keys_in_a_url_are_secret(tmp_path):

@@ -22,6 +22,9 @@ def read_hermetic(node: Node | None) -> tuple[str, ...] | None:
     """The hosts that it allows, or None without the node."""
     if node is None:
         return None
+    if node.args:
+        hint = 'write `hermetic` or `hermetic { allow "HOST"; }`, or leave it out'
+        raise node.error("`hermetic` takes no value", hint)
     lines = node.shape(0).allow("allow").all("allow")
     return tuple(_host(line, written) for line in lines for written in line.texts())
 

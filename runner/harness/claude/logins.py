@@ -102,7 +102,8 @@ def find_logins(environ: Mapping[str, str], config: Path) -> list[Login]:
     given = settings.get("env")
     pairs = given.items() if isinstance(given, dict) else ()
     own = {name: str(value) for name, value in pairs if isinstance(value, str | int)}
-    env = {**environ, **own}
+    stray = () if own.keys().isdisjoint(provider.key_variables) else provider.key_variables
+    env = {name: value for name, value in environ.items() if name not in stray} | own
     found = provider.logins(env)
     found += provider.logins(env, SUBSCRIPTION_VARIABLE, LoginKind.SUBSCRIPTION)
     # Its refresh token works once: a seat that used it would log the operator out.

@@ -20,7 +20,13 @@ from runner.harness.session import (
     row_in,
     row_time,
 )
-from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
+from runner.provider.base import (
+    ModelCall,
+    ProviderError,
+    ProviderErrorKind,
+    kind_for_message,
+    kind_for_status,
+)
 from runner.util.files import read_or_empty
 from runner.util.text import decode, dollars
 
@@ -45,7 +51,6 @@ _ERROR_KINDS = {
 }
 # Any error that is not known to come of what the team did is the rig's.
 _THE_TEAMS_OWN_ERRORS = ("invalid_request", "max_output_tokens")
-_SPEND_CAP = re.compile(r"reached your specified (?:workspace )?API usage limits")
 _RETRY = re.compile(rb"(\S+) \[ERROR\] API error \(attempt (\d+)/(\d+)\): (\S+) (.*)")
 _REQUEST = re.compile(rb"(\S+) \[DEBUG\] \[API REQUEST\]")
 _MCP = re.compile(
@@ -227,8 +232,8 @@ class ClaudeSession(Session):
         text = " ".join(block.get("text", "") for block in message["content"])
         error_kind = _ERROR_KINDS.get(str(kind)) or kind_for_status(status)
         resets_at = (row.get("quotaLimits") or {}).get("resetsAt")
-        if _SPEND_CAP.search(text):
-            error_kind = ProviderErrorKind.BILLING
+        if told := kind_for_message(text):
+            error_kind = told
         elif error_kind is ProviderErrorKind.RATE_LIMIT and resets_at:
             error_kind = ProviderErrorKind.QUOTA
         if message.get("stop_reason") == "refusal":

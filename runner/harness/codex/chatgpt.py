@@ -35,10 +35,6 @@ _REFRESH: tuple[Row, ...] = (
 )
 
 
-def stored_login(file: Path) -> Row:
-    return row_in(read_or_empty(file.resolve(), 1 << 20))
-
-
 def copy_for_a_seat(file: Path) -> str:
     tokens = _tokens(file) | {"refresh_token": ""}
     return json.dumps({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": iso_time()})
@@ -103,7 +99,8 @@ def _run_on(file: Path, argv: list[str], env: Mapping[str, str], requests: Seque
 
 
 def _tokens(file: Path) -> Row:
-    return tokens if isinstance(tokens := stored_login(file).get("tokens"), dict) else {}
+    tokens = row_in(read_or_empty(file.resolve(), 1 << 20)).get("tokens")
+    return tokens if isinstance(tokens, dict) else {}
 
 
 def _claims(token: object) -> Row:

@@ -26,6 +26,7 @@ _SYNTAX = Syntax(
 )
 _ONE_SHOTS = ("exec", "e", "review")
 _PRIORITY_BY_DEFAULT = ("gpt-6-sol", "gpt-6-luna")
+_FAST = "features.fast_mode"
 _UTILITIES = (
     *("login", "logout", "mcp", "debug", "features", "completion", "sandbox", "apply", "queue"),
     *("help", "agents", "plugin", "remote-control", "update", "doctor", "archive", "unarchive"),
@@ -101,7 +102,8 @@ class Codex(base.Harness):
             names_a_session = words[0] != "review" and "--last" not in options
             words = words[1 + names_a_session :]
         model = last(options, "--model", "-m") or given.get("model")
-        by_default = model in _PRIORITY_BY_DEFAULT and "service_tier" not in given
+        is_off = "fast_mode" in options.get("--disable", ()) or given.get(_FAST) == "false"
+        by_default = model in _PRIORITY_BY_DEFAULT and not ("service_tier" in given or is_off)
         sandbox = last(options, "--sandbox", "-s") or given.get("sandbox_mode")
         asks_about_itself = not options.keys().isdisjoint(("--version", "-V", "--help", "-h"))
         return base.Launch(

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.harness.codex.chatgpt import stored_login
 from runner.harness.operator import LOOKS_SECRET, read_settings
 from runner.provider.base import Login, LoginKind
 from runner.provider.openai import OpenAI
+from runner.util.errors import UserError
 
 OWN_VARIABLES = "CELLRUN_CODEX_"
 """The start of each variable that holds a credential. Codex keeps these from its commands."""
@@ -27,12 +27,12 @@ def find_logins(environ: Mapping[str, str], home: Path) -> list[Login]:
     config |= _table(config, "profiles", config.get("profile"))
     found = provider.logins(environ, "CODEX_API_KEY") + provider.logins(environ)
     source = f"stored in {home / 'auth.json'}"
-    if (stored := stored_login(home / "auth.json")).get("tokens"):
+    if (stored := _stored_login(home / "auth.json", is_needed=not found)).get("tokens"):
         real = (home / "auth.json").resolve()
         found.append(Login(LoginKind.SUBSCRIPTION, source, file=real, hosts=("chatgpt.com",)))
     elif key := stored.get("OPENAI_API_KEY"):
         found.append(Login(LoginKind.API_KEY, source, str(key)))
-    exported = environ.get(provider.url_variable)
+    exported = provider.url_in(environ)
     url = exported or str(config.get("openai_base_url") or "") or None
     found = [_with_headers(replace(login, base_url=url), {}, environ) for login in found]
     if (name := config.get("model_provider", "openai")) != "openai":
@@ -44,6 +44,15 @@ def find_logins(environ: Mapping[str, str], home: Path) -> list[Login]:
         table = {"name": "Azure", "base_url": url, "env_key": "AZURE_OPENAI_API_KEY"}
         found.append(_with_headers(_gateway("Azure", table, found, environ), table, environ))
     return found
+
+
+def _stored_login(file: Path, *, is_needed: bool) -> dict[str, Any]:
+    try:
+        return read_settings(file)
+    except UserError:
+        if is_needed:
+            raise
+        return {}
 
 
 def _table(config: Mapping[str, Any], *names: object) -> dict[str, Any]:
@@ -58,7 +67,11 @@ def _gateway(
 ) -> Login:
     url, variable = str(table.get("base_url") or ""), str(table.get("env_key") or "")
     kind = LoginKind.CLOUD if "azure" in f"{table.get('name')} {url}".lower() else LoginKind.GATEWAY
-    key = environ.get(variable) or str(table.get("experimental_bearer_token") or "") or None
+    key = (
+        environ.get(variable, "").strip()
+        or str(table.get("experimental_bearer_token") or "")
+        or None
+    )
     login = Login(kind, source, key, base_url=url)
     if not url or "auth" in table:
         return replace(login, obstacle=f"it needs a `base_url` and no `auth`; or {_BY_VARIABLES}")

@@ -12,7 +12,13 @@ from runner.harness.session import (
     plan_window,
     row_time,
 )
-from runner.provider.base import ModelCall, ProviderError, ProviderErrorKind, kind_for_status
+from runner.provider.base import (
+    ModelCall,
+    ProviderError,
+    ProviderErrorKind,
+    kind_for_message,
+    kind_for_status,
+)
 from runner.util.text import decode
 
 _STATE = re.compile(rb"\x1b\]7501;state=(\w+)([^\x1b\x07]{0,200})(?:\x1b\\|\x07)")
@@ -28,7 +34,6 @@ _ERROR_KINDS = {
 # Any error that is not known to come of what the team did is the rig's.
 _THE_TEAMS_OWN_ERRORS = ("context_window_exceeded", "session_budget_exceeded", "bad_request")
 _REFUSALS = ("invalid_prompt", "cyber_policy", "bio_policy", "misalignment_policy_violation")
-_NO_SUCH_MODEL = re.compile(r"model is not supported|model_not_found")
 _DEAD_MCP = re.compile(rb"required MCP servers? failed to initialize: ([^\x1b\r\n]+)[\x1b\r\n]")
 
 
@@ -123,7 +128,7 @@ class CodexSession(Session):
         info, message = error.get("codex_error_info"), str(error.get("message"))
         if info in _REFUSALS:
             self.note("refusal", f"{rollout.model} refused a request ({info}): {message}")
-        elif info in _THE_TEAMS_OWN_ERRORS and not _NO_SUCH_MODEL.search(message):
+        elif info in _THE_TEAMS_OWN_ERRORS and not kind_for_message(message):
             self.note("request-rejected", f"an error of its own making ended a turn: {message}")
         else:
             kind = _kind_of(info, message)
@@ -153,6 +158,4 @@ def _kind_of(info: object, message: str) -> ProviderErrorKind:
     kind = _ERROR_KINDS.get(str(info)) or kind_for_status(status)
     if kind is ProviderErrorKind.QUOTA and "billing" in message:
         return ProviderErrorKind.BILLING
-    if _NO_SUCH_MODEL.search(message):
-        return ProviderErrorKind.NO_SUCH_MODEL
-    return kind or ProviderErrorKind.OUTAGE
+    return kind_for_message(message) or kind or ProviderErrorKind.OUTAGE

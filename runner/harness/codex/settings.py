@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from runner.harness.base import EXPORT_EVERY_MS, Launch, Setup, Site
 from runner.harness.codex import chatgpt
@@ -39,9 +39,8 @@ def setup(launch: Launch, site: Site) -> Setup:
     files = {site.config / "config.toml": "".join(_lines(config))}
     if login.file:
         files[site.config / "auth.json"] = chatgpt.copy_for_a_seat(login.file)
-    named = _servers_in(launch.args) if site.first_life else []
-    required = [word for name in named for word in ("-c", f"mcp_servers.{name}.required=true")]
-    return Setup([*required, *(arg for arg in launch.args if arg not in _DROPPED)], env, files)
+    args = [arg for arg in launch.args if arg not in _DROPPED]
+    return Setup(_with_required_servers(args) if site.first_life else args, env, files)
 
 
 def _config(site: Site) -> Row:
@@ -85,13 +84,27 @@ def _project_servers(site: Site) -> dict[str, Row]:
     return servers
 
 
-def _servers_in(args: Sequence[str]) -> list[str]:
-    """The programs that `-c` declares, and does not itself call required or optional."""
+def _with_required_servers(args: list[str]) -> list[str]:
+    """Require each program that `-c` declares, unless that itself says whether it is required."""
     keys: dict[str, set[str]] = {}
-    for arg in args:
-        if found := re.match(r"(?:-c|--config=)?mcp_servers\.([\w-]+)[.=]", arg):
-            keys.setdefault(found[1], set()).update(re.findall(r"(\w+)\s*=", arg))
-    return [name for name in keys if keys[name].isdisjoint(("required", "url"))]
+    end = 0
+    for at, arg in enumerate(args):
+        if found := re.fullmatch(r"(?s)(?:-c|--config=)?(mcp_servers[\w.-]*)\s*=(.*)", arg):
+            with contextlib.suppress(*ODD_ROW):
+                for name, table in _setting(found[1], found[2])["mcp_servers"].items():
+                    keys.setdefault(name, set()).update(table)
+                    end = at + 1  # A later table would replace what we add.
+    names = [name for name in keys if keys[name].isdisjoint(("required", "url"))]
+    required = [word for name in names for word in ("-c", f"mcp_servers.{name}.required=true")]
+    return [*args[:end], *required, *args[end:]]
+
+
+def _setting(key: str, value: str) -> Row:
+    """Codex takes a value that is not TOML as a string."""
+    try:
+        return tomllib.loads(f"{key} = {value}")
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(f'{key} = ""')
 
 
 def _upgrades(facts: str) -> dict[str, str]:

@@ -17,11 +17,11 @@ from runner.evidence.events import JudgeEnded, JudgeStarted
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import Mode, Reason
-from runner.judge.breakage import lacking_tool, why_broken
+from runner.judge.breakage import why_broken
 from runner.judge.table import decide
 from runner.run.capture import Capture
 from runner.run.clock import LONG_PAUSE, RunClock
-from runner.run.judging.shell import JudgeShell
+from runner.run.judging.shell import JudgeShell, NoSandboxError
 from runner.run.log import RunLog
 from runner.run.outcome import unrun_judge
 from runner.run.plan import Plan
@@ -42,6 +42,7 @@ class Judges:
     judge: Judge
     _output: Capture
     _paused: float
+    _unstarted: str | None
 
     def __init__(
         self,
@@ -55,6 +56,7 @@ class Judges:
         clock: RunClock,
     ) -> None:
         self._scan, self._clock = plan.scan, clock
+        self._folders = (plan.cell.folder, plan.snapshot.origin(plan.cell.folder))
         self.cell, self.folder, self.catalog = plan.cell, folder, catalog
         scores = plan.request.regrade and plan.request.regrade.scores
         self.scores = plan.snapshot.root / scores if scores else None
@@ -65,7 +67,7 @@ class Judges:
         """Its result, and why that says nothing of the team, if it does not."""
         redactor, started = self._log.redactor, time.monotonic()
         self._clock.now()
-        self._paused = self._clock.paused
+        self._paused, self._unstarted = self._clock.paused, None
         self._log.emit(JudgeStarted(judge.id, judge.name))
         with (self.folder.judge_output / f"{judge.id}.log").open("wb") as file:
             self.judge, self._output = judge, Capture(file.write, redactor)
@@ -94,14 +96,18 @@ class Judges:
 
     def why_broken(self, code: int) -> str | None:
         output, scripts = self._output.tail(), self._scan.judging(self.cell, self.judge.owner)
-        if code == 0:
-            return lacking_tool(output, scripts, self._shell.path, passed=True)
+        machines = self._unstarted or (code and self._machine_trouble(output))
+        return machines or why_broken(
+            output, scripts, self._shell.path, self._folders, passed=code == 0
+        )
+
+    def _machine_trouble(self, output: str) -> str | None:
         self._clock.now()
         if (paused := self._clock.paused - self._paused) > LONG_PAUSE:
             return f"cellrun was paused for {paused:.0f}s while it ran"
         if "No space left on device" in output and disk_usage(self.catalog.parent).free < _LOW_DISK:
             return "the disk is full"
-        return why_broken(output, scripts, self._shell.path)
+        return None
 
     def keep(self, suffix: str, text: str) -> Path:
         path = self.folder.judge_output / f"{self.judge.id}.{suffix}"
@@ -112,7 +118,12 @@ class Judges:
         self._output.feed(f"{text.rstrip()}\n".encode(errors="replace"))
 
     async def shell(self, command: str, output: Callable[[bytes], None] | None = None) -> int:
-        return await self._shell.run(command, self.judge.owner, output or self._output.feed)
+        try:
+            return await self._shell.run(command, self.judge.owner, output or self._output.feed)
+        except NoSandboxError as error:
+            self._unstarted = error.message
+            self.say(error.message)
+            return 1
 
     async def ask(
         self, seat: str, question: str, is_answer: Callable[[Message], bool]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,8 +13,35 @@ from runner.run.launch.logins import Logins
 from runner.run.plan import Plan
 from runner.sandbox.confine import Isolation, Sandbox
 from runner.sandbox.jobs import KILLED, Command, Spawner
+from runner.util.errors import UserError
 from runner.util.files import is_inside
+from runner.util.text import decode, one_line
 from runner.world.environment import Environment
+
+_STARTED = b"\0"
+_ANNOUNCE = ("/bin/sh", "-c", 'printf "\\0"; exec "$@"', "sh")
+_TRIES_TO_START = 5
+"""A sandbox covers the other runs' folders, and fails to start if one is removed just then."""
+
+
+class NoSandboxError(UserError):
+    pass
+
+
+class _Announced:
+    """Output whose first byte says that the sandbox started. The team's code runs only later."""
+
+    def __init__(self, output: Callable[[bytes], None]) -> None:
+        self.before = b""
+        self.has_started = False
+        self._output = output
+
+    def feed(self, data: bytes) -> None:
+        if not self.has_started:
+            before, mark, data = data.partition(_STARTED)
+            self.before, self.has_started = self.before + before, bool(mark)
+        if data:
+            self._output(data)
 
 
 @dataclass
@@ -30,7 +57,7 @@ class JudgeShell:
     def path(self) -> str:
         return self._environment.common["PATH"]
 
-    def command(self, script: str, owner: Owner, home: Path) -> Command:
+    def command(self, script: str, owner: Owner, home: Path, prefix: Sequence[str] = ()) -> Command:
         """A judge works at the corpus's own paths, unless only the snapshot is still right."""
         plan, catalog = self._plan, self._environment.catalog
         overlays = plan.snapshot.overlays() if plan.isolation is Isolation.BUBBLEWRAP else None
@@ -51,16 +78,26 @@ class JudgeShell:
         bare = self._environment.command(script, owner, home, cwd=folder, given=variables)
         hidden = (*self._sandbox.hidden, *other_runs(plan, self._environment.scratch))
         sandbox = replace(self._sandbox, hidden=hidden, overlays=overlays or {})
-        return replace(bare, argv=sandbox.wrap(plan.isolation, bare.argv))
+        return replace(bare, argv=sandbox.wrap(plan.isolation, [*prefix, *bare.argv]))
 
     async def run(self, script: str, owner: Owner, output: Callable[[bytes], None]) -> int:
-        code = await self._spawner.run(self.command(script, owner, self.home), math.inf, output)
+        code = await self._run(script, owner, self.home, math.inf, output)
         return KILLED if code is None else code
 
     async def output_of(self, script: str, limit: float) -> tuple[int | None, bytes]:
-        command = self.command(script, Owner.judge(""), self._environment.scratch.judging)
-        code, output = await self._spawner.output_of(command, limit)
-        return code, self._logins.redactor.data(output)
+        output, home = bytearray(), self._environment.scratch.judging
+        code = await self._run(script, Owner.judge(""), home, limit, output.extend)
+        return code, self._logins.redactor.data(bytes(output))
+
+    async def _run(
+        self, script: str, owner: Owner, home: Path, limit: float, output: Callable[[bytes], None]
+    ) -> int | None:
+        for _ in range(_TRIES_TO_START):
+            command, heard = self.command(script, owner, home, _ANNOUNCE), _Announced(output)
+            code = await self._spawner.run(command, limit, heard.feed)
+            if heard.has_started or code is None:
+                return code
+        raise NoSandboxError(f"its sandbox did not start: {one_line(decode(heard.before), 300)}")
 
     @functools.cached_property
     def home(self) -> Path:

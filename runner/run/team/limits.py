@@ -29,10 +29,9 @@ class PassedLimit:
 
     @property
     def text(self) -> str:
-        is_a_count = self.name == "processes"
-        used, limit = (
-            f"{n:,}" if is_a_count else f"{n / 1e6:,.1f} MB" for n in (self.used, self.limit)
-        )
+        size, unit = (1e6, " MB") if self.limit >= 10**7 else (1e3, " KB")
+        size, unit = (1, "") if self.name == "processes" else (size, unit)
+        used, limit = (f"{n / size:,.0f}{unit}" for n in (self.used, self.limit))
         return f"the team passed its limit on {self.name}, and was ended: {used} against {limit}"
 
 

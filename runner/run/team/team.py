@@ -181,7 +181,8 @@ class Team:
             seat.note_banner(screens[seat.id])
             self._write_log(seat.id, self._log.redactor.text(screens[seat.id]))
         dings = [seat.ding for seat in started if seat.ding]
-        if any(ding.delivered or ding.is_pending() for ding in dings):
+        had_its_chance = not (self._outcome.passed_limit or self._faults.first)
+        if any(ding.delivered or (had_its_chance and ding.is_pending()) for ding in dings):
             self._outcome.dings_worked = any(ding.delivered for ding in dings)
 
     async def close(self) -> None:
