@@ -6,7 +6,7 @@ Packages import only downwards, and those on one row do not import each other:
     tools
     authoring | debug
     report
-    probe
+    probe | compare
     schedule
     check
     run | daemon

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from runner.cell.digests import Digests
 from runner.cell.owner import Owner, OwnerKind
+from runner.cell.variant import BASE
 from runner.evidence.grade import Grade
 from runner.evidence.usage import Usage
 from runner.evidence.verdict import (
@@ -72,6 +74,8 @@ class SeatReport:
     dings: int
     typed_into: bool = False
     """A person attached to it and pressed a key."""
+    turns: int | None = None
+    """How many prompts its CLI took. None for a script."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,18 @@ class Receipt:
     digests: Digests
     task_variant: str | None = None
     """The name and digest of a kickoff that replaced the cell's own."""
+    variant: str = BASE
+    variant_digest: str | None = None
+    """Of all that the variant changed in this cell. None for `base`."""
+    skipped_judges: tuple[str, ...] = ()
+    """The names of those that the variant left out."""
+    environment: Mapping[str, str] | None = None
+    """What the cell took from the operator's variables. None if the release did not record it."""
+    night: str | None = None
+    trial: int | None = None
+    sequential_test: bool = False
+    """It was one of a queue that could stop early, with `--until-decided`."""
+    messages: int | None = None
     regrade_of: str | None = None
     started_at: str
     completed_at: str

@@ -1,10 +1,8 @@
 """CATALOG.md. It depends on committed files alone: not on the clock, prices or this machine."""
 
-import re
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
 
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
@@ -18,7 +16,8 @@ from runner.evidence.probe_result import read_stored
 from runner.harness.table import MODEL_FREE
 from runner.util.durations import format_duration
 from runner.util.files import write_atomic
-from runner.util.text import dollars, one_line, plural, read_text
+from runner.util.markup import markdown_link, markdown_table, markdown_text
+from runner.util.text import dollars, plural, read_text
 
 FILE = "CATALOG.md"
 
@@ -81,14 +80,14 @@ def _opening(cells: list[Profile], rows: Sequence[Row]) -> Iterator[str]:
 
 def _inventory(cells: list[Profile], broken: list[Broken]) -> Iterator[str]:
     yield "## Inventory"
-    yield _table(
+    yield markdown_table(
         ("Cell", "Harness", "Models", "Effort", "Model seats", "Cost band", "Timeout", "Judges"),
         (
             (
-                _link(each.name, f"cells/{each.name}/"),
+                markdown_link(each.name, f"cells/{each.name}/"),
                 each.harness,
-                _text(", ".join(each.models)),
-                _text(", ".join(each.efforts)),
+                markdown_text(", ".join(each.models)),
+                markdown_text(", ".join(each.efforts)),
                 str(each.model_seats),
                 each.cost_band,
                 format_duration(each.cell.timeout),
@@ -98,7 +97,7 @@ def _inventory(cells: list[Profile], broken: list[Broken]) -> Iterator[str]:
         ),
     )
     if broken:
-        names = ", ".join(_text(each.name) for each in broken)
+        names = ", ".join(markdown_text(each.name) for each in broken)
         yield f"These cells do not load, and `cellrun check` says why: {names}."
 
 
@@ -108,7 +107,7 @@ def _costs(cells: list[Profile], history: _History) -> Iterator[str]:
         priced = [row.usd for row in rows if row.usd is not None]
         unpriced = f" ({len(rows) - len(priced)} unpriced)" if len(priced) < len(rows) else ""
         return (
-            _text(each.name),
+            markdown_text(each.name),
             each.cost_band,
             str(each.model_seats),
             f"{len(rows)}{unpriced}",
@@ -122,19 +121,21 @@ def _costs(cells: list[Profile], history: _History) -> Iterator[str]:
         "their day. `cellrun overnight --dry-run` estimates the next run."
     )
     paid = sorted((each for each in cells if each.launches), key=lambda each: each.model_seats)
-    yield _table(("Cell", "Cost band", "Model seats", "Runs", "Median", "Total"), map(line, paid))
+    yield markdown_table(
+        ("Cell", "Cost band", "Model seats", "Runs", "Median", "Total"), map(line, paid)
+    )
 
 
 def _probes(corpus: Corpus, cells: list[Profile]) -> Iterator[str]:
     def line(each: Profile) -> tuple[str, ...]:
         if not (stored := read_stored(corpus, each.name, each.digests)):
-            return _text(each.name), "never probed", NOTHING, NOTHING
+            return markdown_text(each.name), "never probed", NOTHING, NOTHING
         report = stored.report
-        return _text(each.name), report.verdict, report.strength_line, _AGE[stored.stale]
+        return markdown_text(each.name), report.verdict, report.strength_line, _AGE[stored.stale]
 
     yield "## Probe strength"
     yield "How many known-bad teams of each class the judges caught, by `cellrun probe`."
-    yield _table(("Cell", "Verdict", "Strength", "Cell since"), map(line, cells))
+    yield markdown_table(("Cell", "Verdict", "Strength", "Cell since"), map(line, cells))
 
 
 def _accepted(cells: list[Profile], history: _History) -> Iterator[str]:
@@ -149,23 +150,23 @@ def _accepted(cells: list[Profile], history: _History) -> Iterator[str]:
 def _last_runs(cells: list[Profile], history: _History) -> Iterator[str]:
     yield "## Last run"
     yield _runs((each, history[each.name][-1]) for each in cells if each.name in history)
-    if never := [_text(each.name) for each in cells if each.name not in history]:
+    if never := [markdown_text(each.name) for each in cells if each.name not in history]:
         yield f"Never run: {', '.join(never)}."
 
 
 def _runs(chosen: Iterable[tuple[Profile, Row | None]]) -> str:
-    return _table(
+    return markdown_table(
         ("Cell", "Result", "Score", "Completed", "Cell since", "Model", "Isolation", "Receipt"),
         (
             (
-                _text(each.name),
+                markdown_text(each.name),
                 row.verdict,
                 row.score,
                 row.completed_at,
                 _AGE[row.is_stale(each.digests)],
-                _text(row.model),
+                markdown_text(row.model),
                 _isolation(row),
-                _link(row.run_id, row.receipt),
+                markdown_link(row.run_id, row.receipt),
             )
             for each, row in chosen
             if row
@@ -178,18 +179,18 @@ def _pass_rates(cells: list[Profile], history: _History) -> Iterator[str]:
         found, last = rates(pool), pool[-1]
         variant = last.conditions.task_variant if last.conditions else None
         return (
-            _text(each.name),
+            markdown_text(each.name),
             _AGE[last.is_stale(each.digests)],
-            _text(variant.rpartition(" ")[0]) if variant else "its own",
+            markdown_text(variant.rpartition(" ")[0]) if variant else "its own",
             _isolation(last),
             str(found),
             str(found.invalid),
-            _text("; ".join(judge.name for judge in found.flaky_judges)),
+            markdown_text("; ".join(judge.name for judge in found.flaky_judges)),
         )
 
     yield "## Pass rates"
     yield "Runs share a row only if their world, judges, task and isolation were the same."
-    yield _table(
+    yield markdown_table(
         ("Cell", "Cell since", "Task", "Isolation", "Pass rate", "INVALID", "Flaky judges"),
         (line(each, pool) for each in cells for pool in pools(history.get(each.name, []))),
     )
@@ -197,24 +198,13 @@ def _pass_rates(cells: list[Profile], history: _History) -> Iterator[str]:
 
 def _exclusions(reasons: Mapping[str, str]) -> Iterator[str]:
     yield "## Exclusions"
-    yield _table(("Cell", "Reason"), ((_text(c), _text(why)) for c, why in sorted(reasons.items())))
+    yield markdown_table(
+        ("Cell", "Reason"),
+        ((markdown_text(c), markdown_text(why)) for c, why in sorted(reasons.items())),
+    )
 
 
 def _isolation(row: Row) -> str:
     if (known := row.conditions) is None:
         return "unknown"
     return f"{known.isolation}, hermetic ({known.hermetic})" if known.hermetic else known.isolation
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    body = list(rows)
-    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
-    return "\n".join(lines) if body else "None."
-
-
-def _link(text: str, path: str) -> str:
-    return f"[{_text(text)}]({quote(path, errors='replace')})"
-
-
-def _text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", one_line(text)) or NOTHING

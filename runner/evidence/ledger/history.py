@@ -37,7 +37,7 @@ def read_ledger(evidence: Path) -> Ledger:
             rows.append(parse_row(record))
         except SourceError as problem:
             problems.append(problem)
-    return Ledger(_in_order(rows), tuple(sorted(problems, key=lambda each: each.place.line)))
+    return Ledger(in_order(rows), tuple(sorted(problems, key=lambda each: each.place.line)))
 
 
 def group_by_cell(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -58,7 +58,7 @@ def live_runs(corpus: Corpus, ledger: Ledger, *, regrades: bool = True) -> tuple
         for receipt in stored_receipts(corpus.runs, besides={row.run_id for row in ledger.rows})
         if receipt.mode is Mode.LIVE and (regrades or not receipt.regrade_of)
     )
-    return _in_order([*ledger.rows, *others])
+    return in_order([*ledger.rows, *others])
 
 
 def stored_receipts(runs: Path, *, besides: set[str]) -> Iterator[Receipt]:
@@ -71,5 +71,5 @@ def stored_receipts(runs: Path, *, besides: set[str]) -> Iterator[Receipt]:
                 continue
 
 
-def _in_order(rows: list[Row]) -> tuple[Row, ...]:
+def in_order(rows: list[Row]) -> tuple[Row, ...]:
     return tuple(sorted(rows, key=lambda row: row.completed_at))

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from runner.cell.digests import Digests
+from runner.cell.variant import BASE
 from runner.evidence.ledger.tsv import TableLine
 from runner.evidence.receipt import Receipt
 from runner.evidence.usage import SeatUsage
@@ -50,6 +51,18 @@ class Conditions:
     reason: Reason | None = None
     failed_judges: tuple[str, ...] = ()
     hermetic: Hermetic | None = None
+    passed_judges: tuple[str, ...] | None = None
+    """The gating ones. None in a row of release 0.1.0."""
+    variant: str = BASE
+    variant_digest: str | None = None
+    environment: Mapping[str, str] | None = None
+    night: str | None = None
+    trial: int | None = None
+    sequential_test: bool = False
+    messages: int | None = None
+    turns: int | None = None
+    cli_versions: tuple[str, ...] = ()
+    """Such as `claude 2.1.358`."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +94,23 @@ class Row:
         return self.conditions.failed_judges if self.conditions else ()
 
     @property
+    def variant(self) -> str:
+        return self.conditions.variant if self.conditions else BASE
+
+    @property
+    def night(self) -> str | None:
+        return self.conditions.night if self.conditions else None
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether it ran the cell itself, with no variant and with its own task."""
+        known = self.conditions
+        return known is None or (known.variant == BASE and not known.task_variant)
+
+    @property
     def is_accepted(self) -> bool:
-        """A PASS of the cell's own task that left nothing running."""
-        paraphrased = self.conditions and self.conditions.task_variant
-        return self.verdict is Verdict.PASS and self.cleanup == Cleanup.GREEN and not paraphrased
+        """A PASS of the cell as it is written that left nothing running."""
+        return self.verdict is Verdict.PASS and self.cleanup == Cleanup.GREEN and self.is_as_written
 
     def is_stale(self, today: Digests) -> bool | None:
         """Whether the cell has changed since. None if the row has no digests to say."""
@@ -112,6 +138,7 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
     spenders = receipt.usage.seats
     harnesses = {*(seat.harness or "" for seat in seats), *(each.harness for each in spenders)}
     answered = [model for each in spenders if each.owner not in pinned for model in each.models]
+    turns = [seat.turns for seat in seats if seat.turns is not None]
     conditions = Conditions(
         schema=SCHEMA,
         digests=receipt.digests,
@@ -121,6 +148,18 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
         mode=receipt.mode,
         reason=receipt.reason,
         failed_judges=failed_judges(receipt),
+        passed_judges=tuple(judge.name for judge in receipt.gating if judge.passed),
+        variant=receipt.variant,
+        variant_digest=receipt.variant_digest,
+        environment=receipt.environment,
+        night=receipt.night,
+        trial=receipt.trial,
+        sequential_test=receipt.sequential_test,
+        messages=receipt.messages,
+        turns=sum(turns) if turns else None,
+        cli_versions=tuple(
+            sorted({f"{it.harness} {it.cli_version}" for it in spenders if it.cli_version})
+        ),
     )
     usage = {
         "declared_seats": len({seat.id for seat in seats} | {each.owner for each in spenders}),

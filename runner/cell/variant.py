@@ -1,0 +1,4 @@
+"""A named change to cells: one arm of an experiment."""
+
+BASE = "base"
+"""The cell as it is written."""

@@ -1,0 +1,77 @@
+"""Choosing among past runs, as `runs` and `compare` both do."""
+
+import fnmatch
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.cli import flags
+from runner.cli.output import say
+from runner.evidence.ledger.row import Row
+from runner.schedule.night.runs import known_runs, night_named
+from runner.schedule.night.state import StateFolder
+from runner.util.errors import UserError, nearest
+from runner.util.text import one_line, plural, printable
+
+_MOST_WARNINGS = 5
+
+cells = click.option(
+    "--cell", "cells", multiple=True, metavar="GLOB", help="Only these cells. Repeatable."
+)
+nights = click.option(
+    "--night",
+    "nights",
+    multiple=True,
+    metavar="NIGHT",
+    help="Only this night: last, previous, or the start of an id. Repeatable.",
+)
+rehearse = flags.switch("--rehearse", "Take rehearsals in place of live runs.")
+state_dir = flags.path(
+    "--state-dir",
+    folder=True,
+    exists=True,
+    help="The night's state folder, if not .eval-runs/overnight.",
+)
+
+
+def options(command: flags.F) -> flags.F:
+    """Gives the command `cells`, `nights`, `rehearse` and `state_dir`."""
+    for option in (state_dir, rehearse, nights, cells):
+        command = option(command)
+    return command
+
+
+def selected_runs(
+    corpus: Corpus,
+    *,
+    cells: Sequence[str] = (),
+    nights: Sequence[str] = (),
+    rehearse: bool = False,
+    state_dir: Path | None = None,
+) -> list[Row]:
+    """Oldest first. Lines of a ledger that cannot be read are left out, and named on stderr."""
+    known = known_runs(corpus, StateFolder.of(corpus, state_dir), rehearsed=rehearse)
+    for problem in known.problems[:_MOST_WARNINGS]:
+        say(f"warning: left out: {printable(str(problem))}")
+    if more := len(known.problems[_MOST_WARNINGS:]):
+        say(f"warning: left out: {plural(more, 'more line')}, which `cellrun check` names")
+    rows = list(known.rows)
+    if nights:
+        wanted = {night_named(rows, written) for written in nights}
+        rows = [row for row in rows if row.night in wanted]
+    if cells:
+        names = sorted({*corpus.names(), *(row.cell for row in known.rows)})
+        wanted = {name for glob in cells for name in _matching(names, glob)}
+        rows = [row for row in rows if row.cell in wanted]
+    return rows
+
+
+def _matching(names: list[str], glob: str) -> list[str]:
+    if found := [name for name in names if name == glob or fnmatch.fnmatchcase(name, glob)]:
+        return found
+    match = nearest(glob, names)
+    raise UserError(
+        f"no cell matches `{one_line(glob)}`", f"did you mean `{match}`?" if match else None
+    )

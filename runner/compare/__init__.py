@@ -1,0 +1,1 @@
+"""Statistics over arms: which is better, by how much, at what price, and how sure that is."""
