@@ -13,7 +13,7 @@ from runner.evidence.ledger import history
 from runner.evidence.ledger.catalog import catalog_path, render_catalog, stored_catalog
 from runner.evidence.ledger.exclusions import read_exclusions
 from runner.evidence.ledger.row import COLUMNS, Row
-from runner.evidence.ledger.tsv import read_table
+from runner.evidence.ledger.tsv import Table
 from runner.evidence.receipt import read_receipt
 from runner.git.operator import git
 from runner.spec.place import Place, SourceError, placed
@@ -53,10 +53,10 @@ def ledger_form(scope: Scope) -> Iterator[SourceError]:
 def ledger_receipt(scope: Scope) -> Iterator[SourceError]:
     rows, path = scope.once(_ledger).rows, _ledger_file(scope)
     faults = [(row, fault) for row in rows if (fault := _receipt_fault(scope, row))]
-    records = read_table(path, COLUMNS).records if faults else ()
-    places = {record.fields["run_id"]: record.place for record in reversed(records)}
+    records = list(Table(path, COLUMNS).records()) if faults else []
+    lines = {fields[0]: number for number, fields in reversed(records)}
     for row, fault in faults:
-        yield places[row.run_id].error(
+        yield Place(path, lines[row.run_id]).error(
             f"the receipt {row.receipt} {fault}", "restore it from git, or from the run's folder"
         )
 

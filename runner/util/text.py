@@ -6,7 +6,7 @@ from runner.util.errors import UserError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
 Path = str | os.PathLike[str]
 
@@ -50,6 +50,24 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text", "save the file as UTF-8") from error
+
+
+def text_lines(path: Path, limit: int) -> "Iterator[str]":
+    """What `read_text` gives, a line at a time, each with its end."""
+    try:
+        with open(path, "rb") as file:
+            encoding = encoding_of(file.read(4))
+            is_too_large = os.fstat(file.fileno()).st_size > limit
+        if is_too_large:
+            raise UserError(f"{path}: larger than the limit of {limit:,} bytes")
+        with open(path, encoding=encoding) as text:
+            yield text.readline().removeprefix("\ufeff")
+            yield from text
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        read_text(path, limit)  # Its error names the line.
+        raise UserError(f"{path}: changed while it was read", "try again") from error
 
 
 def one_line(text: str, limit: int | None = None) -> str:

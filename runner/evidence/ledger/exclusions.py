@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.policy import Policy
-from runner.evidence.ledger.tsv import read_table
+from runner.evidence.ledger.tsv import Table
 from runner.spec.place import SourceError
 
 FILE = "exclusions.tsv"
@@ -20,9 +20,9 @@ class Exclusions:
 
 
 def read_exclusions(evidence: Path) -> Exclusions:
-    table = read_table(evidence / FILE, ("cell", "reason"))
-    reasons = {record.fields["cell"]: record.fields["reason"] for record in table.records}
-    return Exclusions(reasons, table.problems)
+    table = Table(evidence / FILE, ("cell", "reason"))
+    reasons = {cell: reason for _, (cell, reason) in table.records()}
+    return Exclusions(reasons, tuple(table.problems))
 
 
 def retired_cells(corpus: Corpus, exclusions: Exclusions, policy: Policy) -> dict[str, str]:

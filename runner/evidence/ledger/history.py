@@ -1,5 +1,6 @@
 """Reading `evidence/run-history.tsv`, and the paid runs that it does not hold."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,10 @@ from pathlib import Path
 from runner.cell.corpus import Corpus
 from runner.evidence.folder import run_folders
 from runner.evidence.ledger.row import COLUMNS, Row, parse_row, row_of
-from runner.evidence.ledger.tsv import read_table
+from runner.evidence.ledger.tsv import Table
 from runner.evidence.receipt import Receipt, read_receipt
 from runner.evidence.verdict import Mode
-from runner.spec.place import SourceError
+from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 
 FILE = "run-history.tsv"
@@ -26,18 +27,17 @@ class Ledger:
 
 def read_ledger(evidence: Path) -> Ledger:
     """`evidence` is the folder. A missing ledger is an empty one, and a bad one never raises."""
-    table = read_table(evidence / FILE, COLUMNS)
-    rows, problems = [], list(table.problems)
+    table = Table(evidence / FILE, COLUMNS)
+    rows = []
     lines: dict[str, int] = {}
-    for record in table.records:
-        first = lines.setdefault(record.fields["run_id"], record.place.line)
+    for number, fields in table.records():
         try:
-            if first != record.place.line:
-                raise record.place.error(f"line {first} has this run too", "remove one of them")
-            rows.append(parse_row(record))
-        except SourceError as problem:
-            problems.append(problem)
-    return Ledger(in_order(rows), tuple(sorted(problems, key=lambda each: each.place.line)))
+            if (first := lines.setdefault(fields[0], number)) != number:
+                raise UserError(f"line {first} has this run too", "remove one of them")
+            rows.append(parse_row(fields))
+        except UserError as error:
+            table.problems.append(Place(table.path, number).error(error.message, error.hint))
+    return Ledger(in_order(rows), tuple(table.problems))
 
 
 def group_by_cell(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -71,5 +71,5 @@ def stored_receipts(runs: Path, *, besides: set[str]) -> Iterator[Receipt]:
                 continue
 
 
-def in_order(rows: list[Row]) -> tuple[Row, ...]:
-    return tuple(sorted(rows, key=lambda row: row.completed_at))
+def in_order(rows: Iterable[Row]) -> tuple[Row, ...]:
+    return tuple(sorted(rows, key=operator.attrgetter("completed_at")))

@@ -1,11 +1,12 @@
 """Adding to an evidence folder: first the receipt, then its row, each once and each synced."""
 
 import contextlib
+import mmap
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,12 @@ from runner.util.locks import lock_folder
 from runner.util.python import PACKAGE
 from runner.util.text import encoding_of, one_line
 
+ATTRIBUTES = ".gitattributes"
+
+_MERGE_BOTH_SIDES = f"""\
+# When two branches have both added rows, a merge keeps them all.
+/{history.FILE} merge=union
+"""
 _STARTS_A_PATH = r"(?:(?<![\w.])|(?<=[0-9]m))"
 """Where no name ends, or where a terminal's colour code does."""
 _ANY_HOME = _STARTS_A_PATH + r"/(?:home|Users)/[^/\s\"':]+"
@@ -53,7 +60,13 @@ class Recorder:
         self.receipts.mkdir(parents=True, exist_ok=True)
         with lock_folder(self.folder):
             if not (path := self.receipts / f"{receipt.run_id}.json").exists():
-                portable(receipt, machine_folders(self.corpus, run)).write(path)
+                (stored := portable(receipt, machine_folders(self.corpus, run))).write(path)
+                # A row is written after its receipt, so this run has none to look for.
+                table = tsv.Table(self.ledger_file, COLUMNS)
+                table.read_header()
+                if table.header and not _torn_end(self.ledger_file):
+                    _append(self.ledger_file, table.header, stored)
+                    return
             self._complete()
 
     def repair(self) -> list[str]:
@@ -74,19 +87,24 @@ class Recorder:
         path = self.ledger_file
         torn = _trim(path)
         notes = [f"removed a torn last line of {path.name}: {torn}"] if torn else []
-        table = tsv.read_table(path, COLUMNS)
+        table = tsv.Table(path, COLUMNS)
+        known = {fields[0] for _, fields in table.records()}
         if table.problems and not table.header:
-            raise table.problems[0]
-        known = {record.fields["run_id"] for record in table.records}
+            raise table.problems[-1]
         # A run on a line that cannot be read has a row all the same, for its owner to mend.
-        missing = [r for r in self._receipts_besides(known) if r.run_id not in table.unread]
+        unread = "".join(table.unread)
+        missing = [each for each in self._receipts_besides(known) if each.run_id not in unread]
         if missing and not table.header:
-            write_atomic(path, f"{tsv.join(COLUMNS)}\n", sync=True)
+            self._start_ledger()
         for receipt in sorted(missing, key=lambda each: (each.completed_at, each.run_id)):
-            fields = fields_of(receipt)
-            _append(path, tsv.join(fields.get(name, "") for name in table.header or COLUMNS))
+            _append(path, table.header or COLUMNS, receipt)
             notes.append(f"added the missing row of {receipt.run_id} to {path.name}")
         return notes
+
+    def _start_ledger(self) -> None:
+        if not self.rehearsals and not os.path.lexists(attributes := self.folder / ATTRIBUTES):
+            write_atomic(attributes, _MERGE_BOTH_SIDES)
+        write_atomic(self.ledger_file, f"{tsv.join(COLUMNS)}\n", sync=True)
 
     def _receipts_besides(self, known: set[str]) -> Iterator[Receipt]:
         """A corpus that came from st2 may keep other JSON here."""
@@ -98,17 +116,27 @@ class Recorder:
                         yield receipt
 
 
-def _trim(path: Path) -> str | None:
-    """Cut off a last line that its writer did not finish, and return it."""
-    data = path.read_bytes() if path.exists() else b""
-    encoding = encoding_of(data)
-    newline = "\n".encode(encoding)
-    whole, found, last = data.rpartition(newline)
-    text = last.decode(encoding, errors="ignore")
-    if not found or not _is_torn(text):
+def _torn_end(path: Path) -> tuple[int, str] | None:
+    """Where a last line that its writer did not finish starts, and its text."""
+    if not path.is_file() or not path.stat().st_size:
         return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        encoding = encoding_of(data[:4])
+        newline = "\n".encode(encoding)
+        if (found := data.rfind(newline)) < 0:
+            return None
+        start = found + len(newline)
+        text = data[start:].decode(encoding, errors="ignore")
+    return (start, text) if _is_torn(text) else None
+
+
+def _trim(path: Path) -> str | None:
+    """Cut off a torn last line, and return it."""
+    if not (torn := _torn_end(path)):
+        return None
+    start, text = torn
     with path.open("r+b") as file:
-        file.truncate(len(whole) + len(newline))
+        file.truncate(start)
         os.fsync(file.fileno())
     return one_line(text, 4000) or "(blank)"
 
@@ -122,8 +150,10 @@ def _is_torn(unended: str) -> bool:
     return fields[-1] != expected and expected.startswith(fields[-1])
 
 
-def _append(path: Path, line: str) -> None:
+def _append(path: Path, header: Sequence[str], receipt: Receipt) -> None:
     """In the encoding and the line ends that the file was last saved with."""
+    fields = fields_of(receipt)
+    line = tsv.join(fields.get(name, "") for name in header)
     with path.open("a+b") as file:
         file.seek(0)
         start = file.read(4096)

@@ -1,17 +1,19 @@
 """One row of the ledger. docs/reference/results.md describes each column."""
 
+import functools
 import json
+import operator
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, cast
+
+import msgspec
 
 from runner.cell.digests import Digests
 from runner.cell.variant import BASE
-from runner.evidence.ledger.tsv import TableLine
+from runner.evidence.ledger.tokens import Amount, StoredTokens, token_fields
 from runner.evidence.receipt import Receipt
-from runner.evidence.usage import SeatUsage
 from runner.evidence.verdict import Cleanup, Hermetic, JudgeState, Mode, Reason, Verdict
 from runner.harness.table import HARNESSES, harness_label
 from runner.provider.base import TokenCount
@@ -36,14 +38,15 @@ _FORMS = {
     "score": (r"[0-9]+/[0-9]+", "5/6"),
     "cleanup": (r"[a-z][a-z0-9_-]*", "green"),
 }
-_MOST = 1e15
+_ALL_FORMS = "\t".join(f"(?:{form})" for form, _ in _FORMS.values())
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
 
 
-@dataclass(frozen=True)
-class Conditions:
+class Conditions(msgspec.Struct, frozen=True, gc=False):
     """The `cellrun` object of `usage_json`."""
 
-    schema: int
+    schema: Annotated[int, msgspec.Meta(le=SCHEMA)]
     digests: Digests
     task_variant: str | None
     isolation: Isolation
@@ -57,16 +60,21 @@ class Conditions:
     variant_digest: str | None = None
     environment: Mapping[str, str] | None = None
     night: str | None = None
-    trial: int | None = None
+    trial: _Count | None = None
     sequential_test: bool = False
-    messages: int | None = None
-    turns: int | None = None
+    messages: _Count | None = None
+    turns: _Count | None = None
     cli_versions: tuple[str, ...] = ()
     """Such as `claude 2.1.358`."""
 
 
-@dataclass(frozen=True)
-class Row:
+class _UsageJson(StoredTokens, frozen=True, gc=False):
+    declared_seats: Amount | None = None
+    api_equivalent_usd: Amount | None = None
+    cellrun: Conditions | None = None
+
+
+class Row(msgspec.Struct, frozen=True, gc=False):
     run_id: str
     cell: str
     completed_at: str
@@ -84,10 +92,14 @@ class Row:
     model_seats: int
     usd: float | None
     """None if a model was unpriced."""
-    tokens: Mapping[str, TokenCount]
-    """By harness."""
     conditions: Conditions | None
     """None in a row that st2 wrote."""
+    stored_tokens: StoredTokens = StoredTokens()
+
+    @property
+    def tokens(self) -> Mapping[str, TokenCount]:
+        """By harness."""
+        return self.stored_tokens.by_harness(self.harness)
 
     @property
     def failed_judges(self) -> tuple[str, ...]:
@@ -100,6 +112,11 @@ class Row:
     @property
     def night(self) -> str | None:
         return self.conditions.night if self.conditions else None
+
+    @property
+    def environment(self) -> Mapping[str, str] | None:
+        """What the cell took from the operator's variables. None if the row does not say."""
+        return self.conditions.environment if self.conditions else None
 
     @property
     def is_as_written(self) -> bool:
@@ -163,9 +180,9 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
     )
     usage = {
         "declared_seats": len({seat.id for seat in seats} | {each.owner for each in spenders}),
-        **_token_fields(sorted(harnesses), spenders),
+        **token_fields(sorted(harnesses), spenders),
         "api_equivalent_usd": receipt.usage.api_equivalent_usd,
-        "cellrun": codec.encode(conditions),
+        "cellrun": codec.encode(msgspec.structs.asdict(conditions)),
     }
     commit = f"+{receipt.runner_commit}" if receipt.runner_commit else ""
     return {
@@ -187,83 +204,94 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
 
 
 def row_of(receipt: Receipt) -> Row:
-    return _row(fields_of(receipt))
+    fields = fields_of(receipt)
+    return _row([fields[name] for name in COLUMNS], receipt.completed_at)
 
 
-def parse_row(record: TableLine) -> Row:
-    """Raises a `SourceError`."""
-    for column, (form, example) in _FORMS.items():
-        if not re.fullmatch(form, value := record.fields[column]):
-            raise record.place.error(
-                f"`{column}` is `{value[:60]}`, where something like {example} belongs",
-                "a spreadsheet may have converted it: restore the line from git",
-            )
+def parse_row(fields: Sequence[str]) -> Row:
+    """`fields` are in the order of `COLUMNS`. Raises a `UserError` that does not say where."""
+    _, _, when, commit, _, _, _, _, seconds, result, score, _, cleanup, _ = fields
+    if not _all_forms().fullmatch(f"{when}\t{commit}\t{seconds}\t{result}\t{score}\t{cleanup}"):
+        raise _wrong_form(dict(zip(COLUMNS, fields, strict=True)))
     try:
-        moment = datetime.fromisoformat(record.fields["completed_at_utc"])
+        moment = datetime.fromisoformat(when)
     except ValueError as error:
-        raise record.place.error(f"`completed_at_utc` is not a time: {error}") from None
+        raise UserError(f"`completed_at_utc` is not a time: {error}") from None
+    is_as_we_write = when[10::3] == "T::Z"
     try:
-        return _row({**record.fields, "completed_at_utc": iso_time(moment.timestamp())})
+        return _row(fields, when if is_as_we_write else iso_time(moment.timestamp()))
     except (ValueError, UserError, RecursionError) as error:
-        raise record.place.error(f"`usage_json` cannot be read: {error}") from None
+        raise UserError(f"`usage_json` cannot be read: {error}") from None
 
 
-def _row(fields: Mapping[str, str]) -> Row:
-    usage = json.loads(fields["usage_json"])
+def _row(fields: Sequence[str], completed_at: str) -> Row:
+    run_id, cell, _, commit, runner, harness, model, effort = fields[:8]
+    seconds, result, score, usage_json, cleanup, receipt = fields[8:]
+    try:
+        usage = _decoder().decode(usage_json)
+    except (ValueError, RecursionError):
+        usage = _decode_carefully(usage_json)
+    return Row(
+        run_id,
+        cell,
+        completed_at,
+        commit,
+        runner,
+        harness,
+        model,
+        effort,
+        float(seconds),
+        _VERDICTS[result],
+        score,
+        cleanup,
+        receipt,
+        int(usage.declared_seats or 0),
+        usage.api_equivalent_usd,
+        usage.cellrun,
+        usage,
+    )
+
+
+@functools.cache
+def _all_forms() -> re.Pattern[str]:
+    return re.compile(_ALL_FORMS)
+
+
+def _wrong_form(fields: Mapping[str, str]) -> UserError:
+    column = next(
+        name for name, (form, _) in _FORMS.items() if not re.fullmatch(form, fields[name])
+    )
+    value, example = fields[column], _FORMS[column][1]
+    if column == "duration_seconds" and re.match(r"-[0-9]", value):
+        return UserError(
+            f"`{column}` is `{value[:60]}`, and a run cannot take less than no time",
+            "copy the duration from the run's receipt, or restore the line from git",
+        )
+    return UserError(
+        f"`{column}` is `{value[:60]}`, where something like {example} belongs",
+        "a spreadsheet may have converted it: restore the line from git",
+    )
+
+
+@functools.cache
+def _decoder() -> "msgspec.json.Decoder[_UsageJson]":
+    parts: list[Any] = [(name, StoredTokens | None, None) for name in HARNESSES]
+    whole = msgspec.defstruct("UsageJson", parts, bases=(_UsageJson,), frozen=True, gc=False)
+    return msgspec.json.Decoder(cast("type[_UsageJson]", whole))
+
+
+def _decode_carefully(usage_json: str) -> _UsageJson:
+    """Says what is wrong. It also takes the lone surrogates that `json` writes, unlike msgspec."""
+    usage = json.loads(usage_json)
     if not isinstance(usage, dict):
         raise ValueError("it is not an object")
     own = usage.get("cellrun")
     refuse_newer(own.get("schema") if isinstance(own, dict) else None, SCHEMA, "it")
-    parts = {name: usage[name] for name in HARNESSES if isinstance(usage.get(name), dict)}
-    alone = {name: usage for name in HARNESSES if harness_label([name]) == fields["harness"]}
-    priced = usage.get("api_equivalent_usd") is not None
-    return Row(
-        run_id=fields["run_id"],
-        cell=fields["cell"],
-        completed_at=fields["completed_at_utc"],
-        source_commit=fields["source_commit"],
-        runner=fields["st2_commit"],
-        harness=fields["harness"],
-        model=fields["model"],
-        effort=fields["effort"],
-        seconds=float(fields["duration_seconds"]),
-        verdict=Verdict(fields["result"]),
-        score=fields["score"],
-        cleanup=fields["cleanup"],
-        receipt=fields["receipt"],
-        model_seats=int(_number(usage, "declared_seats")),
-        usd=_number(usage, "api_equivalent_usd") if priced else None,
-        tokens={name: _token_count(part) for name, part in (parts or alone).items()},
-        conditions=None if own is None else codec.decode(Conditions, own),
-    )
-
-
-def _token_fields(harnesses: list[str], spenders: tuple[SeatUsage, ...]) -> dict[str, Any]:
-    """As in st2's rows: flat for one harness, and an object each for several."""
-
-    def total(chosen: list[SeatUsage]) -> dict[str, int]:
-        kinds = ("input", "cache_creation_input", "cache_read_input", "output")
-        names = ("calls", *(f"{kind}_tokens" for kind in kinds))
-        return {name: sum(getattr(each, name) for each in chosen) for name in names}
-
-    if len(harnesses) < 2:
-        return total(list(spenders))
-    return {name: total([each for each in spenders if each.harness == name]) for name in harnesses}
-
-
-def _token_count(part: Mapping[str, Any]) -> TokenCount:
-    # st2 wrote Codex's usage in OpenAI's terms, where cached tokens are a part of the input.
-    cached = _number(part, "cached_input_tokens")
-    return TokenCount(
-        input=max(0, _number(part, "input_tokens") - cached),
-        cache_write=_number(part, "cache_creation_input_tokens"),
-        cache_read=_number(part, "cache_read_input_tokens") + cached,
-        output=_number(part, "output_tokens"),
-    )
-
-
-def _number(part: Mapping[str, Any], name: str) -> float:
-    value = part.get(name) or 0
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < _MOST:
-        raise ValueError(f"`{name}` cannot be {value!r:.40}")
-    return value
+    try:
+        return cast("_UsageJson", msgspec.convert(usage, _decoder().type))
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$.")
+        if not (key := path.rstrip("`").partition("[")[0]):
+            raise
+        value = functools.reduce(operator.getitem, key.split("."), usage)
+        raise ValueError(f"`{key}` cannot be {value!r:.40} ({cause})") from None

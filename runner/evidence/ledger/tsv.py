@@ -1,56 +1,81 @@
 """Tab-separated tables, as we write them and as a spreadsheet or an editor saves them again."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import operator
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError
-from runner.util.text import one_line, read_text
+from runner.util.text import one_line, text_lines
 
-LARGEST_TABLE = 128 << 20
+LARGEST_TABLE = 1 << 30
 
-
-@dataclass(frozen=True)
-class TableLine:
-    place: Place
-    fields: Mapping[str, str]
+_CONFLICT = re.compile(r"(<{7,}|\|{7,}|={7,}|>{7,})( |$)")
 
 
-@dataclass(frozen=True)
 class Table:
-    header: tuple[str, ...] = ()
-    """As the file has it. Empty if the file is, or if its header cannot be used."""
-    records: tuple[TableLine, ...] = ()
-    problems: tuple[SourceError, ...] = ()
-    unread: str = ""
-    """The lines that have problems."""
+    """A file that is read a line at a time. Columns are found by name, and none may be empty."""
 
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        self.path = path
+        self.columns = columns
+        self.header: tuple[str, ...] = ()
+        """As the file has it. Empty if the file is, or if its header cannot be used."""
+        self.problems: list[SourceError] = []
+        self.unread: list[str] = []
+        """The lines that have problems."""
 
-def read_table(path: Path, columns: Sequence[str]) -> Table:
-    """Columns are found by name. A missing file is an empty table."""
-    try:
-        text = read_text(path, LARGEST_TABLE) if path.exists() else ""
-    except UserError as error:
-        return Table(problems=(placed(error, path),))
-    header: tuple[str, ...] = ()
-    records, problems, unread = [], [], []
-    for number, line_text in enumerate(text.split("\n"), 1):
-        place = Place(path, number)
+    def records(self) -> Iterator[tuple[int, Sequence[str]]]:
+        """Each sound line's number and its fields, in the order of `columns`."""
+        lines = self._lines()
+        if not self._find_header(lines):
+            return
+        width = len(self.header)
+        in_order = operator.itemgetter(*map(self.header.index, self.columns))
+        for number, line in lines:
+            fields = [*map(str.strip, line.split("\t"))]
+            is_plain = len(fields) == width and line[0] != '"' and '\t"' not in line
+            if is_plain and all(chosen := in_order(fields)):
+                yield number, chosen
+            elif careful := self._record(line, Place(self.path, number)):
+                yield number, careful
+
+    def read_header(self) -> None:
+        """Reads no further."""
+        lines = self._lines()
+        self._find_header(lines)
+        lines.close()
+
+    def _lines(self) -> Generator[tuple[int, str], None, None]:
         try:
-            if not any(fields := _split(line_text, place)):
-                continue
-            if header:
-                records.append(_record(fields, header, columns, place))
-            else:
-                header = _header(fields, columns, place)
-        except SourceError as problem:
-            problems.append(problem)
-            unread.append(line_text)
-            if not header:
+            if self.path.exists():
+                yield from enumerate(text_lines(self.path, LARGEST_TABLE), 1)
+        except UserError as error:
+            self.header = ()
+            self.problems.append(placed(error, self.path))
+
+    def _find_header(self, lines: Iterator[tuple[int, str]]) -> bool:
+        for number, line in lines:
+            place = Place(self.path, number)
+            try:
+                if any(fields := _split(line, place)):
+                    self.header = _header(fields, self.columns, place)
+                    break
+            except SourceError as problem:
+                self.problems.append(problem)
                 break
-    return Table(header, tuple(records), tuple(problems), "\n".join(unread))
+        return bool(self.header)
+
+    def _record(self, line: str, place: Place) -> list[str] | None:
+        try:
+            if any(fields := _split(line, place)):
+                return _by_name(fields, self.header, self.columns, place)
+        except SourceError as problem:
+            self.problems.append(problem)
+            self.unread.append(line)
+        return None
 
 
 def join(fields: Iterable[str]) -> str:
@@ -60,10 +85,16 @@ def join(fields: Iterable[str]) -> str:
 
 
 def _split(line: str, place: Place) -> list[str]:
+    if marker := _CONFLICT.match(line):
+        raise place.error(
+            f"`{marker[1]}` marks a merge conflict that was not resolved",
+            "delete the lines of markers, and keep the rows of both sides",
+        )
     try:
-        return [field.strip() for field in next(csv.reader([line], delimiter="\t"), [])]
+        fields = next(csv.reader([line.removesuffix("\n")], delimiter="\t"), [])
     except csv.Error as error:
         raise place.error(f"this line cannot be read: {error}") from None
+    return [field.strip() for field in fields]
 
 
 def _header(fields: list[str], columns: Sequence[str], place: Place) -> tuple[str, ...]:
@@ -78,9 +109,9 @@ def _header(fields: list[str], columns: Sequence[str], place: Place) -> tuple[st
     return names
 
 
-def _record(
+def _by_name(
     fields: list[str], header: tuple[str, ...], columns: Sequence[str], place: Place
-) -> TableLine:
+) -> list[str]:
     named = dict(zip(header, fields, strict=False))
     if any(fields[len(header) :]) or any(name not in named for name in columns):
         raise place.error(
@@ -89,4 +120,4 @@ def _record(
         )
     if empty := [name for name in columns if not named[name]]:
         raise place.error(f"`{empty[0]}` is empty", "fill it in, or restore the line from git")
-    return TableLine(place, named)
+    return [named[name] for name in columns]
