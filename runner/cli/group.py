@@ -19,6 +19,8 @@ COMMANDS = {
     "probe": "Prove that a cell's judges can catch a wrong team",
     "seal": "List exactly what a cell's team will be able to see",
     "regrade": "Run today's judges on the world that a run left",
+    "runs": "List past runs, as a table, JSON or CSV",
+    "compare": "Say which variant, night or cell is better, at what price, and how surely",
     "status": "Show the health of the corpus",
     "catalog": "Write or check CATALOG.md",
     "report": "Write a run, or the corpus, as one HTML page",

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from runner.cell.corpus import Corpus
+from runner.cell.variant import BASE
 from runner.cli import flags
 from runner.cli.output import say
 from runner.evidence.ledger.row import Row
 from runner.schedule.night.runs import known_runs, night_named
 from runner.schedule.night.state import StateFolder
-from runner.util.errors import UserError, nearest
+from runner.util.errors import UserError, suggestion
 from runner.util.text import one_line, plural, printable
 
 _MOST_WARNINGS = 5
@@ -48,6 +49,7 @@ def selected_runs(
     *,
     cells: Sequence[str] = (),
     nights: Sequence[str] = (),
+    variants: Sequence[str] = (),
     rehearse: bool = False,
     state_dir: Path | None = None,
 ) -> list[Row]:
@@ -63,15 +65,17 @@ def selected_runs(
         rows = [row for row in rows if row.night in wanted]
     if cells:
         names = sorted({*corpus.names(), *(row.cell for row in known.rows)})
-        wanted = {name for glob in cells for name in _matching(names, glob)}
+        wanted = {name for glob in cells for name in _matching(names, glob, "cell")}
         rows = [row for row in rows if row.cell in wanted]
+    if variants:
+        names = sorted({BASE, *(row.variant for row in known.rows)})
+        wanted = {name for glob in variants for name in _matching(names, glob, "run's variant")}
+        rows = [row for row in rows if row.variant in wanted]
     return rows
 
 
-def _matching(names: list[str], glob: str) -> list[str]:
+def _matching(names: list[str], glob: str, what: str) -> list[str]:
     if found := [name for name in names if name == glob or fnmatch.fnmatchcase(name, glob)]:
         return found
-    match = nearest(glob, names)
-    raise UserError(
-        f"no cell matches `{one_line(glob)}`", f"did you mean `{match}`?" if match else None
-    )
+    hint = suggestion(glob, names) if names else None
+    raise UserError(f"no {what} matches `{one_line(glob)}`", hint)

@@ -1,10 +1,13 @@
-"""Markdown in which text from a cell or an agent stays text."""
+"""Markdown and CSV in which text from a cell or an agent stays text."""
 
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from runner.util.text import one_line
+from runner.util.text import one_line, printable
+
+_STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+"""Some spreadsheets take the full-width signs too."""
 
 
 def markdown_text(text: str) -> str:
@@ -21,3 +24,9 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     body = list(rows)
     lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
     return "\n".join(lines) if body else "None."
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` with control characters spelled out, and `'` before what would be a formula."""
+    plain = text if text.isprintable() else printable(text)
+    return f"'{plain}" if plain.lstrip().startswith(_STARTS_A_FORMULA) else plain

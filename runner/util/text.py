@@ -72,7 +72,8 @@ def text_lines(path: Path, limit: int) -> "Iterator[str]":
 
 def one_line(text: str, limit: int | None = None) -> str:
     """`text` with each run of blanks and control characters as one space, cut to `limit`."""
-    return " ".join(_encodable(text).translate(_TO_SPACE).split())[:limit].rstrip()
+    plain = text if text.isprintable() else _encodable(text).translate(_TO_SPACE)
+    return " ".join(plain.split())[:limit].rstrip()
 
 
 def printable(text: str) -> str:
