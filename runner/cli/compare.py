@@ -1,0 +1,88 @@
+"""`cellrun compare`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from runner.cell.corpus import Corpus
+from runner.cli import flags, selecting
+from runner.cli.output import say, show
+from runner.compare.arms import arms_named
+from runner.compare.comparison import compare
+from runner.evidence.ledger.row import Row
+from runner.evidence.verdict import ExitCode
+from runner.report.comparison import comparison_json, comparison_markdown
+from runner.report.text.comparison import comparison_text
+from runner.util.errors import UserError, suggestion
+from runner.util.text import one_line
+
+
+@click.command("compare")
+@click.argument("written", metavar="A B [C ...]", nargs=-1)
+@selecting.options
+@click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME",
+    help="Only this variant's runs, when the arms are nights or cells. Repeatable.",
+)
+@flags.switch("--fail-on-regression", "Exit 1 if a later arm is significantly worse than A.")
+@flags.as_json
+@flags.switch("--markdown", "Print Markdown, as for a pull request.")
+@flags.corpus
+def command(
+    *,
+    written: tuple[str, ...],
+    cells: tuple[str, ...],
+    nights: tuple[str, ...],
+    rehearse: bool,
+    state_dir: Path | None,
+    variants: tuple[str, ...],
+    fail_on_regression: bool,
+    as_json: bool,
+    markdown: bool,
+    corpus_folder: Path | None,
+) -> ExitCode:
+    """Say which arm is better, by how much, at what price, and how sure that is.
+
+    It reads past runs, and starts none. An arm is one of:
+
+    \b
+      NAME        a variant: base, opus, model=claude-opus-5,effort=high
+      night:ID    a night: night:last, night:previous, or the start of an id
+      cell:NAME   a cell, or several: 'cell:*-focus' 'cell:*-resources'
+    """
+    if as_json and markdown:
+        raise click.UsageError("Give either --json or --markdown.")
+    corpus = Corpus.require(corpus_folder)
+    rows = selecting.selected_runs(
+        corpus, cells=cells, nights=nights, rehearse=rehearse, state_dir=state_dir
+    )
+    rows = _of_variants(rows, variants) if variants else rows
+    found = compare(arms_named(written, rows, rehearsed=rehearse), rehearsed=rehearse)
+    if as_json:
+        show(json.dumps(comparison_json(found), indent=2))
+    else:
+        show(comparison_markdown(found) if markdown else comparison_text(found))
+    if not fail_on_regression:
+        return ExitCode.PASS
+    if found.obstacle:
+        raise UserError(
+            f"a regression cannot be ruled out: {found.obstacle}",
+            "run every arm on the same cells, then compare again",
+        )
+    for each in found.regressions:
+        say(one_line(f"regression: {found.arms[each.b].name} is worse than {found.arms[0].name}"))
+    return ExitCode.FAIL if found.regressions else ExitCode.PASS
+
+
+def _of_variants(rows: Sequence[Row], variants: Sequence[str]) -> list[Row]:
+    known = sorted({row.variant for row in rows})
+    for name in variants:
+        if known and name not in known:
+            message = f"none of these runs has the variant `{one_line(name)}`"
+            raise UserError(message, suggestion(name, known))
+    return [row for row in rows if row.variant in variants]
