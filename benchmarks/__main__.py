@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import growth, in_a_run, versus, warm_check, worlds
+from benchmarks import growth, in_a_run, ledger, versus, warm_check, worlds
 from benchmarks.measuring import BenchmarkError, Settings
 from runner.sandbox.confine import best_isolation
 from runner.util.files import remove_tree
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "idle": in_a_run.idle,
     "cells": growth.cells,
     "rows": growth.rows,
+    "ledger": ledger.ledger,
     "messages": growth.messages,
     "seats": growth.seats,
     "warm-check": warm_check.warm,

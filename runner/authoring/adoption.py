@@ -1,16 +1,18 @@
-"""What moves an st2 corpus over: forwarders in `bin/`, an ignore entry and a `cellrun.kdl`."""
+"""What moves an st2 corpus over: forwarders in `bin/`, two rules for git and a `cellrun.kdl`."""
 
 import enum
 import glob
 import itertools
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.profile import Profile
+from runner.evidence.ledger.history import FILE as LEDGER
+from runner.evidence.ledger.recorder import ATTRIBUTES, MERGE_BOTH_SIDES
 from runner.git.operator import git
 from runner.util.files import write_atomic
 from runner.util.text import decode
@@ -22,7 +24,7 @@ FORWARDERS = {
     "check-no-pii.sh": "check --rule home-path --rule private-token --rule secret",
 }
 
-_IGNORED = b".eval-runs/"
+_IGNORED = ".eval-runs/"
 _FORWARDER = """\
 #!/bin/sh
 # Written by `cellrun init`. Set CELLRUN if cellrun is not on PATH.
@@ -50,7 +52,12 @@ class FileChange:
 
 
 def planned_changes(corpus: Corpus, cells: Sequence[Profile]) -> list[FileChange]:
-    return [*_forwarders(corpus), _ignore_entry(corpus), _policy(corpus, cells)]
+    return [
+        *_forwarders(corpus),
+        _ignore_entry(corpus),
+        _merge_rule(corpus),
+        _policy(corpus, cells),
+    ]
 
 
 def apply(change: FileChange) -> None:
@@ -86,15 +93,27 @@ def _backup(path: Path) -> Path | None:
 
 
 def _ignore_entry(corpus: Corpus) -> FileChange:
-    path = corpus.root / ".gitignore"
+    def is_it(entry: str) -> bool:
+        return entry.strip().strip("/") == ".eval-runs"
+
+    return _with_line(corpus.root / ".gitignore", _IGNORED, is_it)
+
+
+def _merge_rule(corpus: Corpus) -> FileChange:
+    def is_one(entry: str) -> bool:
+        return LEDGER in entry and "merge" in entry
+
+    return _with_line(corpus.evidence / ATTRIBUTES, MERGE_BOTH_SIDES, is_one)
+
+
+def _with_line(path: Path, line: str, does_as_well: Callable[[str], bool]) -> FileChange:
     old = path.read_bytes() if path.exists() else b""
-    entries = decode(old).splitlines()
-    if any(entry.strip().strip("/") == ".eval-runs" for entry in entries):
+    if any(map(does_as_well, decode(old).splitlines())):
         return FileChange(FileAction.KEEP, path)
     end = b"\r\n" if b"\r\n" in old else b"\n"
     before = end if old and not old.endswith(b"\n") else b""
     action = FileAction.APPEND if path.exists() else FileAction.CREATE
-    return FileChange(action, path, old + before + _IGNORED + end, _IGNORED.decode())
+    return FileChange(action, path, old + before + line.encode() + end, line)
 
 
 def _policy(corpus: Corpus, cells: Sequence[Profile]) -> FileChange:

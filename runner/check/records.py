@@ -13,7 +13,7 @@ from runner.evidence.ledger import history
 from runner.evidence.ledger.catalog import catalog_path, render_catalog, stored_catalog
 from runner.evidence.ledger.exclusions import read_exclusions
 from runner.evidence.ledger.row import COLUMNS, Row
-from runner.evidence.ledger.tsv import Table
+from runner.evidence.ledger.tsv import CONFLICT_MARKER, Table
 from runner.evidence.receipt import read_receipt
 from runner.git.operator import git
 from runner.spec.place import Place, SourceError, placed
@@ -50,6 +50,21 @@ def ledger_form(scope: Scope) -> Iterator[SourceError]:
     yield from read_exclusions(scope.corpus.evidence).problems
 
 
+def unknown_exclusion(scope: Scope) -> Iterator[SourceError]:
+    """A retired cell may have been deleted, so only a likely slip for another cell is named."""
+    scope.tree.below(scope.corpus.evidence)
+    scope.tree.note(scope.corpus.cells)
+    places, names = read_exclusions(scope.corpus.evidence).places, scope.corpus.names()
+    active = [name for name in names if name not in places]
+    for name in (name for name in places if name not in names):
+        match = nearest(name, active)
+        if match and all(row.cell != name for row in scope.once(_ledger).rows):
+            yield places[name].error(
+                f"there is no cell `{name}`, so this line retires nothing",
+                f"did you mean `{match}`? If that cell was deleted, remove the line",
+            )
+
+
 def ledger_receipt(scope: Scope) -> Iterator[SourceError]:
     rows, path = scope.once(_ledger).rows, _ledger_file(scope)
     faults = [(row, fault) for row in rows if (fault := _receipt_fault(scope, row))]
@@ -69,6 +84,7 @@ def ledger_append_only(scope: Scope) -> Iterator[SourceError]:
     current = os.fsdecode(path.read_bytes()) if scope.tree.is_file(path) else ""
     # Git itself may change line ends on checkout.
     then, now = (_lines(text) for text in (committed, current))
+    then, now = ([it for it in lines if not CONFLICT_MARKER.match(it)] for lines in (then, now))
     if (line := first_difference(then, now[: len(then)])) is not None:
         yield Place(path, line).error(
             "this differs from the committed ledger, to which rows may only be added",

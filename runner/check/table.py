@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from runner.check import privacy, records
 from runner.check.agent_files import copies, form, grants, schemas
-from runner.check.cells import answers, bus, contract, pins, structure
+from runner.check.cells import answers, bus, contract, pins, structure, variants
 from runner.check.finding import Severity
 from runner.check.problem import guarded
 from runner.check.scanner import LeakKind
@@ -112,6 +112,8 @@ _TABLE = (
     _cell("git-leftovers", answers.git_leftovers, "no lost commit, stash or reflog is frozen",
           (*_LOADS, "git-fixture"), _WARNING),
 
+    Rule("variant", variants.variants, "each variant fits, and leaves its cells sound", _BUILDS),
+
     Rule("scanner", privacy.scanner, "the privacy scan passes its own test, and reads everything"),
     Rule("home-path", privacy.leaks(LeakKind.HOME_PATH), "no file or history holds a home path",
          ("scanner",)),
@@ -121,6 +123,8 @@ _TABLE = (
          ("scanner",)),
 
     _corpus("ledger", records.ledger_form, "the ledger and the exclusions are well formed"),
+    Rule("unknown-exclusion", records.unknown_exclusion, "no exclusion misspells a cell",
+         ("ledger",), _WARNING),
     _corpus("ledger-receipt", records.ledger_receipt, "each row has its receipt", ("ledger",)),
     _corpus("ledger-append-only", records.ledger_append_only, "no committed row has changed"),
     _corpus("catalog", records.catalog, "a CATALOG.md that cellrun wrote is current", ("ledger",)),

@@ -12,6 +12,7 @@ from runner.cell.profile import Broken, Profile, profile_cell
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
 from runner.evidence.ledger.row import Row
+from runner.evidence.ledger.statistics import nightly_shift, pools
 from runner.evidence.probe_result import read_stored
 from runner.evidence.verdict import Verdict
 from runner.git.operator import git
@@ -108,7 +109,7 @@ def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> 
 
 
 def _cell(profile: Profile, rows: Sequence[Row], probing: ProbeStatus | None) -> CellHealth:
-    own = [row for row in rows if not (row.conditions and row.conditions.task_variant)]
+    own = [row for row in rows if row.is_as_written]
     if not own:
         return CellHealth(profile.name, CellState.NEVER_RUN, probing=probing)
     last = own[-1]
@@ -122,6 +123,8 @@ def _cell(profile: Profile, rows: Sequence[Row], probing: ProbeStatus | None) ->
     else:
         state = CellState.STALE if stale else CellState.PASSING
         notes += ["no digests say whether the cell has changed"] if stale is None else []
+    if shift := nightly_shift(next(pool for pool in pools(own) if pool[-1] is last)):
+        notes.insert(0, str(shift))
     result = f"{last.verdict} {last.score}"
     note, when = "; ".join(notes), last.completed_at
     return CellHealth(profile.name, state, note, last.run_id, result, when, probing)

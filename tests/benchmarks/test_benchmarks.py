@@ -15,6 +15,7 @@ from tests.support import ROOT
         pytest.param("idle", "8 idle seats", marks=pytest.mark.sweep),
         pytest.param("cells", "10 and 100 cells", marks=pytest.mark.sweep),
         pytest.param("rows", "1,000 and 10,000 ledger rows", marks=pytest.mark.sweep),
+        pytest.param("ledger", "10,000 ledger rows: `catalog`", marks=pytest.mark.sweep),
         pytest.param("messages", "100 and 1,000 messages", marks=pytest.mark.sweep),
         pytest.param("seats", "1 and 10 seats", marks=pytest.mark.sweep),
     ],

@@ -8,6 +8,7 @@ from tests.check.planting import KDL, LEAD, POLICY, Pair
 from tests.support import CELLRUN
 
 LEDGER = "evidence/run-history.tsv"
+EXCLUSIONS = "evidence/exclusions.tsv"
 AGENT = ".claude/agents/reviewer.md"
 COPILOT = ".github/agents/planner.agent.md"
 RULE = ".cursor/rules/style/a.mdc"
@@ -71,6 +72,8 @@ PAIRS = [
          severity="warning"),
     Pair("ledger", "an unknown result", ledger(row("a"), row("b", "GOOD")), (LEDGER, 3),
          ledger(row("a"), row("b", "INVALID"))),
+    Pair("unknown-exclusion", "a capital", {EXCLUSIONS: "cell\treason\nC\told\n"}, (EXCLUSIONS, 2),
+         {EXCLUSIONS: "cell\treason\nlong-gone\told\n"}, severity="warning"),
     Pair("ledger-receipt", "a lost receipt", {}, (LEDGER, 3), {"evidence/b.json": "{}"},
          ledger(row("a"), row("b")) | {"evidence/a.json": "{}"}),
     Pair("ledger-append-only", "a changed row", {LEDGER: ("FAIL", "PASS")}, (LEDGER, 3),

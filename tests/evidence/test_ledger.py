@@ -1,19 +1,22 @@
 import csv
 import io
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.cell.corpus import Corpus
+from runner.evidence.ledger import tsv
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.evidence.ledger.recorder import portable
 from runner.evidence.ledger.row import row_of
 from runner.evidence.verdict import Mode
 from runner.provider.base import TokenCount
+from runner.util.text import text_lines
 from tests.evidence.receipts import receipt, recorded, team
 
 HEADER = (
@@ -90,8 +93,16 @@ def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_pa
         (':0.0,"', ':NaN,"', "`api_equivalent_usd` cannot be nan"),
         ('{"declared', "[" * 5000, "`usage_json` cannot be read"),
         ("\tgreen", "", "13 tab-separated fields"),
+        ("\tgreen", "\t ", "`cleanup` is empty"),
+        ("\t60\t", "\t-60\t", "cannot take less than no time"),
+        ('"output_tokens":0', '"output_tokens":true', "`output_tokens` cannot be True"),
+        ('"calls":0,"input_tokens":0', '"input_tokens":-1', "`input_tokens` cannot be -1"),
+        ('"bubblewrap"', '"jail"', "`cellrun.isolation` cannot be 'jail'"),
+        ('"world":', '"word":', "missing required field `world`"),
+        ('"failed_judges":[]', '"failed_judges":[1]', "`cellrun.failed_judges` cannot be [1]"),
+        ('"calls"', f'"{"x" * 140_000}"', "field larger than field limit"),
     ],
-    ids=range(9),
+    ids=itertools.count(),
 )
 def test_a_damaged_line_is_named_and_hides_no_other(tmp_path, old, new, words):
     recorder = recorded(tmp_path, receipt(), receipt())
@@ -111,6 +122,83 @@ def test_a_ledger_cut_at_any_byte_is_repaired_from_the_receipts(tmp_path_factory
     recorder.ledger_file.write_bytes(whole[:cut])
     assert recorder.repair()
     assert recorder.ledger_file.read_bytes() == whole
+
+
+SAVES = {
+    "as-is": lambda text: text.encode(),
+    "bom-crlf": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "unended": lambda text: text.rstrip("\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "reordered": lambda text: resaved(text, lambda row: row[::-1]).encode(),
+    "wider": lambda text: resaved(text, lambda row: ["note", *row]).encode(),
+}
+
+
+@settings(max_examples=30)
+@given(
+    st.sampled_from(list(SAVES)),
+    st.lists(st.none() | st.integers(0, 50) | st.integers(0, 1200), max_size=3),
+)
+def test_crashes_while_appending_lose_and_repeat_no_row(tmp_path_factory, save, crashes):
+    """A crash loses that many bytes from the end of the row. Its run is recorded again later."""
+    root, runs = tmp_path_factory.mktemp("crash"), [receipt(cell="é")]
+    path = recorded(root, *runs).ledger_file
+    path.write_bytes(SAVES[save](path.read_text()))
+    for lost in [*crashes, None]:
+        runs.append(receipt("FAIL", environment={"A": "\t\n\udc80"}))
+        recorded(root, runs[-1])
+        data, newline = path.read_bytes(), "\n".encode("utf-16-le" if save == "utf-16" else "ascii")
+        start = data.rindex(newline, 0, -len(newline)) + len(newline)
+        path.write_bytes(data[: max(start, len(data) - (lost or 0))])
+    ledger = read_ledger(recorded(root, *runs).folder)
+    assert (sorted(ledger.rows, key=lambda row: row.run_id[-6:]), ledger.problems) == (
+        [*map(row_of, runs)],
+        (),
+    )
+
+
+def test_appending_reads_only_the_header(tmp_path, monkeypatch):
+    def noting(path, limit):
+        for line in text_lines(path, limit):
+            seen.append(line)
+            yield line
+
+    recorder, seen = recorded(tmp_path, receipt(), receipt()), []
+    monkeypatch.setattr(tsv, "text_lines", noting)
+    recorded(tmp_path, receipt())
+    assert seen == [f"{HEADER}\n"]
+    assert len(read_ledger(recorder.folder).rows) == 3
+
+
+def test_git_merges_the_ledgers_of_two_machines(lab):
+    def record_on(branch, run):
+        assert lab.sh(f"git switch -qc {branch} main").code == 0
+        recorded(lab.root, run)
+        assert lab.sh("git add -A && git commit -qm night").code == 0
+
+    lab.write("README.md", "")
+    lab.commit()
+    late, early = receipt(completed_at="2026-01-02T00:00:00Z"), receipt("FAIL")
+    record_on("theirs", early)
+    record_on("ours", late)
+    assert lab.sh("git merge --no-edit theirs").code == 0
+    ledger = read_ledger(lab.root / "evidence")
+    assert (ledger.rows, ledger.problems) == ((row_of(early), row_of(late)), ())
+
+
+def test_conflict_markers_and_a_repeated_run_are_named(tmp_path):
+    path = recorded(tmp_path, receipt(), receipt()).ledger_file
+    _, ours, theirs = path.read_text().splitlines()
+    path.write_text("\n".join([HEADER, "<<<<<<< HEAD", ours, "=======", theirs, ">>>>>>> b", ours]))
+    ledger = read_ledger(path.parent)
+    said = {each.place.line: each.message for each in ledger.problems}
+    assert (len(ledger.rows), said.pop(7)) == (2, "line 3 has this run too")
+    assert [line for line, message in said.items() if "merge conflict" in message] == [2, 4, 6]
+
+
+def test_a_clock_that_stepped_back_leaves_a_row_that_can_be_read(tmp_path):
+    ledger = read_ledger(recorded(tmp_path, receipt(duration_seconds=-57.0)).folder)
+    assert ([row.seconds for row in ledger.rows], ledger.problems) == ([0], ())
 
 
 def test_writers_at_once_lose_and_repeat_no_row(tmp_path):

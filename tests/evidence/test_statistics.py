@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from runner.evidence.ledger.row import row_of
 from runner.evidence.ledger.statistics import (
     FlakyJudge,
+    nightly_shift,
     pass_at_k,
     pass_hat_k,
     pools,
@@ -48,11 +49,42 @@ def test_invalid_runs_are_counted_beside_the_rate_and_make_no_judge_flaky():
 
 def test_runs_share_a_rate_only_with_their_like():
     alike = [receipt(), receipt(digests=replace(DIGESTS, probes="x"), source_commit="f" * 40)]
+    alike.append(receipt(environment={}, night="n1"))
     others = [
         receipt(cell="other"),
         receipt(digests=replace(DIGESTS, world="x")),
         receipt(digests=replace(DIGESTS, judges="x")),
         receipt(task_variant="terse.md sha256:t"),
         receipt(isolation=Isolation.NONE),
+        receipt(variant="opus", variant_digest="sha256:1"),
+        receipt(variant="opus", variant_digest="sha256:2"),
+        receipt(variant="twin", variant_digest="sha256:1"),
+        receipt(environment={"LEVEL": "low"}),
+        receipt(environment={"LEVEL": "high"}),
     ]
-    assert list(map(len, pools(map(row_of, alike + others)))) == [2, 1, 1, 1, 1, 1]
+    assert list(map(len, pools(map(row_of, alike + others)))) == [3, *[1] * len(others)]
+
+
+def over_nights(*nights):
+    words = {"p": "PASS", "f": "FAIL", "i": "INVALID"}
+    runs = ((words[letter], f"n{at}") for at, night in enumerate(nights) for letter in night)
+    return [row_of(receipt(verdict, night=night)) for verdict, night in runs]
+
+
+def test_a_judge_is_flaky_only_if_one_night_disagrees():
+    assert rates(over_nights("ppp", "fif")).flaky_judges == ()
+    assert rates(over_nights("ppp", "fpf")).flaky_judges == (FlakyJudge("the judge", 4, 2),)
+
+
+@pytest.mark.parametrize(
+    ("nights", "said"),
+    [
+        ("ppppp fffff", "got worse: 5/5, then 0/5"),
+        ("pp ffff pppip ii", "got better: 0/4, then 4/4"),
+        ("ppp fff", "None"),
+        ("ppppp fffff fffff", "None"),
+        ("pppppfffff", "None"),
+    ],
+)
+def test_a_change_between_nights_must_be_more_than_chance(nights, said):
+    assert str(nightly_shift(over_nights(*nights.split()))) == said

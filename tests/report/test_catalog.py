@@ -59,3 +59,42 @@ def test_a_retired_cell_leaves_the_inventory_and_its_reason_stays_text(lab):
     lab.write("evidence/exclusions.tsv", "cell\treason\nold\n")
     refused = directly(lab, "catalog", "--write")
     assert (refused.code, "exclusions.tsv:2:" in refused.err) == (2, True)
+
+
+def current(lab, usd):
+    lab.cell("c", team_kdl({"dev": CLAUDE}))
+    digests = profile_cell(Corpus(lab.root), "c").digests
+    return {"digests": digests, **team(usd, ("claude", "claude-sonnet-5"))}
+
+
+def test_a_variant_has_its_own_section_and_never_speaks_for_the_cell(lab):
+    own = receipt("FAIL", environment={"LEVEL": "low"}, **current(lab, 2.0))
+    recorded(lab.root, own)
+    assert "## Variants" not in directly(lab, "catalog").out
+    opus = {"variant": "opus", "variant_digest": "sha256:0123456789", **current(lab, 5.0)}
+    recorded(lab.root, receipt(night="n1", **opus), receipt(night="n2", **opus))
+
+    assert section(lab, "Latest accepted PASS").strip().endswith("None.")
+    assert own.run_id in section(lab, "Last run")
+    assert "| c | low | 1 | 1 | $2.00 | $2.00 |" in section(lab, "Cost")
+    assert "| its own, with LEVEL=low | bubblewrap | 0/1 = 0%" in section(lab, "Pass rates")
+    assert (
+        "| c | opus | 01234567 | current | its own | bubblewrap | "
+        "2/2 = 100% (95% Wilson: 34% to 100%) | 0 | $5.00 | $10.00 | 2, last n2 |"
+    ) in section(lab, "Variants")
+    status = directly(lab, "status", "--json").json
+    assert (status["cells"][0]["last_run"], status["spend"]["usd"]) == (own.run_id, 12.0)
+
+
+def test_a_cell_that_got_worse_overnight_is_not_called_flaky(lab):
+    same = current(lab, 1.0)
+    nights = [("PASS", "n1")] * 5 + [("FAIL", "n2")] * 5
+    recorded(lab.root, *(receipt(verdict, night=night, **same) for verdict, night in nights))
+    assert "| **got worse: 5/5, then 0/5** | 0 | - |" in section(lab, "Pass rates")
+    assert "got worse: 5/5, then 0/5; the judge" in directly(lab, "status").out
+
+
+def test_an_exclusion_may_name_its_cell_by_the_folder(lab):
+    solo(lab, "old")
+    lab.write("evidence/exclusions.tsv", "cell\treason\n./cells/old/\tgone\n")
+    assert "| old | gone |" in section(lab, "Exclusions")

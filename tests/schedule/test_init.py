@@ -24,6 +24,7 @@ def test_init_previews_then_writes_and_loses_nothing(lab):
     policy = read_policy(lab.root / "cellrun.kdl")
     assert (policy.models, policy.efforts) == (("claude-sonnet-5", "gpt-5.6-sol"), ("medium",))
     assert (lab.root / ".gitignore").read_bytes() == b"node_modules\r\n*.log\r\n.eval-runs/\r\n"
+    assert lab.sh("git check-attr merge evidence/run-history.tsv").out.endswith(": union\n")
     assert "never committed" in (lab.root / "bin/check-corpus.sh.st2").read_text()
     assert len(os.listdir(lab.root / "bin")) == 5
     assert directly(lab, "init", "--write").out.endswith("Nothing to do.\n")

@@ -7,10 +7,11 @@ from pathlib import Path
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
+from runner.cell.variant import BASE
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import group_by_cell, latest_accepted, read_ledger
 from runner.evidence.ledger.row import NOTHING, Row
-from runner.evidence.ledger.statistics import pools, rates
+from runner.evidence.ledger.statistics import Rates, nightly_shift, pools, rates
 from runner.evidence.ledger.tsv import LARGEST_TABLE
 from runner.evidence.probe_result import read_stored
 from runner.harness.table import MODEL_FREE
@@ -23,6 +24,8 @@ FILE = "CATALOG.md"
 
 _History = Mapping[str, list[Row]]
 _AGE = {True: "**stale**", False: "current", None: "unknown (no digests)"}
+_DIGEST_SHOWN = 8
+_LONGEST_VALUE = 40
 
 
 def catalog_path(corpus: Corpus) -> Path:
@@ -37,7 +40,8 @@ def render_catalog(corpus: Corpus) -> str:
     retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
     found = [profile_cell(corpus, n) for n in corpus.names() if n not in retired]
     cells = [each for each in found if isinstance(each, Profile)]
-    history = group_by_cell(ledger.rows)
+    history = group_by_cell(row for row in ledger.rows if row.variant == BASE)
+    varied = group_by_cell(row for row in ledger.rows if row.variant != BASE)
     sections = (
         _opening(cells, ledger.rows),
         _inventory(cells, [each for each in found if isinstance(each, Broken)]),
@@ -46,6 +50,7 @@ def render_catalog(corpus: Corpus) -> str:
         _accepted(cells, history),
         _last_runs(cells, history),
         _pass_rates(cells, history),
+        _variants(cells, varied),
         _exclusions(retired),
     )
     return "\n\n".join(block for section in sections for block in section) + "\n"
@@ -105,12 +110,11 @@ def _costs(cells: list[Profile], history: _History) -> Iterator[str]:
     def line(each: Profile) -> tuple[str, ...]:
         rows = history.get(each.name, [])
         priced = [row.usd for row in rows if row.usd is not None]
-        unpriced = f" ({len(rows) - len(priced)} unpriced)" if len(priced) < len(rows) else ""
         return (
             markdown_text(each.name),
             each.cost_band,
             str(each.model_seats),
-            f"{len(rows)}{unpriced}",
+            f"{len(rows)}{_unpriced(len(rows) - len(priced))}",
             dollars(statistics.median(priced)) if priced else NOTHING,
             dollars(sum(priced)) if priced else NOTHING,
         )
@@ -124,6 +128,10 @@ def _costs(cells: list[Profile], history: _History) -> Iterator[str]:
     yield markdown_table(
         ("Cell", "Cost band", "Model seats", "Runs", "Median", "Total"), map(line, paid)
     )
+
+
+def _unpriced(runs: int) -> str:
+    return f" ({runs} unpriced)" if runs else ""
 
 
 def _probes(corpus: Corpus, cells: list[Profile]) -> Iterator[str]:
@@ -176,14 +184,11 @@ def _runs(chosen: Iterable[tuple[Profile, Row | None]]) -> str:
 
 def _pass_rates(cells: list[Profile], history: _History) -> Iterator[str]:
     def line(each: Profile, pool: list[Row]) -> tuple[str, ...]:
-        found, last = rates(pool), pool[-1]
-        variant = last.conditions.task_variant if last.conditions else None
+        found = rates(pool)
         return (
             markdown_text(each.name),
-            _AGE[last.is_stale(each.digests)],
-            markdown_text(variant.rpartition(" ")[0]) if variant else "its own",
-            _isolation(last),
-            str(found),
+            *_circumstances(each, pool[-1]),
+            _rate(found, pool),
             str(found.invalid),
             markdown_text("; ".join(judge.name for judge in found.flaky_judges)),
         )
@@ -194,6 +199,58 @@ def _pass_rates(cells: list[Profile], history: _History) -> Iterator[str]:
         ("Cell", "Cell since", "Task", "Isolation", "Pass rate", "INVALID", "Flaky judges"),
         (line(each, pool) for each in cells for pool in pools(history.get(each.name, []))),
     )
+
+
+def _variants(cells: list[Profile], varied: _History) -> Iterator[str]:
+    def line(each: Profile, pool: list[Row]) -> tuple[str, ...]:
+        found, last = rates(pool), pool[-1]
+        digest = (last.conditions and last.conditions.variant_digest) or ""
+        priced = [row.usd for row in pool if row.usd is not None]
+        nights = [night for night in dict.fromkeys(row.night for row in pool) if night]
+        return (
+            markdown_text(each.name),
+            markdown_text(last.variant),
+            markdown_text(digest.rpartition(":")[2][:_DIGEST_SHOWN]),
+            *_circumstances(each, last),
+            _rate(found, pool),
+            str(found.invalid),
+            dollars(statistics.median(priced) if priced else None),
+            dollars(sum(priced)) + _unpriced(len(pool) - len(priced)) if priced else dollars(None),
+            f"{len(nights)}, last {markdown_text(nights[-1])}" if nights else "0",
+        )
+
+    lines = [
+        line(each, pool)
+        for each in cells
+        for pool in sorted(pools(varied.get(each.name, [])), key=lambda pool: pool[0].variant)
+    ]
+    if lines:
+        yield "## Variants"
+        yield (
+            "The sections above leave these runs out. An edited variant has a new digest, and a "
+            "new row. `cellrun compare base NAME` says whether a difference is more than chance."
+        )
+        header = ("Cell", "Variant", "Digest", "Cell since", "Task", "Isolation", "Pass rate")
+        yield markdown_table((*header, "INVALID", "Median cost", "Total cost", "Nights"), lines)
+
+
+def _circumstances(each: Profile, row: Row) -> tuple[str, str, str]:
+    """The cell since, the task with the variables that it was given, and the isolation."""
+    paraphrase = row.conditions.task_variant if row.conditions else None
+    task = paraphrase.rpartition(" ")[0] if paraphrase else "its own"
+    if row.environment:
+        values = sorted(row.environment.items())
+        task += ", with " + " ".join(f"{name}={_shortened(value)}" for name, value in values)
+    return _AGE[row.is_stale(each.digests)], markdown_text(task), _isolation(row)
+
+
+def _shortened(value: str) -> str:
+    return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."
+
+
+def _rate(found: Rates, pool: Sequence[Row]) -> str:
+    """One rate over two nights that disagree would describe neither."""
+    return f"**{shift}**" if (shift := nightly_shift(pool)) else str(found)
 
 
 def _exclusions(reasons: Mapping[str, str]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Reading `evidence/run-history.tsv`, and the paid runs that it does not hold."""
 
+import contextlib
+import gc
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -30,14 +32,27 @@ def read_ledger(evidence: Path) -> Ledger:
     table = Table(evidence / FILE, COLUMNS)
     rows = []
     lines: dict[str, int] = {}
-    for number, fields in table.records():
-        try:
-            if (first := lines.setdefault(fields[0], number)) != number:
-                raise UserError(f"line {first} has this run too", "remove one of them")
-            rows.append(parse_row(fields))
-        except UserError as error:
-            table.problems.append(Place(table.path, number).error(error.message, error.hint))
+    with _no_collecting():
+        for number, fields in table.records():
+            try:
+                if (first := lines.setdefault(fields[0], number)) != number:
+                    raise UserError(f"line {first} has this run too", "remove one of them")
+                rows.append(parse_row(fields))
+            except UserError as error:
+                table.problems.append(Place(table.path, number).error(error.message, error.hint))
     return Ledger(in_order(rows), tuple(table.problems))
+
+
+@contextlib.contextmanager
+def _no_collecting() -> Iterator[None]:
+    """Rows form no cycles, and the collector would look through them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def group_by_cell(rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -25,11 +25,9 @@ from runner.util.python import PACKAGE
 from runner.util.text import encoding_of, one_line
 
 ATTRIBUTES = ".gitattributes"
+MERGE_BOTH_SIDES = f"/{history.FILE} merge=union"
+"""With it, git keeps the rows that two branches have both added to the ledger."""
 
-_MERGE_BOTH_SIDES = f"""\
-# When two branches have both added rows, a merge keeps them all.
-/{history.FILE} merge=union
-"""
 _STARTS_A_PATH = r"(?:(?<![\w.])|(?<=[0-9]m))"
 """Where no name ends, or where a terminal's colour code does."""
 _ANY_HOME = _STARTS_A_PATH + r"/(?:home|Users)/[^/\s\"':]+"
@@ -62,10 +60,9 @@ class Recorder:
             if not (path := self.receipts / f"{receipt.run_id}.json").exists():
                 (stored := portable(receipt, machine_folders(self.corpus, run))).write(path)
                 # A row is written after its receipt, so this run has none to look for.
-                table = tsv.Table(self.ledger_file, COLUMNS)
-                table.read_header()
-                if table.header and not _torn_end(self.ledger_file):
-                    _append(self.ledger_file, table.header, stored)
+                header = tsv.Table(self.ledger_file, COLUMNS).read_header()
+                if header and not _torn_end(self.ledger_file, header):
+                    _append(self.ledger_file, header, stored)
                     return
             self._complete()
 
@@ -103,7 +100,7 @@ class Recorder:
 
     def _start_ledger(self) -> None:
         if not self.rehearsals and not os.path.lexists(attributes := self.folder / ATTRIBUTES):
-            write_atomic(attributes, _MERGE_BOTH_SIDES)
+            write_atomic(attributes, f"{MERGE_BOTH_SIDES}\n")
         write_atomic(self.ledger_file, f"{tsv.join(COLUMNS)}\n", sync=True)
 
     def _receipts_besides(self, known: set[str]) -> Iterator[Receipt]:
@@ -116,23 +113,24 @@ class Recorder:
                         yield receipt
 
 
-def _torn_end(path: Path) -> tuple[int, str] | None:
+def _torn_end(path: Path, header: Sequence[str]) -> tuple[int, str] | None:
     """Where a last line that its writer did not finish starts, and its text."""
-    if not path.is_file() or not path.stat().st_size:
-        return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         encoding = encoding_of(data[:4])
         newline = "\n".encode(encoding)
         if (found := data.rfind(newline)) < 0:
             return None
         start = found + len(newline)
-        text = data[start:].decode(encoding, errors="ignore")
-    return (start, text) if _is_torn(text) else None
+        unended = data[start:]
+    text = unended.decode(encoding, errors="ignore")
+    ends_within_a_character = len(unended) % len(newline)
+    return (start, text) if ends_within_a_character or _is_torn(text, header) else None
 
 
 def _trim(path: Path) -> str | None:
     """Cut off a torn last line, and return it."""
-    if not (torn := _torn_end(path)):
+    header = tsv.Table(path, COLUMNS).read_header()
+    if not (torn := header and _torn_end(path, header)):
         return None
     start, text = torn
     with path.open("r+b") as file:
@@ -141,13 +139,18 @@ def _trim(path: Path) -> str | None:
     return one_line(text, 4000) or "(blank)"
 
 
-def _is_torn(unended: str) -> bool:
+def _is_torn(unended: str, header: Sequence[str]) -> bool:
     """An editor also leaves the last line without its end, but leaves it whole."""
-    fields = unended.split("\t")
-    if len(fields) != len(COLUMNS):
-        return len(fields) < len(COLUMNS) and bool(unended.strip())
-    expected = receipt_path(fields[0])
-    return fields[-1] != expected and expected.startswith(fields[-1])
+    fields, needed = unended.split("\t"), max(map(header.index, COLUMNS)) + 1
+    if len(fields) != needed:
+        return len(fields) < needed and bool(unended.strip())
+    named = dict(zip(header, fields, strict=False))
+    written, expected = named["receipt"], receipt_path(named["run_id"])
+    if header[needed - 1] == "receipt":
+        return written != expected and expected.startswith(written)
+    if header[needed - 1] == "run_id":
+        return written != expected and written.startswith(expected.removesuffix(".json"))
+    return not fields[-1]
 
 
 def _append(path: Path, header: Sequence[str], receipt: Receipt) -> None:

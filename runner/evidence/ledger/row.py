@@ -194,7 +194,7 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
         "harness": harness_label(harnesses),
         "model": joined([*(seat.model for seat in seats), *answered]),
         "effort": joined(seat.effort for seat in seats),
-        "duration_seconds": str(round(receipt.duration_seconds)),
+        "duration_seconds": str(max(0, round(receipt.duration_seconds))),
         "result": receipt.verdict,
         "score": f"{sum(judge.passed for judge in receipt.gating)}/{len(receipt.gating)}",
         "usage_json": json.dumps(usage, separators=(",", ":")),

@@ -9,6 +9,7 @@ from runner.evidence.ledger.row import Row
 from runner.evidence.verdict import Verdict
 
 _Z_95 = 1.959963984540054
+_ONE_TAIL = 0.025
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,27 @@ class Interval:
 
 @dataclass(frozen=True)
 class FlakyJudge:
-    """It passed in some of the counted runs and failed in others."""
+    """It both passed and failed within one night. The counts are over all the counted runs."""
 
     name: str
     passed: int
     failed: int
+
+
+@dataclass(frozen=True)
+class NightlyShift:
+    """The passes and the counted runs of two nights in a row, too far apart to be chance."""
+
+    before: tuple[int, int]
+    after: tuple[int, int]
+
+    @property
+    def is_worse(self) -> bool:
+        return self.after[0] * self.before[1] < self.before[0] * self.after[1]
+
+    def __str__(self) -> str:
+        before, after = (f"{passed}/{counted}" for passed, counted in (self.before, self.after))
+        return f"got {'worse' if self.is_worse else 'better'}: {before}, then {after}"
 
 
 @dataclass(frozen=True)
@@ -73,7 +90,6 @@ def rates(rows: Sequence[Row]) -> Rates:
     verdicts = Counter(row.verdict for row in rows)
     passed, failed = verdicts[Verdict.PASS], verdicts[Verdict.FAIL]
     counted = passed + failed
-    failures = Counter(j for row in rows if row.verdict is Verdict.FAIL for j in row.failed_judges)
     sizes = [k for k in sorted({*range(1, 11), counted}) if 0 < k <= counted]
     return Rates(
         passed=passed,
@@ -83,25 +99,67 @@ def rates(rows: Sequence[Row]) -> Rates:
         wilson_95=wilson(passed, counted) if counted else None,
         pass_at_k={k: pass_at_k(passed, counted, k) for k in sizes},
         pass_hat_k={k: pass_hat_k(passed, counted, k) for k in sizes},
-        flaky_judges=tuple(
-            FlakyJudge(name, counted - times, times)
-            for name, times in sorted(failures.items())
-            if times < counted
-        ),
+        flaky_judges=_flaky_judges(rows),
     )
+
+
+def _flaky_judges(rows: Sequence[Row]) -> tuple[FlakyJudge, ...]:
+    """What differs between nights may be a change in the model, so only a night's own runs tell."""
+    invalid, fail = Verdict.INVALID, Verdict.FAIL
+    counted = Counter(row.night for row in rows if row.verdict is not invalid)
+    failures = Counter(
+        (name, row.night) for row in rows if row.verdict is fail for name in row.failed_judges
+    )
+    totals: Counter[str] = Counter()
+    for (name, _), times in failures.items():
+        totals[name] += times
+    flaky = sorted({name for (name, night), times in failures.items() if times < counted[night]})
+    return tuple(FlakyJudge(name, counted.total() - totals[name], totals[name]) for name in flaky)
+
+
+def nightly_shift(pool: Sequence[Row]) -> NightlyShift | None:
+    """Between the last two nights in which a run counts, by Fisher's exact test at 5%."""
+    by_night: dict[str, list[Row]] = {}
+    for row in pool:
+        if (night := row.night) and row.verdict is not Verdict.INVALID:
+            by_night.setdefault(night, []).append(row)
+    if len(by_night) < 2:
+        return None
+    before, after = (
+        (sum(row.verdict is Verdict.PASS for row in runs), len(runs))
+        for runs in list(by_night.values())[-2:]
+    )
+    return NightlyShift(before, after) if _smaller_tail(before, after) <= _ONE_TAIL else None
+
+
+def _smaller_tail(before: tuple[int, int], after: tuple[int, int]) -> float:
+    passes = before[0] + after[0]
+    ways = [math.comb(after[1], n) * math.comb(before[1], passes - n) for n in range(passes + 1)]
+    return min(sum(ways[: after[0] + 1]), sum(ways[after[0] :])) / sum(ways)
 
 
 def pools(rows: Iterable[Row]) -> list[list[Row]]:
     """The rows in groups that may share a pass rate, in the order of each group's first row."""
     grouped: dict[tuple[object, ...], list[Row]] = {}
     for row in rows:
-        grouped.setdefault((row.cell, *_circumstances(row)), []).append(row)
+        grouped.setdefault(_circumstances(row), []).append(row)
     return list(grouped.values())
 
 
 def _circumstances(row: Row) -> tuple[object, ...]:
     """The digests cover the launch lines. A row of st2's has only its commit to go by."""
     if (known := row.conditions) is None:
-        return row.source_commit, row.model, row.effort
-    digests, isolation = known.digests, (known.isolation, known.hermetic)
-    return digests.world, digests.judges, known.task_variant, isolation, known.mode
+        return row.cell, row.source_commit, row.model, row.effort
+    return (
+        row.cell,
+        known.digests.world,
+        known.digests.judges,
+        known.task_variant,
+        known.isolation,
+        known.hermetic,
+        known.mode,
+        known.variant,
+        known.variant_digest,
+        # A row that does not record its environment goes with the runs that took nothing from it.
+        frozenset(known.environment.items()) if known.environment else None,
+    )

@@ -11,8 +11,7 @@ from runner.util.errors import UserError
 from runner.util.text import one_line, text_lines
 
 LARGEST_TABLE = 1 << 30
-
-_CONFLICT = re.compile(r"(<{7,}|\|{7,}|={7,}|>{7,})( |$)")
+CONFLICT_MARKER = re.compile(r"(<{7,}|\|{7,}|={7,}|>{7,})( |$)")
 
 
 class Table:
@@ -32,21 +31,27 @@ class Table:
         lines = self._lines()
         if not self._find_header(lines):
             return
-        width = len(self.header)
+        width, longest = len(self.header), csv.field_size_limit()
         in_order = operator.itemgetter(*map(self.header.index, self.columns))
         for number, line in lines:
-            fields = [*map(str.strip, line.split("\t"))]
-            is_plain = len(fields) == width and line[0] != '"' and '\t"' not in line
-            if is_plain and all(chosen := in_order(fields)):
+            # The csv module is several times slower, and only a quoted field needs it.
+            fields = line.split("\t")
+            is_plain = len(fields) == width and len(line) < longest and line[0] != '"'
+            if (
+                is_plain
+                and '\t"' not in line
+                and all(chosen := [*map(str.strip, in_order(fields))])
+            ):
                 yield number, chosen
             elif careful := self._record(line, Place(self.path, number)):
                 yield number, careful
 
-    def read_header(self) -> None:
+    def read_header(self) -> tuple[str, ...]:
         """Reads no further."""
         lines = self._lines()
         self._find_header(lines)
         lines.close()
+        return self.header
 
     def _lines(self) -> Generator[tuple[int, str], None, None]:
         try:
@@ -85,7 +90,7 @@ def join(fields: Iterable[str]) -> str:
 
 
 def _split(line: str, place: Place) -> list[str]:
-    if marker := _CONFLICT.match(line):
+    if marker := CONFLICT_MARKER.match(line):
         raise place.error(
             f"`{marker[1]}` marks a merge conflict that was not resolved",
             "delete the lines of markers, and keep the rows of both sides",
