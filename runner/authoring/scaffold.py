@@ -1,7 +1,6 @@
 """A small, complete cell to start from: a task, judges, a rehearsal and probes."""
 
 import functools
-import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -57,12 +56,6 @@ class _Seat:
     @property
     def id(self) -> str:
         return f"team.{self.name}"
-
-    @property
-    def launch(self) -> str:
-        assert self.harness is not None
-        args = self.harness.lead_args if self.supervises else self.harness.usual_args
-        return shlex.join([self.harness.name, *args])
 
 
 @dataclass(frozen=True)
@@ -142,10 +135,10 @@ def _team_files(name: str, seats: list[_Seat]) -> dict[str, str]:
     for seat in seats:
         script = f"rehearsal/{seat.id}.sh" if seat.harness else f"fixture/scripts/{seat.name}.sh"
         files[script] = render("seat/turn.sh.j2", seat=seat, play="")
-        persona = render("seat/persona.md.j2", seat=seat)
-        # A script needs no persona, but its workspace needs a file for git to keep the folder.
-        own = seat.harness.workspace_files(persona) if seat.harness else {"PERSONA.md": persona}
-        files |= {f"fixture/{seat.name}/{path}": text for path, text in own.items()}
+        if seat.harness:
+            files[f"personas/{seat.name}.md"] = render("seat/persona.md.j2", seat=seat)
+        if seat.supervises:  # Git keeps no empty folder.
+            files[f"fixture/{seat.name}/NOTES.md"] = "This folder is yours, for notes.\n"
     for probe in _TEAM_PROBES:
         script = render("seat/turn.sh.j2", seat=owners[-1], play=probe.name)
         files[f"probes/{probe.name}/{owners[-1].id}.sh"] = script

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runner.cell.load import LARGEST_TASK, judge_scripts
 from runner.cell.model import REHEARSAL_FOLDERS, Cell
+from runner.cell.persona import persona_files, supplied_text
 from runner.spec.kdl import LARGEST_FILE, parse_kdl
 from runner.util.files import is_inside
 from runner.util.text import read_text
@@ -22,7 +23,7 @@ LITTER = ("__pycache__", ".DS_Store", ".eval-runs")
 @dataclass(frozen=True)
 class Digests:
     world: str
-    """What the team gets: the KDL but for its judges, the task and the fixtures."""
+    """What the team gets: the KDL but for its judges, the task, the personas and the fixtures."""
     judges: str
     """The KDL's judges, and every file that is not the world's, a probe's or a README."""
     probes: str
@@ -34,24 +35,39 @@ class Digests:
 
 
 def digests(cell: Cell) -> Digests:
+    """Those of the cell as it is written. A variant has a digest of its own."""
+    cell = cell.as_written
     without_judges, judges = _split_declaration(cell)
     task = cell.kickoff.file if cell.kickoff else None
     fixtures = [copy.source for copy in cell.copies]
     claimed = {os.path.normpath(path) for path in (cell.path, *fixtures, *([task] if task else []))}
+    personas = {os.path.normpath(path) for seat in cell.seats for path in persona_files(seat)}
     rest = [
         path
         for path in sorted(cell.folder.iterdir())
         if os.path.normpath(path) not in claimed
         and path.name not in (*REHEARSAL_FOLDERS, *LITTER, "cellrun.kdl", ".git")
         and not path.name.upper().startswith("README")
+        and not (personas and personas.issuperset(_files(str(path), True, ())))
     ]
     shared = {file.parent for file, _ in judge_scripts(cell) if not is_inside(file, cell.folder)}
     task_text = read_text(task, LARGEST_TASK) if task else ""
+    supplied = (seat for seat in cell.seats if seat.is_short or seat.persona)
+    told = [text for seat in supplied for text in (seat.command, supplied_text(seat))]
     return Digests(
-        world=_digest(cell, [without_judges, task_text], fixtures, follow=False),
+        world=_digest(cell, [without_judges, task_text, *told], fixtures, follow=False),
         judges=_digest(cell, [judges], [*rest, *sorted(shared)], follow=True),
         probes=_digest(cell, [], [cell.folder / name for name in REHEARSAL_FOLDERS], follow=True),
     )
+
+
+def content_digest(facts: object, folders: Iterable[Path]) -> str:
+    """Of plain data, and of what the folders hold wherever they stand."""
+    trees = [
+        [(os.path.relpath(it, top), *_describe(it, follow=False)) for it in _files(top, False, ())]
+        for top in map(str, folders)
+    ]
+    return f"{ALGORITHM}:{hashlib.sha256(ascii([facts, trees]).encode()).hexdigest()}"
 
 
 def file_digest(path: str | Path) -> str:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.grammar.report_schema import read_schema
-from runner.cell.model import Cell, Copy, Kickoff
+from runner.cell.model import Cell, Kickoff, Seat
 from runner.cell.parse import parse_cell
+from runner.cell.persona import persona_files
+from runner.cell.variant import NamedFile
 from runner.spec import shell
-from runner.spec.place import Place, SourceError
+from runner.spec.place import Place, SourceError, placed
 from runner.util.errors import UserError, nearest
 from runner.util.files import is_inside
 from runner.util.text import read_text
@@ -36,15 +38,17 @@ def file_problems(cell: Cell) -> Iterator[SourceError]:
         yield from _fixture_problems(cell, copy)
     if kickoff := cell.kickoff:
         if kickoff.file and not kickoff.file.is_file():
-            yield _missing(cell, "task file", kickoff.file, kickoff.place)
+            yield missing("task file", kickoff.file, kickoff.place)
         elif not kickoff_text(kickoff).strip():
             yield kickoff.place.error("the kickoff is empty", "write the task")
+    for seat in cell.seats:
+        yield from _persona_problems(seat)
     for script, place in judge_scripts(cell):
         if not script.is_file():
-            yield _missing(cell, "judge script", script, place)
+            yield missing("judge script", script, place)
     for rule in cell.rules():
         if isinstance(rule, Reports) and rule.schema:
-            yield from _schema_problems(cell, rule.schema, rule.place)
+            yield from _schema_problems(rule.schema, rule.place)
 
 
 def judge_scripts(cell: Cell, *, by_itself: bool = False) -> Iterator[tuple[Path, Place]]:
@@ -60,9 +64,18 @@ def judge_scripts(cell: Cell, *, by_itself: bool = False) -> Iterator[tuple[Path
                 yield cell.folder / script, check.place
 
 
-def _schema_problems(cell: Cell, path: Path, place: Place) -> Iterator[SourceError]:
+def _persona_problems(seat: Seat) -> Iterator[SourceError]:
+    if seat.persona:
+        try:
+            if not any(text.strip() for text in persona_files(seat).values()):
+                yield seat.persona.place.error("the persona is empty", "write it")
+        except UserError as error:
+            yield placed(error, seat.persona.source)
+
+
+def _schema_problems(path: Path, place: Place) -> Iterator[SourceError]:
     if not path.is_file():
-        yield _missing(cell, "schema", path, place)
+        yield missing("schema", path, place)
         return
     try:
         read_schema(path)
@@ -70,9 +83,9 @@ def _schema_problems(cell: Cell, path: Path, place: Place) -> Iterator[SourceErr
         yield error if isinstance(error, SourceError) else place.error(error.message, error.hint)
 
 
-def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:
+def _fixture_problems(cell: Cell, copy: NamedFile) -> Iterator[SourceError]:
     if not copy.source.is_dir():
-        yield _missing(cell, "fixture folder", copy.source, copy.place)
+        yield missing("fixture folder", copy.source, copy.place)
         return
     if cell.seats and is_inside(cell.path, copy.source):
         yield copy.place.error(
@@ -83,7 +96,8 @@ def _fixture_problems(cell: Cell, copy: Copy) -> Iterator[SourceError]:
     for link in (Path(entry) for entry in entries_below(copy.source) if entry.is_symlink()):
         if _leads_out(link, copy.source):
             yield copy.place.error(
-                f"the link {_shown(cell, link)} leads out of the fixture, to {link.readlink()}",
+                f"the link {_shown(copy.place, link)} leads out of the fixture, "
+                f"to {link.readlink()}",
                 "replace it with a copy, or with a relative link that stays inside",
             )
 
@@ -94,15 +108,15 @@ def _leads_out(link: Path, fixture: Path) -> bool:
     return target.split("/")[0] in ("", "..") or not is_inside(link, fixture)
 
 
-def _missing(cell: Cell, kind: str, path: Path, place: Place) -> SourceError:
+def missing(kind: str, path: Path, place: Place) -> SourceError:
     beside = os.listdir(path.parent) if path.parent.is_dir() else []
     match = nearest(path.name, [name for name in beside if name != path.name])
-    hint = f"did you mean `{_shown(cell, path.with_name(match))}`?" if match else None
+    hint = f"did you mean `{_shown(place, path.with_name(match))}`?" if match else None
     return place.error(
-        f"the {kind} {_shown(cell, path)} does not exist",
-        hint or "create it, or correct the path, which is relative to the cell's folder",
+        f"the {kind} {_shown(place, path)} does not exist",
+        hint or "create it, or correct the path, which is relative to this file's folder",
     )
 
 
-def _shown(cell: Cell, path: Path) -> str:
-    return os.path.relpath(path, cell.folder)
+def _shown(place: Place, path: Path) -> str:
+    return os.path.relpath(path, place.path.parent)

@@ -1,5 +1,7 @@
 """What a cell declares."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from runner.cell.grammar.human import Human
 from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
 from runner.cell.grammar.rubric import Rubric
 from runner.cell.owner import Owner, OwnerKind
+from runner.cell.variant import BASE, NamedFile, Pins, label
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
@@ -44,12 +47,9 @@ class Seat:
     eval_only: bool
     place: Place
     command_place: Place
-
-
-@dataclass(frozen=True)
-class Copy:
-    source: Path
-    place: Place
+    is_short: bool = False
+    """It is in the short form, so cellrun wrote its command, and supplies its hooks."""
+    persona: NamedFile | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,21 @@ class Kickoff:
 
 
 @dataclass(frozen=True)
+class Varied:
+    """What a variant made of a cell, beyond what the cell's own fields show."""
+
+    name: str
+    written: Cell
+    pins: Mapping[Owner | None, Pins]
+    """For each seat, task and step. None stands for a launch whose owner is unknown."""
+    overlays: tuple[NamedFile, ...]
+    """They are the last of the cell's copies."""
+    rehearsal: NamedFile | None
+    skipped_judges: tuple[str, ...]
+    digest: str = ""
+
+
+@dataclass(frozen=True)
 class Cell:
     name: str
     path: Path
@@ -98,7 +113,7 @@ class Cell:
     host: str | None
     env: Env
     seats: tuple[Seat, ...]
-    copies: tuple[Copy, ...]
+    copies: tuple[NamedFile, ...]
     steps: tuple[Step, ...]
     kickoff: Kickoff | None
     timeout: float
@@ -108,6 +123,23 @@ class Cell:
     allowed_hosts: tuple[str, ...] | None = None
     """None unless it is `hermetic`."""
     limits: Mapping[str, int] = field(default_factory=dict)
+    varied: Varied | None = None
+
+    @property
+    def variant(self) -> str:
+        return self.varied.name if self.varied else BASE
+
+    @property
+    def variant_digest(self) -> str | None:
+        return self.varied.digest if self.varied else None
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.variant)
+
+    @property
+    def as_written(self) -> Cell:
+        return self.varied.written if self.varied else self
 
     @property
     def folder(self) -> Path:
@@ -146,6 +178,12 @@ class Cell:
     def is_judging(self, owner: Owner) -> bool:
         """Whether it is a judge, or a seat that a judge asks."""
         return owner.kind is OwnerKind.JUDGE or owner in map(Owner, self.asked_seats)
+
+    def pins_for(self, owner: Owner | None) -> Pins:
+        """What the variant asks of this owner's launches. Those that judge never vary."""
+        if self.varied is None or (owner and self.is_judging(owner)):
+            return Pins()
+        return self.varied.pins.get(owner, self.varied.pins[None])
 
     def is_rehearsal_file(self, path: Path) -> bool:
         """Whether a file is used only where a stand-in plays every model."""

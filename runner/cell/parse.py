@@ -8,18 +8,20 @@ from runner.bus.names import ID_RULE, is_id
 from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.human import Human, read_human
 from runner.cell.grammar.judges import Ask, read_judges
-from runner.cell.grammar.terms import KnownIds, catalog_path
+from runner.cell.grammar.short_seat import short_command, short_form
+from runner.cell.grammar.terms import KnownIds, catalog_path, read_env, relative_file
 from runner.cell.model import (
     DEFAULT_REQUESTER,
     RUNNER_FOLDERS,
     Cell,
-    Copy,
     Env,
     Kickoff,
     Seat,
     Step,
     Task,
 )
+from runner.cell.variant import NamedFile
+from runner.harness.table import HARNESSES
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -37,7 +39,7 @@ _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero",
 def parse_cell(path: Path) -> Cell:
     top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
     block = top.required("eval", "{ ... }").shape(0).allow(*_EVAL_NODES)
-    env = _env(top, {})
+    env = read_env(top, {})
     seats = (*_seats(top, "", env, eval_only=False), *_seats(block, "", env, eval_only=True))
     host, message = top.optional("host"), block.optional("message")
     judges = block.optional("judges")
@@ -52,7 +54,7 @@ def parse_cell(path: Path) -> Cell:
         host=_id(host, host.text()) if host else None,
         env=env,
         seats=seats,
-        copies=tuple(Copy(path.parent / node.text(), node.place) for node in block.all("copy")),
+        copies=tuple(NamedFile(path.parent / it.text(), it.place) for it in block.all("copy")),
         steps=tuple(_step(node, env) for node in block.all("run")),
         kickoff=kickoff,
         timeout=limit.duration(),
@@ -69,7 +71,7 @@ def parse_cell(path: Path) -> Cell:
 def parse_team(path: Path) -> tuple[Seat, ...]:
     """The seats outside `eval`, which a team file need not have."""
     top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
-    return tuple(_seats(top, "", _env(top, {}), eval_only=False))
+    return tuple(_seats(top, "", read_env(top, {}), eval_only=False))
 
 
 def _known_ids(seats: tuple[Seat, ...], kickoff: Kickoff | None, block: Node) -> KnownIds:
@@ -96,33 +98,38 @@ def _seats(parent: Node, prefix: str, env: Env, *, eval_only: bool) -> Iterator[
         if node.name == "agent":
             yield _seat(node, identifier, env, eval_only=eval_only)
         else:
-            inner = _env(node.allow("env", "team", "agent"), env)
+            inner = read_env(node.allow("env", "team", "agent"), env)
             yield from _seats(node, f"{identifier}.", inner, eval_only=eval_only)
 
 
 def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Seat:
-    node.allow("workspace", "supervisor", "env", "command", "ding", "exec")
+    node.allow("workspace", "supervisor", "env", "command", "ding", "exec", "persona", *HARNESSES)
     if identifier in RUNNER_FOLDERS:
         raise node.error(f"the catalog keeps `{identifier}/` for itself", "choose another id")
-    env = _env(node, {"ST_AGENT": identifier, **inherited})
-    supervisor = node.optional("supervisor")
+    env = read_env(node, {"ST_AGENT": identifier, **inherited})
+    supervisor, persona = node.optional("supervisor"), node.optional("persona")
+    short = short_form(node)
     return Seat(
         id=identifier,
-        command=_command(node),
+        command=short_command(short) if short else _command(node),
         workspace=_workspace(node),
         env=env,
         supervisor=_id(supervisor, supervisor.text()) if supervisor else None,
-        ding=node.flag("ding"),
+        ding=node.flag("ding") if node.optional("ding") else short is not None,
         tasks=tuple(_task(task, identifier, env) for task in node.all("exec")),
         eval_only=eval_only,
         place=node.place,
-        command_place=node.required("command").place,
+        command_place=(short or node.required("command")).place,
+        is_short=short is not None,
+        persona=relative_file(persona) if persona else None,
     )
 
 
 def _task(node: Node, seat: str, inherited: Env) -> Task:
     identifier = _id(node, f"{seat}.{_id(node, node.allow('command', 'env').label())}")
-    return Task(identifier, _command(node), _env(node, inherited), node.required("command").place)
+    return Task(
+        identifier, _command(node), read_env(node, inherited), node.required("command").place
+    )
 
 
 def _step(node: Node, inherited: Env) -> Step:
@@ -137,7 +144,7 @@ def _step(node: Node, inherited: Env) -> Step:
         label=label,
         command=_command(node),
         workspace=_workspace(node),
-        env=_env(node, inherited),
+        env=read_env(node, inherited),
         unset=tuple(name for unset in node.all("unset") for name in unset.texts()),
         attempts=attempts.integer(1, 10_000) if attempts else 3 if retry else 1,
         interval=retry.duration_of("interval", 1.0) if retry else 0.0,
@@ -163,19 +170,6 @@ def _kickoff(node: Node, folder: Path) -> Kickoff:
         file=folder / text if is_file else None,
         place=content.place,
     )
-
-
-def _env(parent: Node, inherited: Env) -> Env:
-    env = dict(inherited)
-    if block := parent.optional("env"):
-        for node in block.shape(0).children:
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", node.name):
-                raise node.error(
-                    f"{node.name!r} cannot name a variable", "use letters, digits, `_`"
-                )
-            block.optional(node.name)
-            env[node.name] = node.text()
-    return env
 
 
 def _command(parent: Node) -> str:

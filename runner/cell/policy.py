@@ -8,6 +8,8 @@ from pathlib import Path
 from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
 from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.terms import pattern
+from runner.cell.grammar.variants import read_variants
+from runner.cell.variant import Variant
 from runner.harness.table import HARNESSES
 from runner.provider.prices import FREE, Price
 from runner.spec.kdl import read_kdl
@@ -22,7 +24,7 @@ SHORTEST_TOKEN = 3
 _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
-    *("hermetic", "limits", "expose"),
+    *("hermetic", "limits", "expose", "variant"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
 
@@ -82,6 +84,7 @@ class Policy:
     private: tuple[str, ...] = field(default=(), repr=False)
     ignores: tuple[Ignore, ...] = ()
     agent_files: AgentPolicy = field(default_factory=AgentPolicy)
+    variants: Mapping[str, Variant] = field(default_factory=dict)
 
     def why_retired(self, cell: str) -> str | None:
         reasons = (each.reason for each in self.retired_cells if fnmatchcase(cell, each.pattern))
@@ -113,6 +116,7 @@ def read_policy(path: Path) -> Policy:
         private=tuple(token for node in top.all("private") for token in _tokens(node)),
         ignores=tuple(each for node in top.all("ignore") for each in _ignores(node)),
         agent_files=read_agent_policy(top.optional("agent-files")),
+        variants=read_variants(top),
     )
 
 

@@ -5,6 +5,7 @@ import datetime
 import enum
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,10 +44,24 @@ E = TypeVar("E", bound=enum.StrEnum)
 def read_declaration(cell: Cell) -> Declaration:
     """Raises the first of `problems`."""
     found: list[SourceError] = []
-    declaration = _read(cell, found)
+    declaration = _read(cell.as_written, found)
     if found:
         raise found[0]
-    return declaration
+    return _for_variant(declaration, cell) if cell.varied else declaration
+
+
+def _for_variant(declaration: Declaration, cell: Cell) -> Declaration:
+    """Without the probes that play an absent seat, or that only skipped judges must catch."""
+    gates = _gates(cell)
+    ids, present = {gate.id for gate in gates}, {seat.id for seat in cell.seats}
+    absent = {f"{seat.id}.sh" for seat in cell.as_written.seats if seat.id not in present}
+    probes = tuple(
+        replace(probe, caught_by={key: it for key, it in probe.caught_by.items() if key in ids})
+        for probe in declaration.probes
+        if absent.isdisjoint(probe.files)
+        and not (probe.caught_by and ids.isdisjoint(probe.caught_by))
+    )
+    return replace(declaration, gates=gates, probes=probes)
 
 
 def problems(cell: Cell) -> list[SourceError]:

@@ -57,12 +57,17 @@ class Broken:
     error: UserError
 
 
+def profile_of(cell: Cell, known: Digests) -> Profile:
+    """The variants of a cell share its digests."""
+    found = scan_cell(cell).launches
+    graders = tuple(each.launch for each in found if each.script.grader)
+    return Profile(cell, known, tuple(each.launch for each in found), graders)
+
+
 def profile_cell(corpus: Corpus, name: str) -> Profile | Broken:
     try:
         cell = replace(load_cell(corpus.cell_file(name)), name=name)
-        found = scan_cell(cell).launches
-        graders = tuple(each.launch for each in found if each.script.grader)
-        return Profile(cell, digests(cell), tuple(each.launch for each in found), graders)
+        return profile_of(cell, digests(cell))
     except UserError as error:
         return Broken(name, error)
     except OSError as error:

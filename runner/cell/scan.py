@@ -11,7 +11,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.grammar.judges import Ask
@@ -19,11 +19,13 @@ from runner.cell.launches import launches_in_program, launches_in_shell, launche
 from runner.cell.load import kickoff_text
 from runner.cell.model import REHEARSAL_FOLDERS, Cell
 from runner.cell.owner import Owner
+from runner.cell.relaunch import CannotCarryError, relaunch
 from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.kdl import parse_kdl
 from runner.spec.node import Node
+from runner.spec.place import Place
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import line_at, read_text
@@ -73,7 +75,10 @@ class FoundLaunch:
     script: Script
     line: int
     launch: Launch
+    """What it becomes under the cell's variant."""
     route: Route
+    written: Launch | None = None
+    """What the cell says, if the variant changes that."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,7 @@ class LaunchScan:
 
 
 def scan_cell(cell: Cell) -> LaunchScan:
+    """Raises a `UserError` for a launch that the cell's variant cannot change."""
     files = [file for script, folders in _commands(cell) for file in _follow(script, folders, cell)]
     for judge, rubric in cell.rubric_judges():
         grader = rubric.grader
@@ -120,11 +126,31 @@ def scan_cell(cell: Cell) -> LaunchScan:
         files.append(
             Script(Role.JUDGE, judge.owner, text, cell.path, grader.place.line, grader=True)
         )
-    files += _unnamed(cell, {cell.path, *(each.path for each in files)})
+    # What only an absent seat or a skipped judge would run is not a file that nobody names.
+    written = _commands(cell.as_written) if cell.varied else ()
+    absent = (file.path for script, folders in written for file in _follow(script, folders, cell))
+    files += _unnamed(cell, {cell.path, *(each.path for each in files), *absent})
     found = [each for file in files for each in _launches(file, cell)]
     found += [told for it in found for told in _told(it.launch.prompt or "", it.script, it.line)]
     found += _in_prompts(cell)
+    found = [_varied(each, cell) for each in found] if cell.varied else found
     return LaunchScan(tuple(each for each in files if _is_shell(each, cell)), tuple(found))
+
+
+def _varied(found: FoundLaunch, cell: Cell) -> FoundLaunch:
+    script = found.script
+    if script.role is Role.JUDGE:
+        return found
+    try:
+        launch = relaunch(found.launch, cell.pins_for(script.owner))
+    except CannotCarryError as error:
+        if script.owner is None:  # Most likely, nobody will run it.
+            return found
+        raise Place(script.path, found.line).error(
+            f"under the variant `{cell.variant}`, {error.message}",
+            f"change this launch, or leave {cell.name} or `{script.owner}` out of the variant",
+        ) from None
+    return found if launch is found.launch else replace(found, launch=launch, written=found.launch)
 
 
 def _launches(file: Script, cell: Cell) -> Iterator[FoundLaunch]:

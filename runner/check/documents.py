@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy
-from runner.check.markdown import Markdown
+from runner.spec.markdown import Markdown
 from runner.spec.place import Place
 from runner.util.globs import matches_path
 

@@ -8,12 +8,12 @@ from runner.cell.corpus import Corpus, declaration_in
 from runner.cell.parse import parse_cell
 from runner.cell.policy import Ignore, Policy, read_policy
 from runner.check.documents import AGENTS, Document, kind_of
-from runner.check.markdown import Markdown
 from runner.check.problem import Shared
 from runner.check.subject import Subject
 from runner.check.target import CheckTarget
 from runner.check.tree import Tree
 from runner.evidence.ledger import exclusions
+from runner.spec.markdown import Markdown
 from runner.spec.place import SourceError, placed
 from runner.util.errors import UserError
 from runner.util.globs import matches_path

@@ -13,7 +13,6 @@ import anyio
 from runner.cell.corpus import Corpus
 from runner.cell.digests import LITTER, file_digest
 from runner.cell.model import RUNNER_FOLDERS, Cell
-from runner.check.briefing import Briefing
 from runner.check.history import repository_state
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import JudgeState, Mode
@@ -26,6 +25,7 @@ from runner.spec.place import Place, SourceError
 from runner.util.aio.interrupts import Interrupts
 from runner.util.files import remove_tree
 from runner.util.text import decode, one_line
+from runner.world.briefing import Briefing
 from runner.world.build import build_world
 from runner.world.scratch import fresh_root
 
@@ -33,20 +33,21 @@ _GIT_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2001-01-0
 _BUS_NAME = r"\d{13}-[0-9a-z]{6}\.md"
 _BUS_STAMPS = re.compile(rf"{_BUS_NAME}|\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
-Reader = Callable[[Path], Mapping[str, Briefing]]
+Briefings = Mapping[tuple[str, str], Briefing]
+"""By seat, and by the harness that reads its workspace."""
+Reader = Callable[[Path], Briefings]
 
 
 @dataclass(frozen=True)
 class World:
-    briefings: Mapping[str, Briefing]
-    """By seat."""
+    briefings: Briefings
     unstable: tuple[str, ...] = ()
     """What a second build made differently."""
 
 
 @dataclass(frozen=True)
 class _Build:
-    briefings: Mapping[str, Briefing]
+    briefings: Briefings
     state: Mapping[str, str]
     finished: float
 
@@ -58,7 +59,7 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
         if not cell.steps:
             build_world(cell, folder)
             return World(brief(folder))
-        request = RunRequest(cell=cell.name, mode=Mode.STAND_IN)
+        request = RunRequest(cell=cell.name, variant=cell.variant, mode=Mode.STAND_IN)
         plan = make_plan(Order.in_place(request, cell, corpus, folder))
         root = fresh_root()
         with Interrupts() as interrupts:

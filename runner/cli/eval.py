@@ -1,6 +1,5 @@
 """`cellrun eval`."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,18 +8,15 @@ import click
 from runner.bus.names import checked_id
 from runner.cell.corpus import find_cell
 from runner.cell.load import load_cell
-from runner.cli import completion, flags
+from runner.cli import completion, flags, varying
 from runner.cli.output import show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence.ledger.row import row_of
-from runner.evidence.ledger.statistics import rates
 from runner.evidence.receipt import Receipt
-from runner.report.text.run import rate_lines, run_report
+from runner.report.text.run import run_report
 from runner.run.request import RunRequest
-from runner.schedule.evals import Trials, run_trials
-from runner.util import codec
+from runner.schedule.arms import TRIALS_UNTIL_DECIDED
+from runner.schedule.evals import arms_of, run_trials
 from runner.util.aio.interrupts import Interrupts
-from runner.util.text import one_line
 
 
 @click.command("eval")
@@ -30,6 +26,8 @@ from runner.util.text import one_line
 @flags.switch("--keep", "Keep the catalog, and print its path.")
 @flags.budget
 @flags.trials
+@varying.options
+@varying.until_decided
 @flags.task
 @flags.junit
 @flags.as_json
@@ -45,6 +43,8 @@ def command(
     keep: bool,
     budget: float | None,
     trials: int | None,
+    variants: varying.AskedVariants,
+    until_decided: bool,
     task: Path | None,
     junit: Path | None,
     as_json: bool,
@@ -60,8 +60,11 @@ def command(
     mode = flags.mode(rehearse=rehearse, real_cli=real_cli)
     path, corpus = find_cell(name, corpus_folder)
     cell = load_cell(path)
+    arms = arms_of(cell, corpus, variants.names(corpus, until_decided=until_decided))
+    trials = trials or (TRIALS_UNTIL_DECIDED if until_decided else 1 if arms[1:] else None)
     request = RunRequest(
         cell=cell.name,
+        sequential_test=until_decided,
         mode=mode,
         keep=keep or "ST2_EVAL_KEEP" in os.environ,
         no_isolation=no_isolation,
@@ -78,28 +81,13 @@ def command(
 
     with Interrupts() as interrupts:
         with watching(verbosity) as observer:
-            done = run_trials(cell, corpus, request, trials or 1, interrupts, observer, report)
+            done = run_trials(arms, corpus, request, trials or 1, interrupts, observer, report)
         if trials:
-            show(_trials_json(done, trials) if as_json else _trials_text(done, trials))
+            from runner.report.text.trials import trials_json, trials_text
+
+            show((trials_json if as_json else trials_text)(done, trials))
         if junit:
             from runner.report.junit import write_junit
 
             write_junit(junit, done.receipts)
     return done.exit_code
-
-
-def _trials_json(done: Trials, asked: int) -> str:
-    summary = codec.encode(rates([row_of(receipt) for receipt in done.receipts]))
-    ending = {"trials": asked, "verdict": done.verdict, "stopped": done.halt and done.halt.why}
-    return json.dumps(codec.encode({"runs": done.receipts, "summary": ending | summary}), indent=2)
-
-
-def _trials_text(done: Trials, asked: int) -> str:
-    lines = [
-        "",
-        f"== {len(done.receipts)} of {asked} trials ==",
-        *([f"stopped: {one_line(done.halt.why)}"] if done.halt else []),
-        *rate_lines(rates([row_of(receipt) for receipt in done.receipts])),
-        f"VERDICT: {done.verdict}",
-    ]
-    return "\n".join(lines)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cli import completion, flags
+from runner.cli import completion, flags, varying
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.events import Event, Observer
@@ -20,6 +20,7 @@ from runner.report.night_log import night_log
 from runner.report.text.columns import WIDTH
 from runner.report.text.night import summary_json, summary_text, write_summary
 from runner.report.text.preview import preview_json, preview_text
+from runner.schedule.arms import TRIALS_UNTIL_DECIDED
 from runner.schedule.night.agenda import make_agenda
 from runner.schedule.night.flow import prepare_night, run_night
 from runner.schedule.night.request import NightRequest, selected_cells
@@ -52,6 +53,8 @@ from runner.util.text import printable
 @flags.real_cli
 @flags.budget
 @flags.trials
+@varying.options
+@varying.until_decided
 @flags.task
 @flags.switch("--fresh", "Archive the results and spend, and start anew.")
 @flags.switch("--retry-failed", "Run the cells that failed again.")
@@ -77,6 +80,8 @@ def command(
     rehearse: bool,
     real_cli: bool,
     trials: int | None,
+    variants: varying.AskedVariants,
+    until_decided: bool,
     detached: bool,
     junit: Path | None,
     as_json: bool,
@@ -96,7 +101,9 @@ def command(
         corpus=corpus,
         state=StateFolder.of(corpus, state_dir),
         mode=flags.mode(rehearse=rehearse, real_cli=real_cli),
-        trials=trials or 1,
+        trials=trials or (TRIALS_UNTIL_DECIDED if until_decided else 1),
+        variants=variants.names(corpus, until_decided=until_decided),
+        until_decided=until_decided,
         **asked,
     )
     names = selected_cells(request)
@@ -145,7 +152,7 @@ def _observing(
 def _preview(request: NightRequest, names: list[str], *, as_json: bool) -> int:
     agenda = make_agenda(request, names)
     show(codec.to_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
-    return ExitCode.REFUSED if agenda.broken else ExitCode.PASS
+    return ExitCode.REFUSED if agenda.broken or agenda.idle_arms else ExitCode.PASS
 
 
 def _as_a_run() -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from runner.cell.corpus import Corpus, find_cell
-from runner.cli import completion, flags
+from runner.cli import completion, flags, varying
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.probe_result import SCHEMA, ProbeReport
@@ -31,6 +31,7 @@ from runner.util.aio.interrupts import Interrupts
     multiple=True,
     help="Run only this probe, after the clean control. May repeat.",
 )
+@varying.options
 @flags.switch("--auto", "Also try mutants of the rehearsal's own result.")
 @flags.count(
     "--max-mutants",
@@ -53,6 +54,7 @@ def command(
     *,
     name: str | None,
     every: bool,
+    variants: varying.AskedVariants,
     strict: bool,
     dry_run: bool,
     as_json: bool,
@@ -76,7 +78,8 @@ def command(
         (None, Corpus.require(corpus_folder)) if name is None else find_cell(name, corpus_folder)
     )
 
-    session = ProbeSession(corpus, file, settings)
+    arms = variants.names(corpus)
+    session, several = ProbeSession(corpus, file, settings, arms), every or len(arms) > 1
     if dry_run:
         bill = session.bill()
         priced = {"schema": SCHEMA, "judges": bill, "estimate_usd": sum_usd(c.usd for c in bill)}
@@ -87,7 +90,7 @@ def command(
 
     def on_report(report: ProbeReport) -> None:
         if not as_json:
-            show(probe_report(report, strict=strict) + "\n" * every)
+            show(probe_report(report, strict=strict) + "\n" * several)
 
     with Interrupts() as interrupts:
         with watching(verbosity) as observer:
@@ -95,8 +98,8 @@ def command(
         if as_json:
             verdict = ladder.highest(report.verdict for report in reports)
             whole = {"schema": SCHEMA, "verdict": verdict, "cells": reports}
-            show(codec.to_json(whole if every else reports[0]))
-        elif every:
+            show(codec.to_json(whole if several else reports[0]))
+        elif several:
             show(corpus_summary(reports, strict=strict))
     if session.stopped:
         return session.stopped.exit_code

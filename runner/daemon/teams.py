@@ -31,6 +31,11 @@ def read_team(path: Path, host: str) -> Declarations:
     stamped, agents = stamps([str(path)]), []
     try:
         seats = parse_team(path)
+        for seat in (each for each in seats if each.is_short or each.persona):
+            raise seat.place.error(
+                f"only an eval can give `{seat.id}` a persona from outside its workspace",
+                "write its `command` in full, and put its persona and hooks in the workspace",
+            )
     except UserError as error:
         issue = Issue(Code.PARSE_ERROR, path, explain(error, path))
         return Declarations(unreadable=(issue,), stamps=stamped)

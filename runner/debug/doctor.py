@@ -3,7 +3,6 @@
 import enum
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.cell.grammar.short_seat import seat_command
 from runner.cell.load import load_cell
 from runner.cell.policy import Policy
 from runner.evidence.receipt import Receipt
@@ -140,7 +140,7 @@ def _boot(harness: Harness, cli: Path, interrupts: Interrupts) -> Diagnosis:
         folder = Path(name).resolve()
         (folder / "rehearsal").mkdir()
         (folder / "rehearsal/seat.sh").write_text(_TRIAL_TURN, encoding="utf-8")
-        launch = shlex.join([harness.name, *harness.usual_args, "Stand by."])
+        launch = seat_command(harness, harness.usual_model, "medium", "Stand by.")
         (folder / "trial.kdl").write_text(_TRIAL_CELL.format(launch=launch), encoding="utf-8")
         try:
             request = RunRequest(cell="trial", mode=Mode.REAL_CLI)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, dataclass_transform
 
+from runner.cell.variant import BASE
 from runner.evidence.folder import RunFolder
 from runner.evidence.verdict import EndedBy, JudgeState, Mode, Reason, Verdict
 from runner.sandbox.confine import Isolation
@@ -219,6 +220,7 @@ class NextInQueue(Event, kind="night"):
     cell: str
     seconds_left: float | None
     spent_usd: float | None
+    variant: str = BASE
 
 
 class Remark(Event, kind="note"):

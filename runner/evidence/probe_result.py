@@ -9,6 +9,7 @@ from pathlib import Path
 from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests
 from runner.cell.probes import SCORED, Gate, ProbeClass, ProbeSeverity
+from runner.cell.variant import BASE
 from runner.evidence.verdict import ExitCode
 from runner.util import codec
 
@@ -130,6 +131,7 @@ class Strength:
 class ProbeReport:
     schema: int = SCHEMA
     cell: str
+    variant: str = BASE
     verdict: ProbeVerdict
     reasons: tuple[ProbeReason, ...]
     strength: Mapping[str, Strength | None]

@@ -35,6 +35,7 @@ class Reason(enum.StrEnum):
     LOGIN = "login"
     DIALOG = "dialog"
     BOOT = "boot"
+    VARIANT = "variant"
     PERMISSION_PROMPT = "permission-prompt"
     QUOTA = "quota"
     RATE_LIMIT = "rate-limit"

@@ -20,9 +20,10 @@ def git(folder: Path, *args: str) -> str | None:
         return None
 
 
-def source_state(cell_folder: Path) -> tuple[str | None, bool]:
-    """The commit that the cell's repository is at, and whether the cell differs from it."""
-    status = git(cell_folder, "status", "--porcelain=v2", "--branch", "--", ".") or ""
+def source_state(path: Path) -> tuple[str | None, bool]:
+    """The commit that the repository is at, and whether this folder or file differs from it."""
+    folder, name = (path, ".") if path.is_dir() else (path.parent, f":(literal){path.name}")
+    status = git(folder, "status", "--porcelain=v2", "--branch", "--", name) or ""
     commit = re.search(r"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)
     changed = any(not line.startswith("#") for line in status.splitlines())
     return (commit[1], changed) if commit else (None, True)

@@ -1,13 +1,15 @@
 """What the runner needs to know of a harness."""
 
 import abc
+import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from runner.harness.session import Session
+from runner.harness.intent import Brief, Intent
+from runner.harness.session import Row, Session
 from runner.harness.transcript import Transcript
 from runner.provider.base import Login, LoginKind, Provider, TokenCount
 from runner.provider.prices import Prices
@@ -62,6 +64,9 @@ class Site:
     """Where to export its requests. None for a launch that calls no model."""
     first_life: bool = False
     """It is a seat's first launch, so nothing that is broken can be the team's doing."""
+    instructions: str = ""
+    hooks: Mapping[str, list[Row]] = field(default_factory=dict)
+    """Both go into the private folder, and add to what the workspace holds."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,16 @@ class Contract:
     """The events whose hook must be marked as able to wake the model."""
     trust_flag: str | None = None
     """Without this flag, the CLI asks before it runs any hook."""
+    reads_one_loader: bool = False
+    """Of those in one folder, it reads only the last."""
+    shared_hook_file: str | None = None
+    """A second file that may hold hooks."""
+    project_variable: str | None = None
+    """It tells a hook which folder the CLI works in."""
+    plain_settings: tuple[str, ...] = ("$schema", "description", "hooks")
+    """The keys of a hook file that a swap to another harness can do without."""
+    extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By kind, the other files of a workspace that the CLI reads unasked."""
 
 
 ANSWER = "answer.txt"
@@ -107,10 +122,8 @@ class Harness(abc.ABC):
     provider: ClassVar[Provider]
     package: ClassVar[str]
     tested_version: ClassVar[str]
-    usual_args: ClassVar[tuple[str, ...]]
-    """How a cell usually launches it, but for the prompt."""
-    lead_args: ClassVar[tuple[str, ...]]
-    """The same, for a seat that supervises others."""
+    usual_model: ClassVar[str]
+    efforts: ClassVar[tuple[str, ...]]
     trial_args: ClassVar[tuple[str, ...]]
     """With a model, the cheapest launch that can run a command."""
     trial_model: ClassVar[str]
@@ -151,6 +164,17 @@ class Harness(abc.ABC):
 
     @abc.abstractmethod
     def read_launch(self, args: Sequence[str]) -> Launch: ...
+
+    @abc.abstractmethod
+    def pinned(self, args: Sequence[str], model: str | None, effort: str | None) -> list[str]:
+        """The same command line with this model and this effort. None leaves one as it is."""
+
+    @abc.abstractmethod
+    def read_intent(self, launch: Launch) -> Intent: ...
+
+    @abc.abstractmethod
+    def args_for(self, intent: Intent) -> list[str]:
+        """All but its `instructions`, which go into a `Brief`."""
 
     @abc.abstractmethod
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
@@ -197,13 +221,16 @@ class Harness(abc.ABC):
     def renew(self, login: Login, cli: Path, environ: Mapping[str, str], seconds: float) -> None:  # noqa: B027
         """Make the login last that long, or raise a `UserError`. This blocks."""
 
-    def workspace_files(self, persona: str) -> dict[str, str]:
-        """The files that keep the contract."""
-        contract = self.contract
-        hooks = Path(__file__).with_name(self.name).joinpath("hooks.json").read_text("utf-8")
-        loader = f"@{contract.persona}\n" if contract.persona else persona
-        files = {contract.persona or contract.loaders[0]: persona, contract.loaders[0]: loader}
-        return files | {contract.hook_file: hooks}
+    def hook_table(self, brief: Brief) -> dict[str, list[Row]]:
+        """The `hooks` of a settings file."""
+        own = json.loads(Path(__file__).with_name(self.name).joinpath("hooks.json").read_bytes())
+        table = {event: own["hooks"][event] for event in brief.bus_events}
+        for hook in brief.hooks:
+            entry: Row = {"type": "command", "command": hook.command}
+            group: Row = {"hooks": [entry | ({"timeout": hook.timeout} if hook.timeout else {})]}
+            group |= {"matcher": hook.matcher} if hook.matcher else {}
+            table.setdefault(hook.event, []).append(group)
+        return table
 
     @property
     def hook_scripts(self) -> dict[str, str]:

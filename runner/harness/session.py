@@ -151,6 +151,11 @@ class Session(abc.ABC):
         return f"its transcripts show more than its telemetry for {plural(disputed, 'request')}"
 
     @property
+    def turns(self) -> int:
+        """How many prompts the CLI took."""
+        return len(self.prompts)
+
+    @property
     def replies(self) -> int:
         """It grows whenever the model answers in the conversation."""
         return len(self._calls)

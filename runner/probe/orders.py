@@ -66,7 +66,9 @@ class StoppedError(Exception):
 
 
 def probe_request(cell: Cell, settings: Settings) -> RunRequest:
-    return RunRequest(cell=cell.name, mode=Mode.STAND_IN, no_isolation=settings.no_isolation)
+    return RunRequest(
+        cell=cell.name, variant=cell.variant, mode=Mode.STAND_IN, no_isolation=settings.no_isolation
+    )
 
 
 class CellRuns:

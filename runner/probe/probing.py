@@ -241,6 +241,7 @@ class Probing:
         expiry = min((waiver.expiry for waiver in declaration.waivers), default=None)
         return ProbeReport(
             cell=self.cell.name,
+            variant=self.cell.variant,
             verdict=ladder.highest(reason.verdict for reason in reasons),
             reasons=ladder.ranked(reasons),
             strength=ladder.strength(results),
@@ -260,5 +261,5 @@ def _chosen(probes: Sequence[Probe], only: Sequence[str], cell: Cell) -> list[Pr
     names = [probe.name for probe in probes]
     for name in only:
         if name not in names:
-            raise UserError(f"{cell.name} has no probe `{name}`", suggestion(name, names))
+            raise UserError(f"{cell.label} has no probe `{name}`", suggestion(name, names))
     return [probe for probe in probes if not only or probe.name in (CONTROL, *only)]

@@ -1,12 +1,15 @@
 """One `cellrun probe`: its cells in turn, under one budget."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
 from runner.cell.policy import read_policy
+from runner.cell.variant import BASE
+from runner.cell.varying import MisfitError, vary
 from runner.evidence.events import Event, Observer, Payer, Remark
 from runner.evidence.probe_result import Charge, ProbeReport, store
 from runner.harness.table import launch_usd
@@ -28,14 +31,24 @@ from runner.world.snapshot import take_snapshot
 class ProbeSession:
     """Making one starts nothing. `file` is the one cell to probe, or None for the whole corpus."""
 
-    def __init__(self, corpus: Corpus, file: Path | None, settings: Settings) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        file: Path | None,
+        settings: Settings,
+        variants: Sequence[str] = (BASE,),
+    ) -> None:
         self.stopped: StoppedError | None = None
         self._corpus, self._settings, self._alone = corpus, settings, file is not None
         if not (file or corpus.names()):
             raise UserError(f"{corpus.cells} has no cells", "write one with `cellrun new NAME`")
-        self._prices = Prices(read_policy(corpus.policy_file).prices)
+        self._policy = read_policy(corpus.policy_file)
+        self._prices = Prices(self._policy.prices)
         names = [file.stem] if file else corpus.names()
-        self._queue = [self._prepare(name, file) for name in names]
+        prepared = (self._prepare(name, file, each) for name in names for each in variants)
+        self._queue = [each for each in prepared if each]
+        if not self._queue:
+            raise UserError(f"no cell of the corpus fits {', '.join(variants)}")
 
     def bill(self) -> list[Charge]:
         probings = (each for each in self._queue if isinstance(each, Probing))
@@ -55,12 +68,14 @@ class ProbeSession:
                     break
         return reports
 
-    def _prepare(self, name: str, file: Path | None) -> Probing | ProbeReport:
+    def _prepare(self, name: str, file: Path | None, variant: str) -> Probing | ProbeReport | None:
+        """None in a corpus, for a cell that the variant is not for."""
         try:
-            cell = load_cell(file or self._corpus.cell_file(name))
+            cell = vary(load_cell(file or self._corpus.cell_file(name)), self._policy, variant)
             return Probing(cell, self._corpus, self._settings, datetime.now(UTC).date())
         except UserError as error:
-            return self._refusal(name, error)
+            is_left_out = isinstance(error, MisfitError) and not self._alone
+            return None if is_left_out else self._refusal(name, variant, error)
 
     def _probe(
         self,
@@ -75,7 +90,7 @@ class ProbeSession:
                 observer(event)
 
         def progress(name: str, state: str) -> None:
-            observer(Remark(f"{cell.name}: {name}: {state}"))
+            observer(Remark(f"{cell.label}: {name}: {state}"))
 
         cell, corpus = probing.cell, self._corpus
         kept = corpus.runs.absolute() / "probes"
@@ -87,9 +102,9 @@ class ProbeSession:
                     CellRuns(cell, self._settings, scheduler, snapshot, workplace), progress
                 )
         except UserError as error:
-            return self._refusal(cell.name, error)
+            return self._refusal(cell.name, cell.variant, error)
         self.stopped = probing.stopped
-        if report.complete and cell.folder.parent == corpus.cells:
+        if report.complete and not cell.varied and cell.folder.parent == corpus.cells:
             try:
                 # Without its mutants, so that what is stored does not depend on a flag.
                 store(corpus, probing.report())
@@ -97,11 +112,11 @@ class ProbeSession:
                 observer(Remark(f"warning: the result could not be stored: {error}"))
         return report
 
-    def _refusal(self, name: str, error: UserError) -> ProbeReport:
+    def _refusal(self, name: str, variant: str, error: UserError) -> ProbeReport:
         """In a corpus, a cell that cannot be probed is reported, and does not stop the others."""
         if self._alone:
             raise error
-        return ladder.refusal(name, error)
+        return replace(ladder.refusal(name, error), variant=variant)
 
 
 def charges(probing: Probing, trials: int, prices: Prices) -> Iterator[Charge]:
@@ -111,4 +126,4 @@ def charges(probing: Probing, trials: int, prices: Prices) -> Iterator[Charge]:
         for launch in (each.launch for each in launches if verdicts):
             one = launch_usd(launch, GRADING, prices)
             usd = None if one is None else round(one * verdicts, 6)
-            yield Charge(probing.cell.name, judge.name, launch.model, verdicts, usd)
+            yield Charge(probing.cell.label, judge.name, launch.model, verdicts, usd)

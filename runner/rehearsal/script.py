@@ -92,14 +92,21 @@ class Rehearsal:
 
 def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
     folder = cell.folder / "rehearsal"
-    players = [*(seat.id for seat in cell.seats), ONE_SHOT]
+    players = [*(seat.id for seat in cell.as_written.seats), ONE_SHOT]
+    source = cell.varied.rehearsal.source if cell.varied and cell.varied.rehearsal else None
+    own = (
+        {str(it.relative_to(source)): it for it in files_below(source, follow=True)}
+        if source
+        else {}
+    )
+    replaced, settings = {**own, **replaced}, own.get("rehearsal.kdl", folder / "rehearsal.kdl")
     for script in folder.glob("*.sh"):
         if script.stem not in players and any(each.endswith(f".{script.stem}") for each in players):
             hint = suggestion(script.stem, players)
             raise Place(script).error("this script is named after no seat", hint)
-    if not (folder / "rehearsal.kdl").exists():
+    if not settings.exists():
         return Rehearsal(folder, replaced)
-    top = read_kdl(folder / "rehearsal.kdl")
+    top = read_kdl(settings)
     top.allow("quiet-time", "fail", "tokens", "act", "plan-use", "delays")
     return Rehearsal(
         folder,

@@ -2,7 +2,8 @@
 
 A request under `/<name>/` is answered by the part in `PARTS/<name>.json`. Replies are streamed, and
 their usage comes late, as a real provider's does. Each reply's usage is appended to LOG as it
-begins, so that a receipt can be checked against what was served.
+begins, so that a receipt can be checked against what was served. Beside LOG, `requests/<name>.json`
+holds the first request of each launch's first turn, which shows all that its model was told.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from pathlib import Path
 from runner.provider.dialect import Detour, Dialect, HttpError, Json, ModelRequest, Purpose, Used
 from runner.provider.table import PROVIDERS
 from runner.rehearsal.model import ScriptedModel
+from runner.util.files import write_atomic
 from runner.util.loopback import Handler, LoopbackServer
 
 _DIALECTS = {each.dialect.route: each.dialect for each in PROVIDERS}
@@ -51,6 +53,11 @@ class Server(LoopbackServer):
         with self._lock, self._log.open("a", encoding="utf-8") as log:
             log.write(json.dumps(row) + "\n")
 
+    def keep_first(self, name: str, body: Json) -> None:
+        if not (path := self._log.with_name("requests") / f"{name}.json").exists():
+            path.parent.mkdir(exist_ok=True)
+            write_atomic(path, json.dumps(body, indent=1))
+
 
 class ModelHandler(Handler):
     server: Server
@@ -76,6 +83,8 @@ class ModelHandler(Handler):
     def _reply(self, dialect: Dialect, name: str, part: Json, body: Json) -> None:
         request = dialect.read(body, {key.lower(): value for key, value in self.headers.items()})
         model = self.server.models.setdefault(name, ScriptedModel(part, dialect.acts))
+        if request.purpose is Purpose.TURN:
+            self.server.keep_first(name, body)
         used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
         (before, late), unique = model.delays(), os.urandom(8).hex()
         if self.server.fails(model, request, part):
@@ -91,7 +100,9 @@ class ModelHandler(Handler):
         if any(event["type"] == dialect.usage_event for event in events):
             tools = [tool.get("name") or tool["type"] for tool in dialect.tools(body)]
             times = {"at": time.time(), "ends_at": time.time() + before + late}
-            self.server.note(part, request, used, {"tools": tools, **times})
+            self.server.note(
+                part, request, used, {"model": body.get("model"), "tools": tools, **times}
+            )
         time.sleep(before)
         self.begin(200, "text/event-stream", dialect.plan_headers(part["plan_use"]))
         for event in events:

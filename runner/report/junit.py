@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from runner.cell.variant import label
 from runner.evidence.receipt import JudgeResult, Receipt
 from runner.evidence.verdict import ExitCode, JudgeState, Verdict
 from runner.schedule.journal import Entry
@@ -22,7 +23,7 @@ def write_junit(path: Path, outcomes: Iterable[Receipt | Entry]) -> None:
 def junit_xml(outcomes: Iterable[Receipt | Entry]) -> str:
     root = Element("testsuites", name="cellrun")
     for outcome in outcomes:
-        suite = SubElement(root, "testsuite", name=one_line(outcome.cell))
+        suite = SubElement(root, "testsuite", name=one_line(label(outcome.cell, outcome.variant)))
         if isinstance(outcome, Receipt):
             _add_run(suite, outcome)
         else:
@@ -40,7 +41,7 @@ def _add_run(suite: Element, receipt: Receipt) -> None:
     suite.set("time", f"{receipt.duration_seconds:.3f}")
     suite.set("timestamp", receipt.started_at.removesuffix("Z"))
     properties = SubElement(suite, "properties")
-    for name in ("run_id", "verdict", "mode", "isolation"):
+    for name in ("run_id", "verdict", "mode", "isolation", "variant"):
         SubElement(properties, "property", name=name, value=one_line(getattr(receipt, name)))
     invalid = receipt.verdict is Verdict.INVALID
     if invalid:

@@ -1,4 +1,4 @@
-"""A night's log: its events, each with the cell, run and worker that it belongs to."""
+"""A night's log: its events, each with the cell, variant, run and worker that it belongs to."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ def night_log(
     def observe(event: events.Event) -> None:
         nonlocal log
         if isinstance(event, events.NextInQueue):
-            log = night.bind(cell=event.cell)
+            log = night.bind(cell=event.cell, variant=event.variant)
         elif isinstance(event, events.RunStarted):
             log = log.bind(run=event.run_id, worker=event.pid)
         line = progress_line(event)

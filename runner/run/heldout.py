@@ -7,6 +7,8 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import judge_scripts
+from runner.cell.persona import persona_files
+from runner.cell.varying import variant_paths
 from runner.evidence.verdict import Hermetic
 from runner.git.on_disk import history_and_twins
 from runner.run.operator_files import exposed_paths, install_folder, private_paths, tool_paths
@@ -120,6 +122,12 @@ def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
     yield from (origin(script.parent) for script, _ in judge_scripts(cell))
     yield from (link for link in Corpus(root).cells.glob("*") if link.is_symlink())
     yield from (root / part for part in _CORPUS_PARTS)
+    # A team must not learn which arm it is in, or what the others were given.
+    yield from [Corpus(root).policy_file] if plan.policy.variants else ()
+    named = (path for each in plan.policy.variants.values() for path in variant_paths(each))
+    personas = (path for seat in cell.as_written.seats for path in persona_files(seat))
+    outside = (Path(os.path.normpath(origin(path))) for path in (*named, *personas))
+    yield from (it for it in outside if not (is_inside(root, it) or is_inside(it, root / "cells")))
     # A cell that is linked into the corpus has a history of its own.
     for folder, parts in ((root, _CORPUS_PARTS), (origin(cell.folder), ("",))):
         history, twins = history_and_twins(folder.resolve())

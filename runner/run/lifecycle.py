@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import anyio
 
+from runner.cell.varying import left_alone
 from runner.evidence.events import Aborted, Observer, RunFinished, RunnerCrashed, RunStarted
 from runner.evidence.folder import Origin, RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
@@ -134,6 +135,8 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
     )
     if plan.isolation is Isolation.NONE and cell.seats:
         run.log.notice("no-isolation", "no isolation: the team can read the judges")
+    for text in dict.fromkeys(left_alone(cell, plan.scan)):
+        run.log.notice("not-varied", text)
     if plan.hermetic is Hermetic.PARTIAL:
         run.log.notice(
             "hermetic-in-part", f"hermetic only in part: {what_hermetic_lacks(plan.isolation)}"

@@ -18,6 +18,7 @@ class Outcome:
     """By each step's `RUN_<label>_EXIT` variable."""
     results: dict[str, JudgeResult] = field(default_factory=dict)
     seats: tuple[SeatReport, ...] = ()
+    messages: int | None = None
     dings_worked: bool | None = None
     last_screen: str | None = None
     answered_at: float | None = None

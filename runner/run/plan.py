@@ -13,6 +13,7 @@ from runner.cell.model import Cell
 from runner.cell.owner import Owner
 from runner.cell.policy import Policy, read_policy
 from runner.cell.scan import FoundLaunch, LaunchScan, Role, Route, scan_cell
+from runner.cell.varying import narrowed, vary
 from runner.evidence.verdict import Hermetic, Mode
 from runner.harness.table import HARNESSES
 from runner.judge.breakage import flaws
@@ -23,6 +24,7 @@ from runner.run.request import Order, RunRequest, Workplace
 from runner.sandbox.confine import Isolation, best_isolation, loopback_only
 from runner.util.errors import UserError
 from runner.util.text import read_text
+from runner.world.operator_values import operator_values
 from runner.world.scratch import PREFIX
 from runner.world.snapshot import Snapshot
 
@@ -30,6 +32,20 @@ TESTED_CLIS = "CELLRUN_TESTED_CLIS"
 """A folder of CLIs that `--real-cli` prefers to those on PATH."""
 
 _GRACE = 180.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What tells this run from others of the same cell. A receipt has each of these fields."""
+
+    variant: str
+    variant_digest: str | None
+    skipped_judges: tuple[str, ...]
+    task_variant: str | None
+    environment: Mapping[str, str] | None
+    night: str | None
+    trial: int | None
+    sequential_test: bool
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ class Plan:
     isolation: Isolation
     rehearsal: Rehearsal | None
     kickoff: str | None
-    task_variant: str | None
+    identity: Identity
     clis: Mapping[str, Path | None]
     """For each harness whose real CLI will run, where it is. None if it is missing."""
     paid: tuple[FoundLaunch, ...]
@@ -75,10 +91,8 @@ class Plan:
 def make_plan(order: Order) -> Plan:
     """Raises a `UserError` for a run that must not start."""
     request, root = order.request, order.snapshot.root
-    cell = request.variation.apply(order.snapshot.load_cell())
-    host, timeout = request.host or cell.host, request.timeout or cell.timeout
-    cell = replace(cell, name=request.cell, host=host, timeout=timeout)
-    policy, scan = read_policy(root / order.snapshot.policy_file), scan_cell(cell)
+    cell, policy = cell_to_run(order)
+    scan = scan_cell(cell)
     if request.regrade:
         scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
     paid = tuple(found for found in scan.launches if _is_paid(found, cell, request))
@@ -100,13 +114,47 @@ def make_plan(order: Order) -> Plan:
         isolation=_isolation(request, policy, required=live_team or bool(certain(paid))),
         rehearsal=read_rehearsal(cell, scripts) if rehearsing else None,
         kickoff=_kickoff(cell, task),
-        task_variant=task_variant(task),
+        identity=identity_of(order, cell, policy),
         clis={
             name: order.workplace.clis.get(name) or find_cli(name, request.mode)
             for name in certain(scan.launches if request.mode is Mode.REAL_CLI else paid)
         },
         paid=paid,
     )
+
+
+def cell_to_run(order: Order) -> tuple[Cell, Policy]:
+    """The snapshot's cell, with all that the request changes in it."""
+    request, snapshot = order.request, order.snapshot
+    cell = replace(snapshot.load_cell(), name=request.cell)
+    policy = read_policy(snapshot.root / snapshot.policy_file)
+    cell = vary(cell, policy, request.variant)
+    if request.regrade and request.regrade.seats is not None:
+        cell = narrowed(cell, request.regrade.seats, request.regrade.skipped_judges)
+    host, timeout = request.host or cell.host, request.timeout or cell.timeout
+    return replace(request.variation.apply(cell), host=host, timeout=timeout), policy
+
+
+def identity_of(order: Order, cell: Cell, policy: Policy) -> Identity:
+    request, varied = order.request, cell.varied
+    return Identity(
+        variant=cell.variant,
+        variant_digest=cell.variant_digest,
+        skipped_judges=varied.skipped_judges if varied else (),
+        task_variant=task_variant(request.task and order.snapshot.root / request.task),
+        environment=operator_values(cell, policy, os.environ),
+        night=request.night,
+        trial=request.trial,
+        sequential_test=request.sequential_test,
+    )
+
+
+def require_clis(plan: Plan) -> None:
+    for harness in (HARNESSES[name] for name, cli in plan.clis.items() if cli is None):
+        raise UserError(
+            f"{plan.cell.label} needs `{harness.name}`, which is not on PATH",
+            harness.how_to_install(),
+        )
 
 
 def hermetic_level(isolation: Isolation) -> Hermetic:
@@ -176,6 +224,8 @@ def _kickoff(cell: Cell, task: Path | None) -> str | None:
         return kickoff_text(cell.kickoff) if cell.kickoff else None
     if not cell.kickoff:
         raise UserError(f"{cell.name} has no kickoff for --task to replace")
+    if cell.kickoff.place.path != cell.path:
+        raise UserError(f"the variant `{cell.variant}` has a task of its own", "leave out --task")
     if not (text := read_text(task, LARGEST_TASK)).strip():
         raise UserError(f"{task} is empty")
     return text

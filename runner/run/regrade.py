@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -11,6 +11,7 @@ from runner.cell.grammar.judges import Ask, Judge
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
 from runner.cell.owner import Owner, OwnerKind
+from runner.cell.variant import BASE
 from runner.evidence.events import Aborted, Observer, ScriptEnded
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult, Receipt, read_receipt
@@ -19,7 +20,7 @@ from runner.evidence.verdict import EndedBy, JudgeState, Reason, Verdict
 from runner.run.context import RunContext
 from runner.run.lifecycle import execute
 from runner.run.outcome import unrun_judge
-from runner.run.plan import Plan
+from runner.run.plan import Identity, Plan
 from runner.run.request import Order, Regrade, RunRequest, Workplace
 from runner.sandbox.confine import Isolation
 from runner.util.aio.interrupts import Interrupts
@@ -36,9 +37,8 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
     earlier = judged_receipt(source := RunFolder(plan.workplace.source))
     # The receipt describes the world that was stored, whatever the cell has become.
     digests = replace(plan.digests, world=earlier.digests.world)
-    plan = replace(
-        plan, digests=digests, task_variant=earlier.task_variant, regrade_of=earlier.run_id
-    )
+    identity = Identity(**{each.name: getattr(earlier, each.name) for each in fields(Identity)})
+    plan = replace(plan, digests=digests, identity=identity, regrade_of=earlier.run_id)
     rerun = [judge for judge in plan.cell.judges if not isinstance(judge.check, Ask)]
     wanted = [judge for judge in rerun if asked.only is None or judge.id in asked.only]
 
@@ -88,6 +88,7 @@ def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
         shutil.copytree(source.transcripts, run.folder.transcripts)
     outcome = run.outcome
     outcome.seats, outcome.done, outcome.ended_by = earlier.seats, earlier.done, earlier.ended_by
+    outcome.messages = earlier.messages
     outcome.step_exits.update(source.origin().step_exits)
     outcome.results = {each.id: each for each in earlier.judges if each.step}
 
@@ -154,6 +155,8 @@ def regrade_order(
                 asked,
                 scores=asked.scores and snapshot.include(asked.scores),
                 as_the_run_did=not asked.scores,
+                seats=None if earlier.variant == BASE else tuple(it.id for it in earlier.seats),
+                skipped_judges=earlier.skipped_judges,
             ),
         )
         folder = source.path.absolute()

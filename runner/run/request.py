@@ -8,6 +8,7 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.model import Cell
+from runner.cell.variant import BASE
 from runner.evidence.verdict import Mode
 from runner.world.snapshot import Snapshot
 
@@ -59,6 +60,9 @@ class Regrade:
     """Bash scripts to run in place of the judges, each in a fresh copy of the world."""
     as_the_run_did: bool = False
     """The world is meant to be the run's own, and not a mutant of it."""
+    seats: tuple[str, ...] | None = None
+    skipped_judges: tuple[str, ...] = ()
+    """Both say what the run's variant kept of the cell, whatever that variant has since become."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +70,11 @@ class RunRequest:
     """It holds no credential, and each of its paths is relative to its snapshot."""
 
     cell: str
+    variant: str = BASE
     run_id: str | None = None
+    night: str | None = None
+    trial: int | None = None
+    sequential_test: bool = False
     mode: Mode = Mode.LIVE
     keep: bool = False
     no_isolation: bool = False

@@ -17,6 +17,7 @@ async def run_cell(run: RunContext) -> None:
                 await steps.run_script(root / variation.before)
             deadline = outcome.clock.now() + cell.timeout
             in_time = await steps.run(outcome, deadline)
+            run.broker.require_swaps()
             await run.note_start()
             if team:
                 await team.boot(deadline)

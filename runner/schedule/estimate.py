@@ -21,6 +21,7 @@ _RECENT = 10
 
 class Basis(enum.StrEnum):
     HISTORY = "history"
+    OTHER_ARMS = "other-arms"
     SIMILAR = "similar"
     PRIOR = "prior"
 
@@ -53,9 +54,11 @@ def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estima
     """`history` is every cell's live runs, oldest first."""
     usable = [row for row in history if row.verdict is not Verdict.INVALID]
     similar = [row for row in usable if row.harness == profile.harness]
-    own = [row for row in similar if row.cell == profile.name]
+    arms = [row for row in similar if row.cell == profile.name]
+    own = [row for row in arms if row.variant == profile.cell.variant]
     prior = _prior_usd(profile, prices)
-    for basis, rows in ((Basis.HISTORY, own[-_RECENT:]), (Basis.SIMILAR, similar[-_RECENT:])):
+    for basis, every in ((Basis.HISTORY, own), (Basis.OTHER_ARMS, arms), (Basis.SIMILAR, similar)):
+        rows = every[-_RECENT:]
         dollars = [usd for row in rows for usd in _as_this_cell(row, profile, prices)]
         if rows and (dollars or not profile.launches):
             seconds = _spread([row.seconds for row in rows], len(rows))
@@ -95,5 +98,6 @@ def _as_this_cell(row: Row, profile: Profile, prices: Prices) -> list[float]:
         found.append(sum((usd or 0) / harnesses.count(harness) for usd, harness in pairs))
     if row.usd and row.model == joined(launch.model for launch in profile.launches):
         found.append(row.usd)
-    scale = 1 if row.cell == profile.name else profile.model_seats / max(row.model_seats, 1)
+    is_own = (row.cell, row.variant) == (profile.name, profile.cell.variant)
+    scale = 1 if is_own else profile.model_seats / max(row.model_seats, 1)
     return [usd * scale for usd in found]

@@ -1,7 +1,8 @@
 """The runs of one `eval`, as a queue for the scheduler."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from runner.cell.corpus import Corpus
 from runner.cell.digests import digests
 from runner.cell.load import judge_scripts
 from runner.cell.model import Cell
+from runner.cell.persona import persona_files
 from runner.cell.policy import read_policy
 from runner.cell.scan import scan_cell
+from runner.cell.varying import variant_paths, vary
 from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.recorder import Recorder
 from runner.evidence.receipt import Receipt
@@ -18,8 +21,9 @@ from runner.evidence.verdict import ExitCode, Mode, Verdict
 from runner.git.operator import source_state
 from runner.provider.prices import Prices
 from runner.run.launch.logins import Logins
-from runner.run.plan import make_plan
+from runner.run.plan import cell_to_run, make_plan, require_clis
 from runner.run.request import Order, RunRequest, Workplace
+from runner.schedule.arms import is_decided, rotated
 from runner.schedule.budget import Budget
 from runner.schedule.executor import Executor, ThisProcess, Workers
 from runner.schedule.journal import (
@@ -42,6 +46,7 @@ _NOT_RECORDED = "this run will not enter the ledger: it is not of a committed ce
 
 @dataclass(frozen=True)
 class Trials:
+    variants: tuple[str, ...]
     receipts: tuple[Receipt, ...]
     halt: Halt | None
     """Why there are fewer than were asked for."""
@@ -58,8 +63,20 @@ class Trials:
         return max([*codes, self.halt.exit_code if self.halt else ExitCode.PASS])
 
 
+def arms_of(cell: Cell, corpus: Corpus, variants: Sequence[str]) -> list[Cell]:
+    """The cell under each variant. One arm's runs would be wasted if another were then refused."""
+    policy = read_policy(corpus.policy_file)
+    arms = [vary(cell, policy, name) for name in variants]
+    if len(arms) > 1:
+        from runner.check.cells.variants import problems_of
+
+        for problem in (it for arm in arms if arm.varied for it in problems_of(arm, corpus)):
+            raise problem
+    return arms
+
+
 def run_trials(
-    cell: Cell,
+    arms: Sequence[Cell],
     corpus: Corpus,
     request: RunRequest,
     count: int,
@@ -67,27 +84,36 @@ def run_trials(
     observer: Observer,
     report: Callable[[Receipt], None],
 ) -> Trials:
-    """The request's budget is for all of them together, and its task is the user's own path."""
+    """`arms` are one cell, under each variant.
+
+    The request's budget is for all the runs together, and its task is the user's own path.
+    """
     workplace = Workplace(corpus.root, corpus.runs.absolute())
     receipts: list[Receipt] = []
 
-    def order_for(snapshot: Snapshot) -> Order:
+    def order_for(cell: Cell, snapshot: Snapshot) -> Order:
         task = request.task and snapshot.include(request.task)
-        return Order(replace(request, task=task), snapshot, workplace)
+        return Order(replace(request, variant=cell.variant, task=task), snapshot, workplace)
 
     @contextlib.contextmanager
-    def next_order() -> Iterator[Order]:
+    def next_order(cell: Cell) -> Iterator[Order]:
         with take_snapshot(cell, corpus) as snapshot:
-            if receipts and not digests(snapshot.load_cell()).judge_alike(receipts[0].digests):
-                raise UserError("the cell was edited between two trials")
-            yield order_for(snapshot)
+            order = order_for(cell, snapshot)
+            if receipts:
+                now, _ = cell_to_run(order)
+                if not digests(now).judge_alike(receipts[0].digests):
+                    raise UserError("the cell was edited between two trials")
+                if now.variant_digest != cell.variant_digest:
+                    raise UserError(f"the variant `{cell.variant}` was edited between two trials")
+            yield order
 
     def halt() -> Halt | None:
         if scheduler.entries and not scheduler.entries[-1].receipt:
             return Halt(scheduler.entries[-1].note, ExitCode.INVALID)
         if receipts and (limit := hard_limit(receipts[-1].provider_errors)):
             return Halt(f"{limit.provider} reports a limit: {limit.message}", ExitCode.STOPPED)
-        if receipts and not budget.fits((budget.spent or 0) / len(receipts)):
+        trials, begun = divmod(len(receipts), len(arms))
+        if trials and not begun and not budget.fits((budget.spent or 0) / trials):
             return Halt("another trial is not expected to fit the budget", ExitCode.STOPPED)
         return None
 
@@ -102,22 +128,36 @@ def run_trials(
 
     with contextlib.ExitStack() as stack:
         journal = Journal(None, workplace.runs)
-        launches = request.mode is Mode.LIVE and scan_cell(cell).launches
-        if launches and _will_pay(order_for(Snapshot.in_place(cell, corpus))):
-            if _is_committed(cell, corpus):
+        in_place = [order_for(cell, Snapshot.in_place(cell, corpus)) for cell in arms]
+        for order in in_place if arms[1:] else ():
+            require_clis(make_plan(order))
+        launches = request.mode is Mode.LIVE and any(scan_cell(cell).launches for cell in arms)
+        if launches and all(map(_will_pay, in_place)):
+            if all(_is_committed(cell, corpus) for cell in arms):
                 journal = stack.enter_context(
                     temporary_journal(_pending(corpus), workplace.runs, Recorder(corpus))
                 )
             else:
                 observer(Remark(_NOT_RECORDED))
         budget = Budget(request.budget, Prices(read_policy(corpus.policy_file).prices))
+        queue = [
+            Queued(cell.name, trial, functools.partial(next_order, cell), variant=cell.variant)
+            for trial in range(1, count + 1)
+            for cell in rotated(arms, trial - 1)
+        ]
         executor: Executor = (
-            stack.enter_context(Workers(interrupts)) if count > 1 else ThisProcess(interrupts)
+            stack.enter_context(Workers(interrupts)) if queue[1:] else ThisProcess(interrupts)
         )
         scheduler = Scheduler(journal, budget, executor, interrupts, observer)
-        queue = [Queued(cell.name, trial, next_order) for trial in range(1, count + 1)]
-        stopped = scheduler.run_queue(queue, halt, on_entry, announce=count > 1)
-    return Trials(tuple(receipts), stopped or (halt() if len(receipts) < count else None))
+        names = [cell.variant for cell in arms]
+        decided = (
+            functools.partial(is_decided, receipts, names) if request.sequential_test else None
+        )
+        stopped = scheduler.run_queue(
+            queue, halt, on_entry, announce=len(queue) > 1, decided=decided
+        )
+    stopped = stopped or (halt() if len(receipts) < len(queue) else None)
+    return Trials(tuple(names), tuple(receipts), stopped)
 
 
 def record_pending(corpus: Corpus) -> list[str]:
@@ -160,7 +200,11 @@ def _is_committed(cell: Cell, corpus: Corpus) -> bool:
     if (corpus.cells / cell.name).resolve() != cell.folder.resolve():
         return False
     used = [*(copy.source for copy in cell.copies), *(s.parent for s, _ in judge_scripts(cell))]
+    used += (path.parent for seat in cell.seats for path in persona_files(seat))
     shared = {folder for folder in used if not is_inside(folder, cell.folder)}
+    if cell.varied and cell.variant in read_policy(corpus.policy_file).variants:
+        named = variant_paths(read_policy(corpus.policy_file).variants[cell.variant])
+        shared |= {corpus.policy_file, *named}
     return not any(source_state(folder)[1] for folder in (cell.folder, *shared))
 
 

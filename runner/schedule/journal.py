@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.cell.variant import BASE, label
 from runner.evidence.events import Noticed, ProviderFailed, Spent, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.history import stored_receipts
@@ -41,6 +42,11 @@ class Entry:
     fate: Fate
     receipt: Receipt | None = None
     note: str = ""
+    variant: str = BASE
+
+    @property
+    def label(self) -> str:
+        return label(self.cell, self.variant)
 
     @property
     def exit_code(self) -> ExitCode:
@@ -68,6 +74,8 @@ class Attempt:
     run_id: str
     cell: str
     trial: int
+    variant: str = BASE
+    night: str | None = None
     settled: bool = False
     """Its evidence is recorded, and `STOPPED` is written if it called for that."""
     receipt: Receipt | None = None

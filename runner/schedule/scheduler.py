@@ -4,17 +4,21 @@ A run is claimed in the journal before anything is spent, is given what is left 
 is settled afterwards, which is the only time that the ledger is written.
 """
 
+import itertools
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from runner.cell.owner import Owner
+from runner.cell.variant import BASE
 from runner.evidence.events import NextInQueue, Observer
 from runner.evidence.folder import new_run_id
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Reason, Verdict
+from runner.provider.prices import sum_usd
 from runner.run.request import Order
+from runner.schedule.arms import DECIDED
 from runner.schedule.budget import Budget
 from runner.schedule.executor import Executor, WorkerLostError
 from runner.schedule.journal import Attempt, Entry, Fate, Journal
@@ -32,6 +36,10 @@ class Queued:
     usd: float | None = 0.0
     seconds: float | None = None
     """Both are estimates."""
+    variant: str = BASE
+
+    def entry(self, fate: Fate, receipt: Receipt | None = None, note: str = "") -> Entry:
+        return Entry(self.cell, self.trial, fate, receipt, note, self.variant)
 
 
 @dataclass(frozen=True)
@@ -68,17 +76,28 @@ class Scheduler:
         report: Callable[[Entry], None],
         *,
         announce: bool = True,
+        decided: Callable[[], bool] | None = None,
     ) -> Halt | None:
-        """Before each run, a signal, the caller's `halt` or the last results may end the queue."""
-        for index, each in enumerate(queue):
-            if stop := self.signalled() or halt() or self.halt_for_results():
-                return stop
-            if announce and self.budget.fits(each.usd):
-                ahead = None if each.seconds is None else sum(e.seconds or 0 for e in queue[index:])
-                spent = self.budget.spent
-                self._observer(NextInQueue(index + 1, len(queue), each.cell, ahead, spent))
-            self.entries.append(self._entry(each))
-            report(self.entries[-1])
+        """Before each run, a signal, the caller's `halt` or the last results may end the queue.
+
+        `decided` is asked before each trial, and the runs of one trial must stand together.
+        """
+        index, trial = 0, None
+        for arms in rounds(queue):
+            if decided and arms[0].trial != trial and decided():
+                return Halt(DECIDED, ExitCode.PASS)
+            trial, too_dear = arms[0].trial, self._too_dear(arms)
+            for each in arms:
+                if stop := self.signalled() or halt() or self.halt_for_results():
+                    return stop
+                if why := too_dear or self._too_dear([each]):
+                    self.entries.append(each.entry(Fate.OVER_BUDGET, note=why))
+                else:
+                    if announce:
+                        self._announce(queue, index)
+                    self.entries.append(self._entry(each))
+                index += 1
+                report(self.entries[-1])
         return None
 
     def run(
@@ -95,8 +114,16 @@ class Scheduler:
         """
         request, journal, cell = order.request, self._journal, order.request.cell
         number = self.attempts[-1].number + 1 if self.attempts else 1
-        attempt = Attempt(number=number, run_id=new_run_id(cell), cell=cell, trial=trial)
-        request = replace(request, run_id=attempt.run_id, budget=self.budget.left if paid else None)
+        attempt = Attempt(
+            number=number,
+            run_id=new_run_id(cell),
+            cell=cell,
+            trial=trial,
+            variant=request.variant,
+            night=request.night,
+        )
+        budget = self.budget.left if paid else None
+        request = replace(request, run_id=attempt.run_id, trial=trial, budget=budget)
         journal.write(attempt)
         try:
             attempt = replace(
@@ -136,14 +163,28 @@ class Scheduler:
             return Halt(why, ExitCode.INVALID)
         return None
 
+    def _too_dear(self, arms: Sequence[Queued]) -> str | None:
+        """A cell's arms run together or not at all, or the budget would favour the cheap one."""
+        if self.budget.fits(usd := sum_usd(each.usd for each in arms)):
+            return None
+        what = "it is" if len(arms) == 1 else f"its {len(arms)} arms are"
+        left = dollars(self.budget.left)
+        return f"{what} expected to cost {dollars(usd)}, and the budget has {left} left"
+
+    def _announce(self, queue: Sequence[Queued], index: int) -> None:
+        each, spent = queue[index], self.budget.spent
+        ahead = None if each.seconds is None else sum(it.seconds or 0 for it in queue[index:])
+        self._observer(NextInQueue(index + 1, len(queue), each.cell, ahead, spent, each.variant))
+
     def _entry(self, each: Queued) -> Entry:
-        if not self.budget.fits(each.usd):
-            cost, left = dollars(each.usd), dollars(self.budget.left)
-            note = f"it is expected to cost {cost}, and the budget has {left} left"
-            return Entry(each.cell, each.trial, Fate.OVER_BUDGET, note=note)
         try:
             with each.order() as order:
-                return Entry(each.cell, each.trial, Fate.RAN, self.run(order, each.trial))
+                return each.entry(Fate.RAN, self.run(order, each.trial))
         except (UserError, WorkerLostError) as error:
             fate = Fate.REFUSED if isinstance(error, UserError) else Fate.LOST
-            return Entry(each.cell, each.trial, fate, note=str(error))
+            return each.entry(fate, note=str(error))
+
+
+def rounds(queue: Sequence[Queued]) -> list[list[Queued]]:
+    """The runs of one cell and one trial, in each arm."""
+    return [[*arms] for _, arms in itertools.groupby(queue, lambda it: (it.cell, it.trial))]

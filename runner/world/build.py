@@ -8,7 +8,9 @@ from pathlib import Path
 from runner.cell.digests import LITTER
 from runner.cell.model import Cell
 from runner.util.files import is_inside, remove_tree
+from runner.util.trees import entries_below
 from runner.world.copying import copy_bytes
+from runner.world.overlay import hide_agent_files
 
 Look = Callable[[bytes], None] | None
 
@@ -27,6 +29,9 @@ def build_world(cell: Cell, catalog: Path, look: Look = None) -> None:
         if stray := next((link for link in links if not is_inside(link, catalog)), None):
             name = stray.relative_to(catalog)
             raise copy.place.error(f"the link {name} leads out of the catalog")
+    for overlay in cell.varied.overlays if cell.varied else ():
+        files = (it for it in entries_below(overlay.source) if not it.is_dir(follow_symlinks=False))
+        hide_agent_files(catalog, (catalog / os.path.relpath(it, overlay.source) for it in files))
     for folder, mode in sorted(modes.items(), reverse=True):
         if folder.is_dir() and not folder.is_symlink():
             folder.chmod(mode)

@@ -16,6 +16,9 @@ from runner.world.scratch import Scratch
 OWNER = "CELLRUN_OWNER"
 """Names the seat, task, step or judge that a process belongs to, for the launchers' accounts."""
 
+OWN_IN_VALUES = ("CATALOG", "PATH", "HOME", "TMPDIR")
+"""In a value of `env`, these names mean the cell's own, and any other the operator's."""
+
 PROXY_VARIABLES = tuple(
     spelling
     for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -70,7 +73,7 @@ class Environment:
         self.tools = scratch.supplied / "bin"
         self.hooks = scratch.supplied / "hooks"
         self.roster = scratch.supplied / "roster.json"
-        self._operator = {k: v for k, v in operator.items() if not _matches(k, _PROVIDERS)}
+        self._operator = without_providers(operator)
         passed = {name: value for name, value in self._operator.items() if _matches(name, more)}
         self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
         passed = for_a_tool(operator) | passed
@@ -101,7 +104,7 @@ class Environment:
     ) -> Command:
         """It gets the common variables, those `given` to its kind, then the cell's `declared`."""
         env = self.common | {"HOME": str(home)} | dict(given or {})
-        known = self._operator | {name: env[name] for name in ("CATALOG", "PATH", "HOME", "TMPDIR")}
+        known = self._operator | {name: env[name] for name in OWN_IN_VALUES}
         env |= {name: expand(value, known) for name, value in (declared or {}).items()}
         if str(self.tools) not in env["PATH"].split(":"):
             env["PATH"] = f"{self.tools}:{env['PATH']}"
@@ -131,6 +134,10 @@ class Environment:
         if (versions := Path(self._operator.get("HOME", "/"), ".tool-versions")).is_file():
             (home / versions.name).write_bytes(versions.read_bytes())
         return home
+
+
+def without_providers(operator: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in operator.items() if not _matches(name, _PROVIDERS)}
 
 
 def for_a_tool(operator: Mapping[str, str]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from runner.cell.digests import LITTER
 from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.load import judge_scripts, load_cell
 from runner.cell.model import Cell
+from runner.cell.persona import persona_files
 from runner.cell.scan import Role, scan_cell
 from runner.git.operator import source_state
 from runner.util.errors import UserError
@@ -148,6 +149,10 @@ def take_snapshot(cell: Cell, corpus: Corpus) -> Iterator[Snapshot]:
 
 
 def _named_paths(cell: Cell) -> Iterator[Path]:
+    if varied := cell.varied:
+        yield from _named_paths(varied.written)
+        yield from [varied.rehearsal.source] if varied.rehearsal else []
+    yield from (path for seat in cell.seats for path in persona_files(seat))
     yield from (cell.folder, *(copy.source for copy in cell.copies))
     yield from [cell.kickoff.file] if cell.kickoff and cell.kickoff.file else []
     yield from (rule.schema for rule in cell.rules() if isinstance(rule, Reports) and rule.schema)

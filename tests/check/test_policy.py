@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from runner.cell import agent_policy, policy
 from runner.cell.launches import launches_told
 from runner.cell.policy import RunnerVersion, read_policy
-from runner.check.markdown import Markdown
+from runner.spec.markdown import Markdown
 from runner.spec.place import SourceError
 from runner.util.globs import matches_path
 from tests.support import ROOT

@@ -117,7 +117,7 @@ def test_a_cells_own_history_comes_first_and_then_that_of_similar_cells(lab):
 )
 def test_a_resume_skips_only_a_like_pass_or_fail(earlier, why):
     attempt = Attempt(number=1, run_id="r", cell="c", trial=1, receipt=earlier)
-    found = standing([attempt], Wanted(DIGESTS, Mode.LIVE, None), 1, retry_failed=False)
+    found = standing([attempt], Wanted(DIGESTS, Mode.LIVE, None, None, {}), 1, retry_failed=False)
     assert (found.why if found.due else None) == why
 
 

@@ -1,10 +1,11 @@
-"""The terms that judges and scripted humans are written in: paths, patterns and messages."""
+"""The terms that several grammars are written in: paths, patterns, variables and messages."""
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from runner.cell.variant import NamedFile
 from runner.spec.node import Node, Value
 
 MESSAGE_PROPERTIES = ("from", "to", "subject", "body", "type", "status")
@@ -83,3 +84,25 @@ def catalog_path(node: Node, written: str) -> str:
             f"`{written}` is outside the catalog", 'write a path below it, such as "./worker"'
         )
     return path
+
+
+def read_env(parent: Node, inherited: Mapping[str, str]) -> dict[str, str]:
+    env = dict(inherited)
+    if block := parent.optional("env"):
+        for node in block.shape(0).children:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", node.name):
+                raise node.error(
+                    f"{node.name!r} cannot name a variable", "use letters, digits, `_`"
+                )
+            block.optional(node.name)
+            env[node.name] = node.text()
+    return env
+
+
+def relative_file(node: Node) -> NamedFile:
+    if not node.text() or node.text().startswith(("/", "~")):
+        raise node.error(
+            f"`{node.name}` takes a path that is relative to {node.place.path.name}",
+            "start it with ./ or ../",
+        )
+    return NamedFile(node.place.path.parent / node.text(), node.place)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from runner.cell.agent_policy import Generated, SkillIndex
 from runner.check.agent_files.data import matching, named_file
-from runner.check.markdown import Markdown
 from runner.check.problem import first_difference, guarded
 from runner.check.scope import Scope
 from runner.check.tree import Tree
+from runner.spec.markdown import Markdown
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 from runner.util.globs import matches_path

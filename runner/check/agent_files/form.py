@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.check.documents import AGENTS, Document, DocumentKind
-from runner.check.markdown import Reference, Via
 from runner.check.problem import Doubt
 from runner.check.scope import Scope
+from runner.check.subject import Subject
+from runner.spec.markdown import Reference, Via
 from runner.spec.place import Place, SourceError
 from runner.util.globs import matches_path
 
@@ -62,10 +63,14 @@ def references(scope: Scope) -> Iterator[SourceError]:
             if _dangles(scope, each, reference):
                 yield _dangling(Place(each.path, reference.line), reference)
     for subject in scope.subjects:
-        for seat in subject.model_seats:
-            for file in subject.instructions(seat):
-                for reference in file.dangling:
-                    yield _dangling(subject.source(file, reference.line, seat.place), reference)
+        yield from dangling_in_the_world(subject)
+
+
+def dangling_in_the_world(subject: Subject) -> Iterator[SourceError]:
+    for seat in subject.model_seats:
+        for file in subject.instructions(seat):
+            for reference in file.dangling:
+                yield _dangling(subject.source(file, reference.line, seat.place), reference)
 
 
 def _frontmatter(each: Document) -> Iterator[SourceError]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from runner.cell.launches import DENIAL, clause_before
 from runner.cell.load import kickoff_text
+from runner.cell.persona import persona_files
 from runner.cell.scan import Role, Script
 from runner.check.problem import place_of
 from runner.check.subject import Subject
@@ -79,6 +80,9 @@ def polling(subject: Subject) -> Iterator[SourceError]:
             for order in orders_to_poll(file.text):
                 line = line_at(file.text, order.start())
                 told.append((subject.source(file, line, each.seat.place), order))
+        for path in persona_files(each.seat) if subject.supplied(each) else ():
+            for order in orders_to_poll(text := subject.tree.text(path)):
+                told.append((Place(path, line_at(text, order.start())), order))
     kickoff = subject.cell.kickoff if subject.bus_seats else None
     if kickoff and (not kickoff.file or kickoff.file.is_file()):
         for order in orders_to_poll(text := kickoff_text(kickoff)):

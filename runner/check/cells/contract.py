@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runner.check.briefing import Briefing
 from runner.check.subject import ModelSeat, Subject
 from runner.check.world import World
 from runner.harness.base import Contract, Harness
@@ -14,6 +13,7 @@ from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.place import SourceError
 from runner.util.text import line_at
+from runner.world.briefing import Briefing
 
 _MOST_NAMED = 5
 
@@ -34,6 +34,8 @@ def world_repeatable(subject: Subject) -> Iterator[SourceError]:
 
 def persona(subject: Subject) -> Iterator[SourceError]:
     for each, contract, briefing in _briefed(subject):
+        if each.seat.persona:
+            continue
         loader = posixpath.join(briefing.workspace, contract.loaders[0])
         files = briefing.instructions
         wanted = [f for f in files if contract.persona in (None, posixpath.basename(f.path))]
@@ -79,7 +81,8 @@ def hook_trust(subject: Subject) -> Iterator[SourceError]:
 
 def _briefed(subject: Subject) -> Iterator[tuple[ModelSeat, Contract, Briefing]]:
     for each in subject.bus_seats:
-        if briefing := subject.briefing(each):
+        # cellrun itself gives a seat in the short form all that it needs.
+        if not each.seat.is_short and (briefing := subject.briefing(each)):
             yield each, HARNESSES[each.launch.harness].contract, briefing
 
 

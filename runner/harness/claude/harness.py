@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.harness import base
-from runner.harness.arguments import Syntax, last
+from runner.harness.arguments import Options, Syntax, as_last_word, last
 from runner.harness.claude import logins, settings
 from runner.harness.claude.session import ClaudeSession
 from runner.harness.claude.transcript import ClaudeTranscript
+from runner.harness.intent import Intent, Permissions
 from runner.harness.session import row_in
 from runner.provider.anthropic import Anthropic
 from runner.provider.base import Login, LoginKind, TokenCount
@@ -40,6 +41,19 @@ _UTILITIES = (
     *("upgrade", "accept-program", "agents", "attach", "auto-mode", "gateway", "import", "logs"),
     *("purge", "respawn", "rm", "stop", "kill"),
 )
+_MODES = {
+    Permissions.FULL: "bypassPermissions",
+    Permissions.AUTO: "auto",
+    Permissions.EDITS: "acceptEdits",
+    Permissions.READ_ONLY: "plan",
+}
+_PERMISSIONS = {mode: kind for kind, mode in _MODES.items()} | dict.fromkeys(("default", "manual"))
+_BYPASS = "--dangerously-skip-permissions"
+_IN_AN_INTENT = (
+    *("--model", "--effort", "--permission-mode", _BYPASS, "-p", "--print", "--add-dir"),
+    "--append-system-prompt",
+)
+_ONLY_COSMETIC = ("--name", "-n", "--debug-file", "--no-session-persistence", "--verbose")
 _OPUS, _SONNET = ("claude-opus-5-6", "claude-opus-5-5"), ("claude-sonnet-5-6", "claude-sonnet-5-5")
 _ALIASES = {
     **dict.fromkeys(("opus", "default", "best"), _OPUS),
@@ -56,8 +70,8 @@ class Claude(base.Harness):
     provider = Anthropic()
     package = "@anthropic-ai/claude-code"
     tested_version = "2.1.358"
-    usual_args = ("--model", "claude-sonnet-5", "--effort", "medium", "--permission-mode", "auto")
-    lead_args = (*usual_args[:-1], "bypassPermissions")
+    usual_model = "claude-sonnet-5"
+    efforts = ("low", "medium", "high", "xhigh", "max")
     trial_args = (
         *("--permission-mode", "bypassPermissions", "--tools", "Bash"),
         *("--system-prompt", "Do just what you are told, and say little."),
@@ -75,6 +89,17 @@ class Claude(base.Harness):
         reads_above_repository=True,
         rules_folder=".claude/rules",
         waking_hooks=("SessionStart",),
+        shared_hook_file=".claude/settings.json",
+        project_variable="CLAUDE_PROJECT_DIR",
+        plain_settings=(
+            *base.Contract.plain_settings,
+            *("enableAllProjectMcpServers", "skipDangerousModePermissionPrompt", "statusLine"),
+        ),
+        extras={
+            "skills": (".claude/skills", ".claude/commands"),
+            "sub-agents": (".claude/agents",),
+            "MCP servers and settings": (".mcp.json",),
+        },
     )
     how_to_log_in = logins.HOW_TO_LOG_IN
     session = ClaudeSession
@@ -100,6 +125,40 @@ class Claude(base.Harness):
             json_output=last(options, "--output-format") in ("json", "stream-json"),
             tier="fast" if row_in(given.encode(errors="replace")).get("fastMode") else None,
         )
+
+    def pinned(self, args: Sequence[str], model: str | None, effort: str | None) -> list[str]:
+        def pin(args: Sequence[str], flag: str, value: str | None) -> list[str]:
+            at = int(tuple(args[:1]) in (("-p",), ("--print",)))
+            if not value:
+                return list(args)
+            return _SYNTAX.replacing(args, lambda it: it.name == flag, (flag, value), at)
+
+        return pin(pin(args, "--effort", effort), "--model", model)
+
+    def read_intent(self, launch: base.Launch) -> Intent:
+        options, _ = _SYNTAX.split(launch.args)
+        mode = _permission_mode(options)
+        if last(options, "--output-format") == "text":
+            del options["--output-format"]
+        lost = [name for name in options if name not in (*_IN_AN_INTENT, *_ONLY_COSMETIC)]
+        lost += [] if mode in _PERMISSIONS else [f"--permission-mode {mode}"]
+        return Intent(
+            model=launch.model,
+            effort=launch.effort,
+            permissions=_PERMISSIONS.get(mode),
+            prompt=launch.prompt,
+            one_shot=launch.one_shot,
+            more_folders=tuple(options.get("--add-dir", ())),
+            instructions=last(options, "--append-system-prompt") or "",
+            lost=tuple(lost),
+        )
+
+    def args_for(self, intent: Intent) -> list[str]:
+        args = ["-p"] * intent.one_shot
+        args += ["--permission-mode", _MODES[intent.permissions]] if intent.permissions else []
+        # With `=`, the option cannot take the prompt for one more folder.
+        args += [f"--add-dir={folder}" for folder in intent.more_folders]
+        return self.pinned(args, intent.model, intent.effort) + as_last_word(intent.prompt)
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
         return logins.find_logins(environ, self.operator_paths(environ)[0])
@@ -129,12 +188,15 @@ class Claude(base.Harness):
         options, _ = _SYNTAX.split(launch.args)
         offered = " ".join(options["--tools"]) or "none" if "--tools" in options else "all"
         denied = " ".join(tool for name in _DENIED for tool in options.get(name, ()))
-        mode = last(options, "--permission-mode") or "default"
-        mode = "bypassPermissions" if "--dangerously-skip-permissions" in options else mode
-        return f"{offered}{f' but {denied}' if denied else ''}, {mode}"
+        return f"{offered}{f' but {denied}' if denied else ''}, {_permission_mode(options)}"
 
     def served_name(self, model: str) -> str:
         return model.partition("[")[0]
 
     def priced_names(self, model: str) -> list[str]:
         return [*super().priced_names(model), *_ALIASES.get(self.served_name(model), ())]
+
+
+def _permission_mode(options: Options) -> str:
+    given = last(options, "--permission-mode") or "default"
+    return _MODES[Permissions.FULL] if _BYPASS in options else given

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -89,6 +89,7 @@ class ClaudeSession(Session):
         self._stale: dict[Path, Row] = {}
         self._status = ""
         self._prompts_at_launch = 0
+        self._prompts_by_source: Counter[str] = Counter()
         self._first_idle: float | None = None
         self._ids_by_session: defaultdict[str, set[str]] = defaultdict(set)
         self._totals: dict[object, _Totals] = {}
@@ -178,10 +179,16 @@ class ClaudeSession(Session):
             self.delays.append((since, min(until, since + _LONGEST_WAIT)))
             self._waiting_since = since if until < since + _LONGEST_WAIT else None
 
+    @property
+    def turns(self) -> int:
+        """`prompts` has each from both sources. The transcript has sub-agents' prompts too."""
+        return self._prompts_by_source["hook"] or self._prompts_by_source["transcript"]
+
     def _read_hook(self, row: Row) -> None:
         match row:
             case {"prompt": str(prompt)}:
                 self.prompts.append(prompt)
+                self._prompts_by_source["hook"] += 1
             case {"tool_name": str(tool), "tool_input": dict(given)}:
                 what = given.get("command") or given.get("file_path") or ""
                 self.note(
@@ -219,6 +226,7 @@ class ClaudeSession(Session):
             # These stand in for the hook where a project has turned hooks off.
             case {"type": "user", "message": {"content": str(text)}}:
                 self.prompts.append(text)
+                self._prompts_by_source["transcript"] += not row.get("isMeta")
             case {"type": "queue-operation", "operation": "enqueue", "content": str(text)}:
                 self.prompts.append(text)
 

@@ -55,8 +55,9 @@ def setup(launch: Launch, site: Site) -> Setup:
         # A wrapper script may look for `-p` first, and for the prompt last.
         at = int(args[:1] in (["-p"], ["--print"]))
         args[at:at] = ["--debug-file", str(site.config / DEBUG_LOG)]
-    files = {".claude.json": state, "settings.json": _settings(site)}
-    return Setup(args, env, {site.config / name: json.dumps(it) for name, it in files.items()})
+    files = {".claude.json": json.dumps(state), "settings.json": json.dumps(_settings(site))}
+    files |= {"CLAUDE.md": site.instructions} if site.instructions else {}
+    return Setup(args, env, {site.config / name: text for name, text in files.items()})
 
 
 def _login_variables(login: Login) -> dict[str, str]:
@@ -76,11 +77,14 @@ def _settings(site: Site) -> Row:
         "UserPromptSubmit": record,
         "PermissionRequest": f"{record}; echo {shlex.quote(json.dumps(denial))}",
     }
+    hooks = dict(site.hooks)
+    for event, line in commands.items():
+        hooks[event] = [{"hooks": [_command(line)]}, *hooks.get(event, ())]
     settings = {
         "skipDangerousModePermissionPrompt": True,
         "enableAllProjectMcpServers": True,
         "permissions": {"deny": [*_NEED_A_PERSON, *_WAKE_IT_LATER]},
-        "hooks": {event: [{"hooks": [_command(line)]}] for event, line in commands.items()},
+        "hooks": hooks,
     }
     if site.login.source == SUBSCRIPTION_VARIABLE:
         settings["statusLine"] = _command(f"cat > {status}")

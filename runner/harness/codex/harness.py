@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.harness import base
-from runner.harness.arguments import Syntax, last
+from runner.harness.arguments import Argument, Options, Syntax, as_last_word, last
 from runner.harness.codex import chatgpt, logins, settings
 from runner.harness.codex.session import CodexSession
 from runner.harness.codex.transcript import CodexTranscript
+from runner.harness.intent import Intent, Permissions
 from runner.provider.base import Login, TokenCount, special_tier
 from runner.provider.openai import OpenAI
 
@@ -33,6 +34,30 @@ _UTILITIES = (
     *("delete", "migrate-rollouts", "migrate-nfs-db", "exec-server"),
 )
 _UNCONFINED = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_TRUST_HOOKS = "--dangerously-bypass-hook-trust"
+_EFFORT = "model_reasoning_effort"
+_REVIEWED = ("-c", 'approval_policy="on-request"', "-c", 'approvals_reviewer="auto_review"')
+_MODES = {
+    Permissions.FULL: (_UNCONFINED[0],),
+    # Not `--approve-for-me`: its sandbox would put the bus and `.git` out of a seat's reach.
+    Permissions.AUTO: ("--sandbox", "danger-full-access", *_REVIEWED),
+    Permissions.EDITS: ("--sandbox", "workspace-write"),
+    Permissions.READ_ONLY: ("--sandbox", "read-only"),
+}
+_SANDBOXES = {
+    "danger-full-access": Permissions.FULL,
+    "workspace-write": Permissions.EDITS,
+    "read-only": Permissions.READ_ONLY,
+}
+_IN_AN_INTENT = (
+    *("--model", "-m", "--config", "-c", "--sandbox", "-s", "--ask-for-approval", "-a"),
+    *(*_UNCONFINED, _TRUST_HOOKS, "--approve-for-me", "--add-dir"),
+)
+_SETTINGS_IN_AN_INTENT = (
+    *("model", _EFFORT, "sandbox_mode", "approval_policy", "approvals_reviewer"),
+    "developer_instructions",
+)
+_ONLY_COSMETIC = ("--skip-git-repo-check", "--no-alt-screen", "--ephemeral", "--color")
 _RESET_BANNER = re.compile(r"(?m)^\W*(You have \d+ usage limit resets? available)\.")
 
 
@@ -61,24 +86,27 @@ class Codex(base.Harness):
     provider = OpenAI()
     package = "@openai/codex"
     tested_version = "0.177.3"
-    usual_args = (
-        *("--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"),
-        *("--model", "gpt-5.6-sol", "-c", 'model_reasoning_effort="medium"'),
-    )
-    lead_args = usual_args
+    usual_model = "gpt-5.6-sol"
+    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
     trial_args = (_UNCONFINED[0], "-c", 'model_reasoning_effort="low"')
     trial_model = "gpt-5.6-luna"
     trial_tokens = TokenCount(input=50_000, output=1000)
     install_marker = "codex-package.json"
     start_up_hosts = ("raw.githubusercontent.com",)  # For its tips.
     standard_tier = "-c service_tier=default"
-    pin_flags = ("--model NAME", shlex.join(usual_args[-2:]))
+    pin_flags = ("--model NAME", shlex.join(["-c", f'{_EFFORT}="medium"']))
     prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
     contract = base.Contract(
         loaders=("AGENTS.md", "AGENTS.override.md"),
         hook_file=".codex/hooks.json",
         events=("SessionStart", "PreCompact", "Stop"),
-        trust_flag="--dangerously-bypass-hook-trust",
+        trust_flag=_TRUST_HOOKS,
+        reads_one_loader=True,
+        extras={
+            "skills": (".agents/skills", ".codex/skills"),
+            "sub-agents": (".codex/agents",),
+            "MCP servers and settings": (".codex/config.toml", ".codex/rules"),
+        },
     )
     how_to_log_in = (
         "for a subscription, run `codex -c cli_auth_credentials_store=file login` (a login in "
@@ -94,8 +122,7 @@ class Codex(base.Harness):
 
     def read_launch(self, args: Sequence[str]) -> base.Launch:
         options, words = _SYNTAX.split(args)
-        pairs = (it.partition("=") for it in options.get("-c", []) + options.get("--config", []))
-        given = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+        given = _settings_in(options)
         first = words[0] if words else None
         words = words[first in _ONE_SHOTS :]
         if words and words[0] in ("resume", "fork", "review"):
@@ -110,7 +137,7 @@ class Codex(base.Harness):
             harness=self.name,
             args=tuple(args),
             model=model,
-            effort=given.get("model_reasoning_effort"),
+            effort=given.get(_EFFORT),
             prompt=words[-1] if words and words[-1] != "-" else None,
             one_shot=first in _ONE_SHOTS,
             utility=asks_about_itself or first in _UTILITIES,
@@ -121,6 +148,45 @@ class Codex(base.Harness):
             tier="priority" if by_default else special_tier(given.get("service_tier")),
             tier_is_default=by_default,
         )
+
+    def pinned(self, args: Sequence[str], model: str | None, effort: str | None) -> list[str]:
+        def sets(key: str, argument: Argument) -> bool:
+            return key in _settings_in({argument.name: argument.values})
+
+        def is_model(argument: Argument) -> bool:
+            return argument.name in ("--model", "-m") or sets("model", argument)
+
+        at = int(bool(args) and args[0] in _ONE_SHOTS[:2])
+        if effort:
+            new = ("-c", f'{_EFFORT}="{effort}"')
+            args = _SYNTAX.replacing(args, lambda it: sets(_EFFORT, it), new, at)
+        return _SYNTAX.replacing(args, is_model, ("--model", model), at) if model else list(args)
+
+    def read_intent(self, launch: base.Launch) -> Intent:
+        options, words = _SYNTAX.split(launch.args)
+        given = _settings_in(options)
+        lost = [name for name in options if name not in (*_IN_AN_INTENT, *_ONLY_COSMETIC)]
+        lost += [f"-c {key}" for key in given if key not in _SETTINGS_IN_AN_INTENT]
+        lost += [word for word in words[:2] if word in ("resume", "fork", "review")]
+        sandbox = last(options, "--sandbox", "-s") or given.get("sandbox_mode", "")
+        is_reviewed = "--approve-for-me" in options or "approvals_reviewer" in given
+        confined = Permissions.AUTO if is_reviewed else _SANDBOXES.get(sandbox)
+        return Intent(
+            model=launch.model,
+            effort=launch.effort,
+            permissions=confined if options.keys().isdisjoint(_UNCONFINED) else Permissions.FULL,
+            prompt=launch.prompt,
+            one_shot=launch.one_shot,
+            more_folders=tuple(options.get("--add-dir", ())),
+            instructions=given.get("developer_instructions", ""),
+            lost=tuple(lost),
+        )
+
+    def args_for(self, intent: Intent) -> list[str]:
+        args = ["exec", "--skip-git-repo-check"] if intent.one_shot else []
+        args += [*(_MODES[intent.permissions] if intent.permissions else ()), _TRUST_HOOKS]
+        args += [word for folder in intent.more_folders for word in ("--add-dir", folder)]
+        return self.pinned(args, intent.model, intent.effort) + as_last_word(intent.prompt)
 
     def logins(self, environ: Mapping[str, str]) -> list[Login]:
         return logins.find_logins(environ, self.operator_paths(environ)[0])
@@ -151,7 +217,7 @@ class Codex(base.Harness):
         return found[1] if (found := _RESET_BANNER.search(screen)) else None
 
     def grader_command(self, model: str, effort: str | None) -> str:
-        given = [*_GRADER_SETTINGS, *([f'model_reasoning_effort="{effort}"'] if effort else [])]
+        given = [*_GRADER_SETTINGS, *([f'{_EFFORT}="{effort}"'] if effort else [])]
         words = ["exec", "--model", model, "--skip-git-repo-check", "--sandbox", "read-only"]
         words += [word for setting in given for word in ("-c", setting)]
         return f"{_MODELS_WITHOUT_TOOLS}; codex {shlex.join([*words, '-o', base.ANSWER, '-'])}"
@@ -162,3 +228,8 @@ class Codex(base.Harness):
 
     def describe_tools(self, launch: base.Launch) -> str:
         return "all, sandboxed" if launch.own_sandbox else "all, unconfined"
+
+
+def _settings_in(options: Options) -> dict[str, str]:
+    pairs = (it.partition("=") for it in options.get("-c", []) + options.get("--config", []))
+    return {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}

@@ -37,6 +37,10 @@ def setup(launch: Launch, site: Site) -> Setup:
         "mcp_servers": {k: {"required": True, **v} for k, v in servers.items()}
     }
     files = {site.config / "config.toml": "".join(_lines(config))}
+    if site.instructions:
+        files[site.config / "AGENTS.md"] = site.instructions
+    if site.hooks:
+        files[site.config / "hooks.json"] = json.dumps({"hooks": site.hooks})
     if login.file:
         files[site.config / "auth.json"] = chatgpt.copy_for_a_seat(login.file)
     args = [arg for arg in launch.args if arg not in _DROPPED]

@@ -5,11 +5,20 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from runner.cell.variant import label
+from runner.compare.arms import Arm
+from runner.compare.comparison import Comparison, compare
+from runner.compare.declines import Decline, declines
+from runner.evidence.ledger.history import in_order
 from runner.evidence.ledger.row import NOTHING, row_of
+from runner.evidence.ledger.statistics import rates
 from runner.evidence.verdict import Verdict
+from runner.report.comparison import comparison_json
 from runner.report.text.columns import as_text, columns, wrapped
+from runner.report.text.comparison import comparison_text, decline_lines
 from runner.report.text.preview import NOTHING_TO_RUN
 from runner.report.text.run import judge_lines, rate_lines
+from runner.schedule.arms import DECIDED
 from runner.schedule.journal import Entry, Fate
 from runner.schedule.night.flow import Summary
 from runner.schedule.night.request import NightRequest
@@ -28,13 +37,23 @@ def write_summary(summary: Summary) -> None:
 
 
 def summary_json(summary: Summary) -> str:
+    """The rates of its `summary` are the first arm's."""
+    by_arm = {
+        variant: {cell: rates(rows) for cell, rows in cells.items()}
+        for variant, cells in summary.rows.items()
+    }
+    found = _comparison(summary)
     document = {
         "schema": SUMMARY_SCHEMA,
+        "night": summary.night,
         "mode": summary.request.mode,
         "started_at": iso_time(summary.started_at),
         "completed_at": iso_time(summary.ended_at) if summary.ended_at else None,
         "runs": [_entry_json(entry) for entry in summary.entries],
-        "summary": summary.rates,
+        "summary": by_arm[summary.request.variants[0]],
+        "variants": by_arm,
+        "comparison": comparison_json(found) if found else None,
+        "got_worse": [_decline_json(each) for each in _declines(summary)],
         "spent_usd": summary.spent,
         "budget_usd": summary.request.budget,
         "stopped": summary.halt.why if summary.halt else None,
@@ -43,10 +62,33 @@ def summary_json(summary: Summary) -> str:
     return codec.to_json(document)
 
 
+def _comparison(summary: Summary) -> Comparison | None:
+    if len(summary.rows) < 2 or not summary.ended_at:
+        return None
+    arms = [
+        Arm(variant, in_order([row for rows in cells.values() for row in rows]))
+        for variant, cells in summary.rows.items()
+    ]
+    return compare(arms, rehearsed=summary.request.rehearsed)
+
+
+def _declines(summary: Summary) -> list[Decline]:
+    if not summary.earlier:
+        return []
+    own = (row for cells in summary.rows.values() for rows in cells.values() for row in rows)
+    return declines(in_order([*summary.earlier, *own]), summary.night)
+
+
+def _decline_json(each: Decline) -> dict[str, Any]:
+    runs = {"passing": each.passing.run_id, "failing": each.failing.run_id}
+    return vars(each) | runs
+
+
 def _entry_json(entry: Entry) -> dict[str, Any]:
     receipt = entry.receipt
     return {
         "cell": entry.cell,
+        "variant": entry.variant,
         "trial": entry.trial,
         "state": entry.fate,
         "run_id": receipt and receipt.run_id,
@@ -62,14 +104,22 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
 @as_text
 def summary_text(summary: Summary) -> Iterator[str]:
     request, entries = summary.request, summary.entries
+    if summary.halt and summary.halt.why == DECIDED:
+        entries = tuple(entry for entry in entries if entry.fate is not Fate.NOT_REACHED)
     kind = "rehearsed night" if request.rehearsed else "night"
     took = span(summary.ended_at - summary.started_at) if summary.ended_at else "not finished"
     yield f"== {kind} of {iso_time(summary.started_at)} ({took}) =="
     yield from columns([("CELL", "RESULT", "SCORE", "TIME", "USD", "WHEN"), *map(_row, entries)])
     for entry in entries:
         yield from _failure(entry, request)
-    for cell, found in summary.rates.items() if request.trials > 1 else ():
-        yield from ("", f"{one_line(cell)}:", *(f"  {line}" for line in rate_lines(found)))
+    if found := _comparison(summary):
+        yield from ("", comparison_text(found).rstrip())
+    for variant, cells in summary.rows.items() if request.trials > 1 and not found else ():
+        for cell, rows in cells.items():
+            yield from ("", f"{one_line(label(cell, variant))}:")
+            yield from (f"  {line}" for line in rate_lines(rates(rows)))
+    if worse := _declines(summary):
+        yield from ("", *decline_lines(worse))
     yield ""
     if request.rehearsed:
         yield "A rehearsal: free, and no evidence about any model. Its dollars are scripted."
@@ -92,9 +142,9 @@ def summary_text(summary: Summary) -> Iterator[str]:
 
 def _row(entry: Entry) -> tuple[str, ...]:
     if not (receipt := entry.receipt):
-        return entry.cell, entry.fate.replace("-", " "), *[NOTHING] * 4
+        return entry.label, entry.fate.replace("-", " "), *[NOTHING] * 4
     return (
-        entry.cell,
+        entry.label,
         receipt.verdict,
         row_of(receipt).score,
         span(receipt.duration_seconds),
@@ -106,12 +156,12 @@ def _row(entry: Entry) -> tuple[str, ...]:
 def _failure(entry: Entry, request: NightRequest) -> Iterator[str]:
     receipt = entry.receipt
     if entry.fate is Fate.LOST:
-        yield from ("", one_line(f"{entry.cell}: {entry.note}"))
+        yield from ("", one_line(f"{entry.label}: {entry.note}"))
     elif entry.fate in (Fate.REFUSED, Fate.OVER_BUDGET):
-        yield from ("", one_line(f"{entry.cell} was not started: {entry.note}"))
+        yield from ("", one_line(f"{entry.label} was not started: {entry.note}"))
     if not receipt or (receipt.verdict is Verdict.PASS and not receipt.survivors):
         return
-    yield from ("", one_line(f"{entry.cell}: {receipt.verdict} ({receipt.reason or 'cleanup'})"))
+    yield from ("", one_line(f"{entry.label}: {receipt.verdict} ({receipt.reason or 'cleanup'})"))
     if receipt.verdict is Verdict.INVALID:
         yield from wrapped(receipt.detail, "  ")
     else:

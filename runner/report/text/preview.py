@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.cell.profile import UNPINNED
+from runner.cell.scan import scan_cell
+from runner.cell.varying import left_alone
 from runner.harness.table import tier_warning
+from runner.provider.prices import sum_usd
 from runner.report.text.columns import WIDTH, as_text, columns, wrapped
+from runner.report.text.design import design_json, design_lines
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
+from runner.schedule.night.flow import queued
+from runner.schedule.scheduler import rounds
 from runner.schedule.stop import read_stop
 from runner.util.durations import format_duration, span
 from runner.util.text import dollars, one_line, plural, printable
@@ -20,6 +26,8 @@ NOTHING_TO_RUN = (
 )
 
 _HEADER = ("CELL", "HARNESS", "SEATS", "COST", "TIMEOUT", "JUDGES", "EST. USD", "MINUTES")
+_ARM_HEADER = ("ARM", "RUNS", "EST. USD", "ABOUT", "MINUTES")
+_MOST_NAMED = 5
 
 
 def preview_json(agenda: Agenda) -> dict[str, Any]:
@@ -31,6 +39,11 @@ def preview_json(agenda: Agenda) -> dict[str, Any]:
         "trials": request.trials,
         "cells": [_cell_json(item) for item in agenda.items],
         "broken": [{"cell": each.name, "error": str(each.error)} for each in agenda.broken],
+        "left_out": agenda.left_out,
+        "arms": [_arm_json(agenda, variant) for variant in request.variants],
+        "design": design_json(*_design(agenda), until_decided=request.until_decided)
+        if request.variants[1:]
+        else None,
         "totals": {
             "runs": len(agenda.queue),
             "estimate_usd": usd,
@@ -45,10 +58,34 @@ def preview_json(agenda: Agenda) -> dict[str, Any]:
     }
 
 
+def _arm_json(agenda: Agenda, variant: str) -> dict[str, Any]:
+    usd, seconds, _ = _totals(agenda, variant)
+    return {
+        "variant": variant,
+        "runs": len(_runs(agenda, variant)),
+        "estimate_usd": None if _unpriced(agenda, variant) else usd,
+        "estimate_minutes": seconds.times(1 / 60),
+    }
+
+
+def _design(agenda: Agenda) -> tuple[int, int, int, float | None]:
+    """The cells that every arm runs, the trials, the arms, and the dollars for one such trial."""
+    arms = len(agenda.request.variants)
+    shared = [items for items in agenda.by_cell if len(items) == arms]
+    estimates = (item.estimate.usd for items in shared for item in items)
+    return (
+        len(shared),
+        agenda.request.trials,
+        arms,
+        sum_usd(it.expected if it else None for it in estimates),
+    )
+
+
 def _cell_json(item: Item) -> dict[str, Any]:
     profile, estimate = item.profile, item.estimate
     return {
         "cell": item.name,
+        "variant": item.variant,
         "harness": profile.harness,
         "models": profile.models,
         "effort": profile.efforts,
@@ -71,8 +108,9 @@ def preview_text(agenda: Agenda, command: str) -> Iterator[str]:
     """`command` would run the same night."""
     request = agenda.request
     what = "Dry run" if request.has_selection else "Inventory"
-    count = len(agenda.items) + len(agenda.broken)
-    yield f"{what} of {plural(count, 'cell')}. Nothing was started."
+    count = len({it.name for it in agenda.items}) + len(agenda.broken)
+    arms = f" in {len(request.variants)} arms" if request.variants[1:] else ""
+    yield f"{what} of {plural(count, 'cell')}{arms}. Nothing was started."
     yield ""
     header, *rows = columns([_HEADER, *map(_row, agenda.items)])
     yield header
@@ -87,21 +125,31 @@ def preview_text(agenda: Agenda, command: str) -> Iterator[str]:
         for line in printable(error).splitlines():
             yield from textwrap.wrap(f"    {line}", WIDTH, subsequent_indent="      ")
     yield ""
+    if request.variants[1:]:
+        yield from (*columns([_ARM_HEADER, *(_arm_row(agenda, it) for it in request.variants)]), "")
+        yield from (*design_lines(*_design(agenda), until_decided=request.until_decided), "")
     for paragraph in (*_total_lines(agenda), *(f"warning: {each}" for each in _warnings(agenda))):
         yield from wrapped(paragraph)
     if not request.has_selection:
         yield "Choose cells with --cell NAME, or --all, to preview a night."
     elif agenda.items and not agenda.queue:
         yield NOTHING_TO_RUN
-    elif agenda.queue and not agenda.broken:
+    elif agenda.queue and not (agenda.broken or agenda.idle_arms):
         yield "To rehearse it for free:" if request.rehearsed else "To run it:"
         yield command
+
+
+def _arm_row(agenda: Agenda, variant: str) -> tuple[str, ...]:
+    usd, seconds, _ = _totals(agenda, variant)
+    known = None if _unpriced(agenda, variant) else usd
+    about = dollars(known.expected if known else None)
+    return variant, str(len(_runs(agenda, variant))), _usd(known), about, _minutes(seconds)
 
 
 def _row(item: Item) -> tuple[str, ...]:
     profile, estimate = item.profile, item.estimate
     return (
-        item.name,
+        item.label,
         profile.harness,
         str(profile.model_seats),
         profile.cost_band,
@@ -121,13 +169,18 @@ def _launched(item: Item) -> str:
 def _basis(estimate: Estimate) -> str:
     return {
         Basis.HISTORY: f"its own history ({plural(estimate.runs, 'run')})",
+        Basis.OTHER_ARMS: f"this cell's other arms ({plural(estimate.runs, 'run')})",
         Basis.SIMILAR: f"similar cells ({plural(estimate.runs, 'run')})",
         Basis.PRIOR: "the documented prior",
     }[estimate.basis]
 
 
-def _totals(agenda: Agenda) -> tuple[Range, Range, float]:
-    items = [item for item, _ in agenda.queue]
+def _runs(agenda: Agenda, variant: str | None) -> list[Item]:
+    return [item for item, _ in agenda.queue if variant in (None, item.variant)]
+
+
+def _totals(agenda: Agenda, variant: str | None = None) -> tuple[Range, Range, float]:
+    items = _runs(agenda, variant)
     return (
         total(item.estimate.usd for item in items if item.estimate.usd),
         total(item.estimate.seconds for item in items),
@@ -144,6 +197,8 @@ def _total_lines(agenda: Agenda) -> Iterator[str]:
         f"(about {dollars(usd.expected)}), {_minutes(seconds)} minutes."
     )
     yield f"Worst case: {span(longest)}, if every team and judge uses all its time."
+    if request.until_decided:
+        yield "That is the most: the night stops once the sequential test has settled the arms."
     if request.rehearsed:
         yield "A rehearsal is free: these figures are for the live night."
     if agenda.attempts or request.budget is not None:
@@ -151,8 +206,21 @@ def _total_lines(agenda: Agenda) -> Iterator[str]:
         yield f"Spent so far in this night: {dollars(agenda.budget().spent)}{cap}."
 
 
-def _unpriced(agenda: Agenda) -> list[str]:
-    return [item.name for item in agenda.items if item.standing.due and not item.estimate.usd]
+def _unpriced(agenda: Agenda, variant: str | None = None) -> list[str]:
+    return [*dict.fromkeys(it.label for it in _runs(agenda, variant) if not it.estimate.usd)]
+
+
+def _left_out(agenda: Agenda) -> Iterator[str]:
+    for variant in agenda.request.variants:
+        left_out = [each for each in agenda.left_out if each.variant == variant]
+        yield from (each.why for each in left_out[:_MOST_NAMED])
+        if more := len(left_out[_MOST_NAMED:]):
+            yield f"`{variant}` does not apply to {plural(more, 'more cell')}, which --json names"
+    for arm in agenda.idle_arms:
+        yield f"the night would be refused, since `{arm.variant}` has no cell to run"
+    for cell in (item.profile.cell for item in agenda.items if item.profile.cell.varied):
+        kept = dict.fromkeys(left_alone(cell, scan_cell(cell)))
+        yield from (f"{cell.label}: {text}" for text in kept)
 
 
 def _warnings(agenda: Agenda) -> Iterator[str]:
@@ -163,20 +231,21 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         yield "a night is running in this state folder now"
     for problem in agenda.ledger_problems[:5]:
         yield f"{problem.place.path.name}:{problem.place.line}: {problem.message}"
+    yield from _left_out(agenda)
     for item in agenda.items:
         for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
-            yield f"{item.name}: {warning}"
+            yield f"{item.label}: {warning}"
     if request.budget is None:
         return
     if (spent := agenda.budget().spent) is None or _unpriced(agenda):
         yield f"the budget would be refused: {', '.join(_unpriced(agenda)) or 'a run'} is unpriced"
         return
     left, over = request.budget - spent, []
-    for item, _ in agenda.queue:
-        if item.estimate.usd and item.estimate.usd.expected <= max(left, 0):
-            left -= item.estimate.usd.expected
+    for arms in rounds(queued(agenda)):
+        if (usd := sum(each.usd or 0 for each in arms)) <= max(left, 0):
+            left -= usd
         else:
-            over.append(item.name)
+            over.append(arms[0].cell)
     if over:
         yield f"not expected to fit the budget: {', '.join(dict.fromkeys(over))}"
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.probes import Gate
+from runner.cell.variant import label
 from runner.evidence.probe_result import (
     Charge,
     Mutants,
@@ -29,7 +30,11 @@ _SHORT = {
 def corpus_summary(reports: Sequence[ProbeReport], *, strict: bool) -> str:
     verdict = highest(each.verdict for each in reports)
     rows = [
-        [one_line(each.cell), each.verdict + _strictly(each, strict=strict), each.strength_line]
+        [
+            one_line(label(each.cell, each.variant)),
+            each.verdict + _strictly(each, strict=strict),
+            each.strength_line,
+        ]
         for each in reports
     ]
     lines = [f"== {plural(len(reports), 'cell')} ==", *aligned(rows, "  "), f"VERDICT: {verdict}"]
@@ -59,7 +64,7 @@ def price_report(bill: Sequence[Charge]) -> str:
 
 @as_text
 def probe_report(report: ProbeReport, *, strict: bool) -> Iterator[str]:
-    yield f"== probes of {one_line(report.cell)} =="
+    yield f"== probes of {one_line(label(report.cell, report.variant))} =="
     if report.probes:
         yield from _grid(report)
     if report.mutants:

@@ -1,5 +1,6 @@
 """A run's events as plain lines. Those between `==` are st2's."""
 
+from runner.cell.variant import label
 from runner.evidence import events
 from runner.evidence.events import Event
 from runner.util.durations import format_duration
@@ -44,12 +45,12 @@ def _line(event: Event) -> str | None:
     match event:
         case events.Remark(text):
             return text
-        case events.NextInQueue(index, total, cell):
-            return f"== night: {index} of {total}, {cell} =="
+        case events.NextInQueue(index, total, cell, variant=variant):
+            return f"== night: {index} of {total}, {label(cell, variant)} =="
         case events.Payer(harness, login, source):
             return f"{harness} is paid for by your {login} ({source})"
-        case events.StepEnded(label, code, allowed):
-            return f"== run step {label} → exit {code}{' (allow-nonzero)' if allowed else ''} =="
+        case events.StepEnded(step, code, allowed):
+            return f"== run step {step} → exit {code}{' (allow-nonzero)' if allowed else ''} =="
         case events.WorkspaceCreated(owner, path):
             return f"note: the workspace {path} of {owner} did not exist, so it is empty"
         case events.Booting(seats):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.cell.grammar.judges import Judge
+from runner.cell.variant import BASE
 from runner.evidence.folder import RunFolder
 from runner.evidence.ledger.statistics import Rates
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport
@@ -75,6 +76,11 @@ def run_report(receipt: Receipt, folder: Path | None = None) -> Iterator[str]:
         period = f"{each.window_minutes / 60:g}-hour"
         resets = f", resets at {each.resets_at}" if each.resets_at else ""
         yield f"plan: {each.provider}'s {period} window is {each.used_percent:g}% used{resets}"
+    if receipt.variant != BASE:
+        skipped = f", which skips {'; '.join(receipt.skipped_judges)}" * bool(
+            receipt.skipped_judges
+        )
+        yield one_line(f"variant: {receipt.variant}{skipped}")
     if folder:
         yield f"run: {folder}"
     yield "SCORE: {} PASS / {} FAIL / {} gating judges".format(*tally(receipt))

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,19 @@ import anyio.to_thread
 
 from runner.cell.model import ONE_SHOT
 from runner.cell.owner import Owner, OwnerKind
+from runner.cell.relaunch import SWAP_HINT, CannotCarryError, relaunch
 from runner.evidence.events import Launched, Payer
 from runner.evidence.verdict import Mode, Reason
 from runner.git.untrusted import small_text
 from runner.harness.base import Harness, Launch, Setup, Site
+from runner.harness.intent import Brief
 from runner.harness.session import Session
 from runner.harness.table import HARNESSES, tier_warning
 from runner.provider.base import Login, LoginKind, ProviderErrorKind
 from runner.rehearsal.script import FAILURES
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run.launch.accounts import Accounts
+from runner.run.launch.briefs import Briefs
 from runner.run.launch.logins import Logins
 from runner.run.launch.servers import Servers
 from runner.run.log import Faults, RunLog
@@ -64,11 +67,24 @@ class LaunchBroker:
         self._logins, self._accounts, self._servers = logins, accounts, servers
         self._served, self._log, self._faults = served, log, faults
         self._numbers = itertools.count(1)
+        self._briefs = Briefs(self._scratch)
+
+    def require_swaps(self) -> None:
+        """Raises a `UserError` if a swap would lose some of what the built world gives a seat."""
+        cell = self._plan.cell
+        for seat in cell.seats:
+            if (found := self._plan.scan.of_seat(seat.id)) and found.written:
+                try:
+                    self._briefs.require_carried(seat, found.written, found.launch)
+                except CannotCarryError as error:
+                    raise seat.place.error(
+                        f"under the variant `{cell.variant}`, {error.message}", SWAP_HINT
+                    ) from None
 
     async def answer(self, channel: Channel) -> None:
         if frame := await channel.receive():
             try:
-                answer = await self._become(self._caller(frame[0]))
+                answer = await self._become(*self._varied(self._caller(frame[0])))
             except (UserError, KeyError, TypeError) as error:
                 answer = {"error": str(error)}
             await channel.send(answer)
@@ -84,7 +100,23 @@ class LaunchBroker:
         )
         return Caller(Owner.parse(owner), launch, Path(request["cwd"]), env, is_seat)
 
-    async def _become(self, caller: Caller) -> Header:
+    def _varied(self, caller: Caller) -> tuple[Caller, Brief]:
+        cell, written = self._plan.cell, caller.launch
+        seat = next(
+            (it for it in cell.seats if caller.is_seat and it.id == caller.owner.name), None
+        )
+        try:
+            launch = relaunch(written, cell.pins_for(caller.owner))
+            if seat:
+                self._briefs.require_empty_home(seat, written, launch)
+            brief = self._briefs.brief(seat, written, launch, caller.cwd)
+        except CannotCarryError as error:
+            detail = f"{caller.owner} ran `{written.harness}`, and {error.message}"
+            self._faults.abort(Reason.VARIANT, detail)
+            raise
+        return replace(caller, launch=launch), brief
+
+    async def _become(self, caller: Caller, brief: Brief) -> Header:
         scratch, launch = self._scratch, caller.launch
         harness, mode = HARNESSES[launch.harness], self._plan.mode_of(caller.owner)
         name = caller.owner.name if caller.is_seat else f"launch-{next(self._numbers)}"
@@ -109,6 +141,8 @@ class LaunchBroker:
                 self.facts.get(harness.name, ""),
                 await meter.url_for(harness.name, session, self._servers) if session else None,
                 first_life=caller.is_seat and first_life,
+                instructions=brief.instructions,
+                hooks=harness.hook_table(brief),
             )
             argv, setup = [str(cli)], harness.setup(launch, site)
         if session and caller.is_seat and self.on_seat_launch:

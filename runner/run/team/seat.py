@@ -69,6 +69,7 @@ class RunningSeat:
         self.changed_at = time.monotonic()
         self._link, self._log, self._faults = link, log, faults
         self._notify_team, self._still_matters = changed, still_matters
+        self._sessions: set[Session] = set()
         self._look = Cue()
         self._progress = Cue()
         self._reported: str | None = None
@@ -123,6 +124,7 @@ class RunningSeat:
             booted=self.booted,
             dings=self.ding.delivered if self.ding else 0,
             typed_into=self.typed_into,
+            turns=sum(each.turns for each in self._sessions) if launch else None,
         )
 
     def on_start(self) -> None:
@@ -135,6 +137,7 @@ class RunningSeat:
     def on_launch(self, launch: Launch, session: Session) -> None:
         session.launched(has_prompt=launch.prompt is not None, may_ask_approval=launch.own_sandbox)
         self.launch, self.session = launch, session
+        self._sessions.add(session)
         if self.ding:
             self.ding.start_over()
         self._refresh()

@@ -177,6 +177,7 @@ class Team:
             with contextlib.suppress(HostError):
                 await link.stop(spared)
         self.bus.scan()
+        self._outcome.messages = len(self.bus.deliveries)
         for seat in started:
             seat.note_banner(screens[seat.id])
             self._write_log(seat.id, self._log.redactor.text(screens[seat.id]))

@@ -1,23 +1,32 @@
 """What a night would do, worked out without starting or writing anything."""
 
-from collections.abc import Sequence
+import os
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from runner.cell.policy import read_policy
-from runner.cell.profile import Broken, Profile, profile_cell
+from runner.cell.policy import Policy, read_policy
+from runner.cell.profile import Broken, Profile, profile_cell, profile_of
+from runner.cell.variant import BASE, label
+from runner.cell.varying import MisfitError, vary
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
 from runner.run.plan import task_variant
+from runner.schedule.arms import rotated
 from runner.schedule.budget import Budget
 from runner.schedule.estimate import Estimate, estimate
 from runner.schedule.journal import Attempt
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.resume import Standing, Wanted, standing
 from runner.spec.place import SourceError
+from runner.util.errors import UserError
+from runner.world.operator_values import operator_values
 
 
 @dataclass(frozen=True)
 class Item:
+    """A cell in one arm."""
+
     profile: Profile
     wanted: Wanted
     standing: Standing
@@ -28,47 +37,112 @@ class Item:
     def name(self) -> str:
         return self.profile.name
 
+    @property
+    def variant(self) -> str:
+        return self.profile.cell.variant
+
+    @property
+    def label(self) -> str:
+        return self.profile.cell.label
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A variant is not for a cell."""
+
+    cell: str
+    variant: str
+    why: str
+
 
 @dataclass(frozen=True)
 class Agenda:
     request: NightRequest
+    night: str
+    """Its id, which lasts through its resumes."""
     items: tuple[Item, ...]
     broken: tuple[Broken, ...]
+    left_out: tuple[LeftOut, ...]
     attempts: tuple[Attempt, ...]
     """The night's so far. None with `--fresh`."""
     prices: Prices
     ledger_problems: tuple[SourceError, ...]
 
     @property
+    def idle_arms(self) -> list[LeftOut]:
+        """One reason for each variant that applies to none of the cells."""
+        used = {item.variant for item in self.items}
+        return [*{it.variant: it for it in self.left_out[::-1] if it.variant not in used}.values()]
+
+    @property
+    def by_cell(self) -> list[list[Item]]:
+        arms: dict[str, list[Item]] = {}
+        for item in self.items:
+            arms.setdefault(item.name, []).append(item)
+        return list(arms.values())
+
+    @property
     def queue(self) -> list[tuple[Item, int]]:
-        """Every cell's first trial, then every second: a night cut short has seen each cell."""
-        owed = [(item, trial) for item in self.items for trial in item.standing.due]
-        return sorted(owed, key=lambda each: each[1])
+        """Every cell's first trial, then every second: a night cut short has seen each cell.
+
+        A cell's arms follow one another, so that whatever drifts in a night is alike for them.
+        """
+        cells = self.by_cell
+        due = {(it.label, trial) for it in self.items for trial in it.standing.due}
+        return [
+            (item, trial)
+            for trial in range(1, self.request.trials + 1)
+            for place, arms in enumerate(cells)
+            for item in rotated(arms, place + trial - 1)
+            if (item.label, trial) in due
+        ]
 
     def budget(self) -> Budget:
         return Budget(self.request.budget, self.prices, self.attempts)
 
 
 def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
-    corpus, task = request.corpus, request.task
-    prices = Prices(read_policy(corpus.policy_file).prices)
-    ledger = read_ledger(corpus.evidence)
+    corpus, policy = request.corpus, read_policy(request.corpus.policy_file)
+    prices, ledger = Prices(policy.prices), read_ledger(corpus.evidence)
     history = live_runs(corpus, ledger, regrades=False)
-    variant = task_variant(task)
+    task = task_variant(request.task)
     counted = () if request.fresh else tuple(request.journal.read())
 
     def item(profile: Profile) -> Item:
-        wanted = Wanted(profile.digests, request.mode, variant)
-        own = [attempt for attempt in counted if attempt.cell == profile.name]
+        cell = profile.cell
+        values = operator_values(cell, policy, os.environ)
+        wanted = Wanted(profile.digests, request.mode, task, cell.variant_digest, values)
+        own = [it for it in counted if (it.cell, it.variant) == (cell.name, cell.variant)]
         stands = standing(own, wanted, request.trials, request.retry_failed, request.address)
         return Item(profile, wanted, stands, estimate(profile, history, prices))
 
-    found = [profile_cell(corpus, name) for name in names]
+    found = [each for name in names for each in _arms(request, policy, name)]
     return Agenda(
         request=request,
+        night=next((each.night for each in counted if each.night), None) or _new_night(),
         items=tuple(item(each) for each in found if isinstance(each, Profile)),
         broken=tuple(each for each in found if isinstance(each, Broken)),
+        left_out=tuple(each for each in found if isinstance(each, LeftOut)),
         attempts=counted,
         prices=prices,
         ledger_problems=ledger.problems,
     )
+
+
+def _arms(request: NightRequest, policy: Policy, name: str) -> Iterator[Profile | Broken | LeftOut]:
+    written = profile_cell(request.corpus, name)
+    if isinstance(written, Broken):
+        yield written
+        return
+    for variant in request.variants:
+        try:
+            cell = vary(written.cell, policy, variant)
+            yield written if variant == BASE else profile_of(cell, written.digests)
+        except MisfitError as error:
+            yield LeftOut(name, variant, error.message)
+        except UserError as error:
+            yield Broken(label(name, variant), error)
+
+
+def _new_night() -> str:
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"

@@ -3,27 +3,32 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.digests import digests
 from runner.cell.load import load_cell
+from runner.cell.policy import read_policy
+from runner.cell.variant import label
+from runner.cell.varying import vary
 from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import write_catalog
-from runner.evidence.ledger.row import row_of
-from runner.evidence.ledger.statistics import Rates, rates
+from runner.evidence.ledger.row import Row, row_of
+from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Verdict
-from runner.run.plan import task_variant
+from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
 from runner.schedule import stop
+from runner.schedule.arms import is_decided
 from runner.schedule.evals import record_pending
 from runner.schedule.executor import Workers
 from runner.schedule.journal import Attempt, Entry, Fate
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
 from runner.schedule.night.preflight import require_clean_main, require_sound
 from runner.schedule.night.request import NightRequest
+from runner.schedule.night.runs import known_runs
 from runner.schedule.scheduler import Halt, Queued, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
@@ -38,14 +43,17 @@ _SHARE_FOR_PROGRESS = 0.02
 @dataclass(frozen=True)
 class Summary:
     request: NightRequest
+    night: str
     entries: tuple[Entry, ...]
-    rates: Mapping[str, Rates]
-    """By cell, over all of the night's like runs: a FAIL that was retried still counts."""
+    rows: Mapping[str, Mapping[str, Sequence[Row]]]
+    """By variant and cell, all of the night's like runs: a FAIL that was retried still counts."""
     spent: float | None
     halt: Halt | None
     started_at: float
     ended_at: float | None
     """None while the night goes on."""
+    earlier: Sequence[Row] = ()
+    """The runs of other nights, once this one has ended."""
 
     @property
     def exit_code(self) -> ExitCode:
@@ -95,34 +103,46 @@ def run_night(
             return Halt(stop.explain(found), ExitCode.STOPPED)
         last = scheduler.entries[-1].receipt if scheduler.entries else None
         if request.fail_fast and last and last.verdict is Verdict.FAIL:
-            return Halt(f"{last.cell} failed, and --fail-fast was given", ExitCode.FAIL)
+            return Halt(
+                f"{label(last.cell, last.variant)} failed, and --fail-fast was given", ExitCode.FAIL
+            )
         return None
 
     def report(entry: Entry | None) -> None:
         nonlocal progress_due
         if entry and entry.fate is not Fate.OVER_BUDGET:
             failure = " could not start" if entry.fate is Fate.REFUSED else ""
-            log(f"{entry.cell}{failure}: {entry.receipt.verdict if entry.receipt else entry.note}")
+            log(f"{entry.label}{failure}: {entry.receipt.verdict if entry.receipt else entry.note}")
         # The summary grows with the night, so a long night of quick cells writes it less often.
         if (started := time.monotonic()) >= progress_due:
             publish(summarise(agenda, scheduler, None, started_at, finished=False))
             progress_due = started + (time.monotonic() - started) / _SHARE_FOR_PROGRESS
 
+    def decided() -> bool:
+        results = (it for item in agenda.items for it in _results(item, scheduler.attempts))
+        return request.until_decided and is_decided(results, request.variants)
+
+    for each in agenda.left_out:
+        log(each.why)
     for item in agenda.items:
-        log(f"{item.name} {'will run' if item.standing.due else 'is skipped'}: {item.standing.why}")
+        log(
+            f"{item.label} {'will run' if item.standing.due else 'is skipped'}: {item.standing.why}"
+        )
     with Workers(interrupts) as workers:
         scheduler = Scheduler(
             request.journal, agenda.budget(), workers, interrupts, observer, agenda.attempts
         )
         try:
             report(None)
-            queue = [_queued(request, *each) for each in agenda.queue]
-            stopped = scheduler.run_queue(queue, halt, report)
+            queue = queued(agenda)
+            stopped = scheduler.run_queue(queue, halt, report, decided=decided)
             stopped = stopped or scheduler.signalled() or halt() or scheduler.halt_for_results()
         except (OSError, UserError) as error:
             stopped = Halt(f"the night's records cannot be kept: {error}", ExitCode.INVALID)
     _refresh_catalog(request, log)
     summary = summarise(agenda, scheduler, stopped, started_at, finished=True)
+    known = known_runs(request.corpus, request.state, rehearsed=request.rehearsed).rows
+    summary = replace(summary, earlier=[it for it in known if it.night not in (None, agenda.night)])
     try:
         publish(summary)
     except OSError as error:
@@ -130,20 +150,28 @@ def run_night(
     return summary
 
 
-def _queued(request: NightRequest, item: Item, trial: int) -> Queued:
-    usd, seconds = item.estimate.usd, None if request.rehearsed else item.estimate.seconds.expected
-    order = functools.partial(_order, request, item)
-    return Queued(item.name, trial, order, usd.expected if usd else None, seconds)
+def queued(agenda: Agenda) -> list[Queued]:
+    def one(item: Item, trial: int) -> Queued:
+        usd = item.estimate.usd.expected if item.estimate.usd else None
+        seconds = None if agenda.request.rehearsed else item.estimate.seconds.expected
+        order = functools.partial(_order, agenda, item)
+        return Queued(item.name, trial, order, usd, seconds, item.variant)
+
+    return [one(*each) for each in agenda.queue]
 
 
 @contextlib.contextmanager
-def _order(request: NightRequest, item: Item) -> Iterator[Order]:
+def _order(agenda: Agenda, item: Item) -> Iterator[Order]:
     """Hours may have passed since the preflight, which vouched only for what it saw."""
-    with take_snapshot(load_cell(item.profile.cell.path), request.corpus) as snapshot:
-        order, wanted = request.order(item.name, snapshot), item.wanted
+    request, wanted = agenda.request, item.wanted
+    cell = replace(load_cell(item.profile.cell.path), name=item.name)
+    cell = vary(cell, read_policy(request.corpus.policy_file), item.variant)
+    with take_snapshot(cell, request.corpus) as snapshot:
+        order = request.order(cell, agenda.night, snapshot)
         task = task_variant(order.request.task and snapshot.root / order.request.task)
-        now = digests(snapshot.load_cell())
-        if task != wanted.task_variant or not wanted.digests.judge_alike(now):
+        copied, _ = cell_to_run(order)
+        is_alike = (task, copied.variant_digest) == (wanted.task_variant, wanted.variant_digest)
+        if not (is_alike and wanted.digests.judge_alike(digests(copied))):
             raise UserError("it was edited after the preflight", "resume the night to run it")
         yield order
 
@@ -181,24 +209,31 @@ def summarise(
     *,
     finished: bool,
 ) -> Summary:
-    reached = {(entry.cell, entry.trial): entry for entry in scheduler.entries}
+    reached = {(entry.label, entry.trial): entry for entry in scheduler.entries}
     by_cell: dict[str, list[Attempt]] = {}
     for attempt in scheduler.attempts:
         by_cell.setdefault(attempt.cell, []).append(attempt)
-    every, found = [], {}
+    every = []
+    rows: dict[str, dict[str, list[Row]]] = {name: {} for name in agenda.request.variants}
     for item in agenda.items:
         for trial in range(1, agenda.request.trials + 1):
             kept = item.standing.kept.get(trial)
             fate, note = (Fate.SKIPPED, "") if kept else (Fate.NOT_REACHED, "not reached")
-            every.append(reached.get((item.name, trial), Entry(item.name, trial, fate, kept, note)))
-        results = (item.wanted.result_of(each) for each in by_cell.get(item.name, ()))
-        found[item.name] = rates([row_of(result) for result in results if result])
+            otherwise = Entry(item.name, trial, fate, kept, note, item.variant)
+            every.append(reached.get((item.label, trial), otherwise))
+        rows[item.variant][item.name] = [*map(row_of, _results(item, by_cell.get(item.name, ())))]
     return Summary(
         request=agenda.request,
+        night=agenda.night,
         entries=tuple(every),
-        rates=found,
+        rows=rows,
         spent=scheduler.budget.spent,
         halt=halt,
         started_at=started_at,
         ended_at=time.time() if finished else None,
     )
+
+
+def _results(item: Item, attempts: Iterable[Attempt]) -> Iterator[Receipt]:
+    own = (it for it in attempts if (it.cell, it.variant) == (item.name, item.variant))
+    return filter(None, map(item.wanted.result_of, own))

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.cell.variant import BASE
+from runner.check.cells.variants import problems_of
 from runner.check.finding import Finding
 from runner.check.preflight import findings
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import catalog_path
 from runner.evidence.ledger.history import FILE as LEDGER
 from runner.git.operator import git
-from runner.harness.table import HARNESSES
 from runner.run.launch.logins import Logins
-from runner.run.plan import make_plan
+from runner.run.plan import make_plan, require_clis
 from runner.schedule.night.agenda import Agenda
 from runner.schedule.night.request import NightRequest
 from runner.util.errors import UserError
@@ -22,6 +23,7 @@ from runner.world.snapshot import Snapshot
 BRANCH = "main"
 
 _MOST_NAMED = 10
+_NEVER_BLOCKING = ("ledger-receipt", "variant")
 _OUR_OWN = (".eval-runs", *(f"evidence/{at}" for at in ("receipts", "probes", LEDGER)), CATALOG)
 _OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
 
@@ -51,29 +53,32 @@ def require_sound(agenda: Agenda) -> None:
     if agenda.broken:
         errors = [f"{each.name}: {each.error}" for each in agenda.broken]
         raise UserError(f"{plural(len(errors), 'cell')} cannot be loaded:\n{_some(errors)}")
+    for arm in agenda.idle_arms:
+        raise UserError(arm.why, "choose cells that it applies to, or leave it out")
     if not agenda.items:
         raise UserError(f"{agenda.request.corpus.cells} has no cell to run")
     for problem in () if agenda.request.rehearsed else agenda.ledger_problems:
         raise problem
     _require_plans(agenda)
     if agenda.queue:
-        _require_check(agenda.request, [item.name for item in agenda.items])
+        _require_check(agenda.request, [arms[0].name for arms in agenda.by_cell])
+        varied = [it.profile.cell for it in agenda.items if it.standing.due and it.variant != BASE]
+        if errors := [
+            str(it) for cell in varied for it in problems_of(cell, agenda.request.corpus)
+        ]:
+            raise UserError(f"the variants have {plural(len(errors), 'error')}:\n{_some(errors)}")
 
 
 def _require_plans(agenda: Agenda) -> None:
     request = agenda.request
     for item in (item for item in agenda.items if item.standing.due):
         snapshot = Snapshot.in_place(item.profile.cell, request.corpus)
-        Logins(plan := make_plan(request.order(item.name, snapshot)))
-        for harness in (HARNESSES[name] for name, cli in plan.clis.items() if cli is None):
-            raise UserError(
-                f"{item.name} needs `{harness.name}`, which is not on PATH",
-                harness.how_to_install(),
-            )
+        Logins(plan := make_plan(request.order(item.profile.cell, agenda.night, snapshot)))
+        require_clis(plan)
         if request.budget is not None and item.estimate.usd is None:
             models = ", ".join(item.profile.models)
             raise UserError(
-                f"{item.name} is unpriced ({models}), so no budget can hold",
+                f"{item.label} is unpriced ({models}), so no budget can hold",
                 "pin each launch to a model with --model, and give it a `price` in cellrun.kdl",
             )
     if request.budget is not None and agenda.queue and agenda.budget().spent is None:
@@ -90,10 +95,13 @@ def _require_check(request: NightRequest, names: list[str]) -> None:
 
 
 def _blocks(finding: Finding, request: NightRequest) -> bool:
-    """What a night wrote never blocks the next, and a rehearsal does not use the ledger."""
+    """What a night wrote never blocks the next, and a rehearsal does not use the ledger.
+
+    Nor does a variant that the night does not run. Those that it runs are checked apart.
+    """
     corpus, path = request.corpus, request.corpus.root / finding.path
     written = (corpus.evidence / "receipts", request.state.path, catalog_path(corpus))
-    if finding.rule == "ledger-receipt" or any(is_inside(path, each) for each in written):
+    if finding.rule in _NEVER_BLOCKING or any(is_inside(path, each) for each in written):
         return False
     return finding.is_error and not (request.rehearsed and is_inside(path, corpus.evidence))
 

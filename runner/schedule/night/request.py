@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.cell.model import Cell
 from runner.cell.policy import read_policy
+from runner.cell.variant import BASE
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.verdict import Mode
 from runner.run.request import Order, RunRequest, Workplace
@@ -22,6 +24,8 @@ class NightRequest:
     state: StateFolder
     cells: tuple[str, ...] = ()
     everything: bool = False
+    variants: tuple[str, ...] = (BASE,)
+    until_decided: bool = False
     mode: Mode = Mode.LIVE
     no_isolation: bool = False
     task: Path | None = None
@@ -50,10 +54,16 @@ class NightRequest:
         usual = not self.rehearsed or self.state == StateFolder.of(self.corpus)
         return run_id if usual else shlex.quote(str(self.journal.runs / run_id))
 
-    def order(self, cell: str, snapshot: Snapshot) -> Order:
-        task = self.task and snapshot.include(self.task)
+    def order(self, cell: Cell, night: str, snapshot: Snapshot) -> Order:
         request = RunRequest(
-            cell=cell, mode=self.mode, no_isolation=self.no_isolation, budget=self.budget, task=task
+            cell=cell.name,
+            variant=cell.variant,
+            night=night,
+            sequential_test=self.until_decided,
+            mode=self.mode,
+            no_isolation=self.no_isolation,
+            budget=self.budget,
+            task=self.task and snapshot.include(self.task),
         )
         workplace = Workplace(self.corpus.root, self.journal.runs, (self.state.path,))
         return Order(request, snapshot, workplace)

@@ -19,6 +19,8 @@ class Wanted:
     digests: Digests
     mode: Mode
     task_variant: str | None
+    variant_digest: str | None
+    environment: Mapping[str, str]
 
     def differences(self, receipt: Receipt) -> Iterator[str]:
         if receipt.digests.world != self.digests.world:
@@ -31,6 +33,12 @@ class Wanted:
             yield f"its mode was {receipt.mode}"
         if receipt.task_variant != self.task_variant:
             yield "it had another task"
+        if receipt.variant_digest != self.variant_digest:
+            yield "its variant changed"
+        # Release 0.1.0 did not record these values, and its results still stand.
+        then = self.environment if receipt.environment is None else receipt.environment
+        for name in sorted({name for name, _ in then.items() ^ self.environment.items()}):
+            yield f"${name} was {then.get(name, 'unset') or 'empty'}"
 
     def result_of(self, attempt: Attempt) -> Receipt | None:
         """The run's own verdict comes first, so regrading is no second try at a flaky judge."""
@@ -55,7 +63,7 @@ def standing(
     retry_failed: bool,
     address: Callable[[str], str] = str,
 ) -> Standing:
-    """`attempts` are one cell's, in order. `address` gives a run as `regrade` takes it."""
+    """`attempts` are one arm's of one cell, in order. `address` names a run for `regrade`."""
     results = {
         attempt.trial: result
         for attempt in attempts

@@ -1,0 +1,114 @@
+"""Each variant fits some cell, and leaves every cell that it applies to sound."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from runner.cell.corpus import Corpus
+from runner.cell.model import Cell
+from runner.cell.policy import read_policy
+from runner.cell.relaunch import SWAP_HINT
+from runner.cell.variant import Variant, matches
+from runner.cell.varying import MisfitError, variant_paths, vary
+from runner.check.agent_files import form
+from runner.check.cells import answers, bus, contract, structure
+from runner.check.problem import Doubt, guarded
+from runner.check.scope import Scope
+from runner.check.subject import Subject
+from runner.check.tree import Tree
+from runner.harness.table import HARNESSES
+from runner.spec.place import SourceError, placed
+from runner.util.errors import UserError, suggestion
+from runner.world.handover import Handover
+
+_RULES_THAT_A_VARIANT_CAN_BREAK = (
+    *(contract.world_build, contract.persona, contract.hooks, form.dangling_in_the_world),
+    *(contract.hook_trust, bus.boot_prompt, bus.polling, answers.answer_leak, structure.rehearsal),
+)
+
+
+def variants(scope: Scope) -> Iterator[SourceError]:
+    sees_all = scope.target.holds(scope.corpus.cells) and len(scope.subjects) == len(
+        scope.declarations
+    )
+    for variant in scope.policy.variants.values():
+        for path in variant_paths(variant):
+            scope.tree.note(path)
+        fitting, misfits = [], []
+        for subject in scope.subjects:
+            try:
+                cell = vary(subject.cell, scope.policy, variant.name)
+                yield from _problems(subject.under(cell), subject)
+            except MisfitError as error:
+                misfits += [error] if variant.is_for(subject.cell.name) else []
+                continue
+            except UserError as error:
+                yield placed(error, scope.corpus.policy_file)
+            fitting.append(subject.cell)
+        yield from _aliases(variant)
+        if sees_all and scope.subjects:
+            yield from _idle_globs(variant, scope.corpus.names(), fitting, misfits)
+
+
+def problems_of(cell: Cell, corpus: Corpus) -> list[SourceError]:
+    """Those that its variant brings to a cell. Set-up steps need the main thread."""
+    tree, policy = Tree(corpus.root), read_policy(corpus.policy_file)
+    written = Subject(cell.as_written, tree, policy, runs_steps=True)
+    return [it for it in _problems(written.under(cell), written) if not isinstance(it, Doubt)]
+
+
+def _problems(varied: Subject, written: Subject) -> Iterator[SourceError]:
+    yield from _lost_in_a_swap(varied)
+    for rule in _RULES_THAT_A_VARIANT_CAN_BREAK:
+        if found := list(guarded(rule, varied, varied.cell.path)):
+            known = {it.message for it in guarded(rule, written, written.cell.path)}
+            for each in (it for it in found if it.message not in known):
+                text = f"under the variant `{varied.cell.variant}`, {each.message}"
+                yield type(each)(each.place, text, each.hint)
+
+
+def _lost_in_a_swap(subject: Subject) -> Iterator[SourceError]:
+    for each in subject.model_seats:
+        name = subject.cell.pins_for(each.owner).harness or each.launch.harness
+        if name == each.launch.harness:
+            continue
+        if (found := subject.briefing(each)) and (native := subject.briefing(each, name)):
+            source, target = HARNESSES[each.launch.harness], HARNESSES[name]
+            if problem := Handover(source, found, target, native, Path()).problem:
+                text = f"under the variant `{subject.cell.variant}`, {problem}"
+                yield each.seat.place.error(text, SWAP_HINT)
+
+
+def _aliases(variant: Variant) -> Iterator[SourceError]:
+    for change in variant.changes:
+        model = change.pins.model or ""
+        if change.place and any(re.fullmatch(it.aliases, model) for it in HARNESSES.values()):
+            yield change.place.error(
+                f"the variant `{variant.name}` asks for `{model}`, which names another model with "
+                "each release",
+                "write the model's full id",
+            )
+
+
+def _idle_globs(
+    variant: Variant, names: Sequence[str], fitting: Sequence[Cell], misfits: Sequence[UserError]
+) -> Iterator[SourceError]:
+    """A slip in a glob would give an arm that differs from its name."""
+    assert variant.place is not None
+    seats = [seat.id for cell in fitting for seat in cell.seats]
+    judges = [name for cell in fitting for it in cell.judges for name in (it.id, it.name)]
+    globs = [("cells", glob.removeprefix("!"), names) for glob in variant.cells]
+    if fitting:
+        globs += [("only", glob, seats) for glob in variant.only]
+        globs += [("seats", glob, seats) for change in variant.changes for glob in change.seats]
+        globs += [("skip-judges", glob, judges) for glob in variant.skip_judges]
+    elif misfits:
+        yield variant.place.error(
+            misfits[0].message, "nor does it apply to any other cell: mend it"
+        )
+    for node, glob, known in globs:
+        if not any(matches(name, (glob,)) for name in known):
+            yield variant.place.error(
+                f'in the variant `{variant.name}`, {node} "{glob}" matches nothing',
+                suggestion(glob, sorted(set(known))),
+            )
