@@ -9,13 +9,15 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import flags, selecting
 from runner.cli.output import say, show
-from runner.compare.arms import arms_named
-from runner.compare.comparison import compare
+from runner.compare.arms import Arm, arms_named
+from runner.compare.comparison import Comparison, compare
 from runner.evidence.ledger.row import Row
 from runner.evidence.verdict import ExitCode
 from runner.report.comparison import comparison_json, comparison_markdown
 from runner.report.text.comparison import comparison_text
+from runner.schedule.night.state import StateFolder
 from runner.util.errors import UserError, suggestion
+from runner.util.files import is_inside
 from runner.util.text import one_line
 
 
@@ -32,6 +34,7 @@ from runner.util.text import one_line
 @flags.switch("--fail-on-regression", "Exit 1 if a later arm is significantly worse than A.")
 @flags.as_json
 @flags.switch("--markdown", "Print Markdown, as for a pull request.")
+@flags.path("--html", "page", help="Also write it as a page with charts.")
 @flags.corpus
 def command(
     *,
@@ -44,6 +47,7 @@ def command(
     fail_on_regression: bool,
     as_json: bool,
     markdown: bool,
+    page: Path | None,
     corpus_folder: Path | None,
 ) -> ExitCode:
     """Say which arm is better, by how much, at what price, and how sure that is.
@@ -62,7 +66,10 @@ def command(
         corpus, cells=cells, nights=nights, rehearse=rehearse, state_dir=state_dir
     )
     rows = _of_variants(rows, variants) if variants else rows
-    found = compare(arms_named(written, rows, rehearsed=rehearse), rehearsed=rehearse)
+    arms = arms_named(written, rows, rehearsed=rehearse)
+    found = compare(arms, rehearsed=rehearse)
+    if page:
+        _write_page(page, corpus, StateFolder.of(corpus, state_dir), found, arms, rows)
     if as_json:
         show(json.dumps(comparison_json(found), indent=2))
     else:
@@ -77,6 +84,24 @@ def command(
     for each in found.regressions:
         say(one_line(f"regression: {found.arms[each.b].name} is worse than {found.arms[0].name}"))
     return ExitCode.FAIL if found.regressions else ExitCode.PASS
+
+
+def _write_page(
+    target: Path,
+    corpus: Corpus,
+    state: StateFolder,
+    found: Comparison,
+    arms: Sequence[Arm],
+    rows: Sequence[Row],
+) -> None:
+    # The templates are slow to import, and most comparisons do without them.
+    from runner.report.html.comparison import comparison_page, example_runs
+    from runner.report.html.saving import link_runs, write_page
+
+    # A page outside the corpus is for passing on, where links would lead nowhere.
+    linked = example_runs(found) if is_inside(target.parent, corpus.root) else []
+    links = link_runs(corpus, state, linked, target.parent, say)
+    write_page(target, comparison_page(found, arms, rows, links), "--html")
 
 
 def _of_variants(rows: Sequence[Row], variants: Sequence[str]) -> list[Row]:

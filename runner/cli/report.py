@@ -1,10 +1,7 @@
 """`cellrun report`."""
 
-import os
 import webbrowser
-from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 import click
 
@@ -13,12 +10,9 @@ from runner.cli import completion, flags
 from runner.cli.output import say, show
 from runner.report.html.overview import corpus_scope, night_scope, overview_page
 from runner.report.html.run_page import run_page
+from runner.report.html.saving import PAGE, link_runs, write_page
 from runner.schedule.night.state import StateFolder, find_any_run
-from runner.util.errors import UserError
-from runner.util.files import keep_out_of_git, write_atomic
-from runner.util.text import one_line
-
-PAGE = "report.html"
+from runner.util.files import keep_out_of_git
 
 
 @click.command("report")
@@ -46,50 +40,31 @@ def command(
     """Write an HTML page that needs no server or network, and print its path.
 
     RUN is a run id, the start of one, a cell's name, `last`, or a run's folder. Without RUN or
-    --night, the page is about the live runs of the whole corpus.
+    --night, the page is about the live runs of the whole corpus. Where several variants ran,
+    the page opens with their comparison.
     """
     if written is not None and (night or state_dir):
         raise click.UsageError("Give either RUN or --night.")
     if written is not None:
         run = find_any_run(Corpus.here(corpus_folder), written)
         folder, page = run.path, run_page(run)
-    elif night or state_dir:
-        corpus = Corpus.require(corpus_folder)
-        state = StateFolder.of(corpus, state_dir)
-        folder, page = state.path, _night_page(corpus, state, linked=output is None)
     else:
         corpus = Corpus.require(corpus_folder)
-        folder, page = corpus.runs, overview_page(corpus, corpus_scope(corpus))
+        state = StateFolder.of(corpus, state_dir)
+        if night or state_dir:
+            folder, scope = state.path, night_scope(corpus, state)
+        else:
+            folder, scope = corpus.runs, corpus_scope(corpus)
+        # A page that is written elsewhere is for passing on, where links would lead nowhere.
+        links = {} if output else link_runs(corpus, state, scope.linked_runs, folder, say)
+        page = overview_page(corpus, scope, links)
     if output == Path("-"):
         click.echo(page.encode(), nl=False)
         return
     target = output or folder / PAGE
-    _write(target, page)
+    write_page(target, page)
     if not output and written is None:
         keep_out_of_git(folder)
     show(str(target))
     if browse and not webbrowser.open(target.absolute().as_uri()):
         say("note: there is no browser to open it in")
-
-
-def _night_page(corpus: Corpus, state: StateFolder, *, linked: bool) -> str:
-    """A page that is written elsewhere is for passing on, where links would lead nowhere."""
-    scope, runs = night_scope(corpus, state)
-    links = {}
-    for run in runs if linked else ():
-        try:
-            _write(run.path / PAGE, run_page(run))
-        except UserError as error:
-            say(f"note: {run.run_id} gets no page: {one_line(error.message)}")
-        else:
-            links[run.run_id] = quote(os.fsencode(os.path.relpath(run.path / PAGE, state.path)))
-    return overview_page(corpus, replace(scope, links=links))
-
-
-def _write(target: Path, page: str) -> None:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(target, page)
-    except OSError as error:
-        hint = "choose another place with -o"
-        raise UserError(f"cannot write {target}: {error.strerror}", hint) from error

@@ -22,7 +22,7 @@ from runner.evidence.ledger.pairs import SequentialTest, sequential_test
 from runner.evidence.ledger.statistics import Interval
 
 
-class Doubt(enum.Enum):
+class Tension(enum.Enum):
     """Why the test, the interval and the answer seem to disagree."""
 
     FEW_RUNS = enum.auto()
@@ -46,7 +46,7 @@ class ArmDifference:
     sequential: SequentialTest | None
     """None unless the runs could have been stopped early."""
     better: int | None = None
-    doubt: Doubt | None = None
+    tension: Tension | None = None
 
     @property
     def stopped(self) -> bool:
@@ -119,22 +119,22 @@ def _decided(found: ArmDifference, counts: Sequence[CellCounts], strength: float
         agrees = found.estimate * (found.sequential.for_b - found.sequential.for_a) > 0
     else:
         agrees = _holds_with_equal_weights(found, counts)
-    better, doubt = None, None
+    better, tension = None, None
     if strength <= LEVEL and agrees:
         better = found.b if found.estimate > 0 else found.a
-        doubt = None if found.excludes_zero else Doubt.WIDE_INTERVAL
+        tension = None if found.excludes_zero else Tension.WIDE_INTERVAL
     elif strength <= LEVEL:
-        doubt = Doubt.UNEVEN
+        tension = Tension.UNEVEN
     elif alone <= LEVEL:
-        doubt = Doubt.MANY_ARMS
+        tension = Tension.MANY_ARMS
     elif found.p_value is not None and found.p_value <= LEVEL:
-        doubt = Doubt.LOOKED
+        tension = Tension.LOOKED
     elif found.excludes_zero:
-        doubt = Doubt.FEW_RUNS
+        tension = Tension.FEW_RUNS
     p_value = found.p_value
     if p_value and strength > alone:
         p_value = max(p_value, strength * found.level / LEVEL)
-    return replace(found, p_value=p_value, better=better, doubt=doubt)
+    return replace(found, p_value=p_value, better=better, tension=tension)
 
 
 def _holds_with_equal_weights(found: ArmDifference, counts: Sequence[CellCounts]) -> bool:

@@ -110,8 +110,8 @@ def _blocks(found: Comparison) -> Iterator[str]:
     # A paragraph may start with an arm's name, where `#` or `1.` would be markup. Not after a word.
     if paragraphs := " ".join(findings.certainty(found)):
         yield f"How sure: {markdown_text(paragraphs)}"
-    for grid in (findings.pair_grid, findings.cell_grid, findings.judge_grid, findings.arm_grid):
-        if rows := [[markdown_text(field) for field in row] for row in grid(found)]:
-            yield markdown_table(rows[0], rows[1:])
+    for grid in findings.grids(found, [arm.name for arm in found.arms]):
+        header, *rows = ([markdown_text(field) for field in row] for row in grid)
+        yield markdown_table(header, rows)
     if found.warnings:
         yield "\n".join(f"- **Warning:** {markdown_text(each)}" for each in found.warnings)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from runner.cell.variant import BASE
+from runner.compare.arms import ArmKind
 from runner.compare.caveats import named
 from runner.compare.comparison import ArmSummary, Comparison
 from runner.compare.declines import Decline
-from runner.compare.difference import ArmDifference, Doubt
+from runner.compare.difference import ArmDifference, Tension
 from runner.compare.matching import CellSide
 from runner.compare.power import detectable_points, strictest_level, trials_needed
 from runner.compare.significance import LEVEL
@@ -20,23 +21,23 @@ MOST_JUDGES = 10
 Grid = list[list[str]]
 """A table of plain text, with its header first."""
 
-_DOUBTS = {
-    Doubt.FEW_RUNS: (
+_TENSIONS = {
+    Tension.FEW_RUNS: (
         "The interval leaves out 0, but it is an approximation. The exact test decides, and by "
         "that test a gap like this can still be chance."
     ),
-    Doubt.LOOKED: (
+    Tension.LOOKED: (
         "That would do for a fixed number of trials. These runs could have stopped early, which "
         "gave chance more tries."
     ),
-    Doubt.MANY_ARMS: (
+    Tension.MANY_ARMS: (
         "Alone, these two would differ. Among this many arms, one such gap can be chance."
     ),
-    Doubt.UNEVEN: (
+    Tension.UNEVEN: (
         "The test leans on the cells with the most runs. With every cell counted once the lead "
         "can be chance, so give the other cells more trials."
     ),
-    Doubt.WIDE_INTERVAL: (
+    Tension.WIDE_INTERVAL: (
         "The interval still reaches 0, because it is more cautious than the test, which sets "
         "each cell against itself. The direction is clear, and the size is not."
     ),
@@ -54,14 +55,16 @@ def _answer(found: Comparison) -> str:
     the = "the" if found.rehearsed else "The"
     if found.obstacle:
         return f"{the} runs cannot tell anything about {_listed(arms)}: {found.obstacle}"
-    cells = "this cell" if len(found.cells) == 1 else f"these {len(found.cells)} cells"
+    cells = f" on these {len(found.cells)} cells"
+    if len(found.cells) == 1:
+        cells = "" if all(it.kind is ArmKind.CELL for it in arms) else f" on {found.cells[0].name}"
     best, second, *_ = sorted(arms, key=lambda arm: -(arm.pass_rate or 0))
     gap = _size((best.pass_rate or 0) - (second.pass_rate or 0))
     rates = f"{percent(best.pass_rate)} against {percent(second.pass_rate)}"
     price = _price(best, second)
     if found.winner is not None:
         rival = second.name if len(arms) == 2 else f"every other arm, and leads {second.name}"
-        return f"{best.name} is better than {rival} by {gap} on {cells} ({rates}), {price}"
+        return f"{best.name} is better than {rival} by {gap}{cells} ({rates}), {price}"
     beaten = {it.a + it.b - it.better for it in found.differences if it.better is not None}
     worse = [arm for at, arm in enumerate(arms) if at in beaten]
     which = f"whether {_listed(arms, 'or')} is better" if len(arms) == 2 else "which arm is best"
@@ -71,7 +74,7 @@ def _answer(found: Comparison) -> str:
     else:
         lead = f"{best.name} leads {second.name} by {gap} ({rates}), {price}"
         lead += ", but that lead can be chance"
-    return f"{the} runs cannot tell yet {which} on {cells}{out}: {lead}"
+    return f"{the} runs cannot tell yet {which}{cells}{out}: {lead}"
 
 
 def _listed(arms: Sequence[ArmSummary], word: str = "and") -> str:
@@ -101,11 +104,11 @@ def certainty(found: Comparison) -> Iterator[str]:
             f"{pair_name(found, each)}: {points(each.estimate)} points "
             f"({confidence} interval {between(each.interval)}). {_test(each)}"
         )
-        yield from [_DOUBTS[each.doubt]] if each.doubt else []
+        yield from [_TENSIONS[each.tension]] if each.tension else []
     elif found.differences:
         yield f"The p-values allow for {len(found.differences)} comparisons, by Holm's method."
-        for doubt, text in _DOUBTS.items():
-            if pairs := [pair_name(found, it) for it in found.differences if it.doubt is doubt]:
+        for tension, text in _TENSIONS.items():
+            if pairs := [pair_name(found, it) for it in found.differences if it.tension is tension]:
                 yield one_line(f"{named(pairs)}: {text[0].lower()}{text[1:]}")
     if found.cells and found.winner is None:
         yield _next_step(found)
@@ -128,7 +131,7 @@ def _test(each: ArmDifference) -> str:
 def _next_step(found: Comparison) -> str:
     cells, arms = len(found.cells), len(found.arms)
     counted = sum(arm.count.counted for arm in found.arms)
-    trials = max(1, counted // (cells * arms))
+    trials = max(1, round(counted / (cells * arms)))
     level = strictest_level(arms, looked=any(it.sequential for it in found.differences))
     reach = detectable_points(cells, trials, level)
     size = f"{plural(trials, 'trial')} of {plural(cells, 'cell')}"
@@ -138,7 +141,7 @@ def _next_step(found: Comparison) -> str:
     target = next((it for it in (50, 30, 20, 10, 5, 2, 1) if it <= 0.75 * (reach or 100)), None)
     if target is None:
         return text
-    more = trials_needed(cells, target, level) - trials
+    more = max(1, trials_needed(cells, target, level) - trials)
     prices = [arm.usd_per_run for arm in found.arms]
     usd = None if None in prices or found.rehearsed else sum(it or 0.0 for it in prices)
     price = f", about {dollars(usd * cells * more)}" if usd else ""
@@ -152,25 +155,35 @@ def pair_name(found: Comparison, each: ArmDifference) -> str:
     return f"{found.arms[each.b].name} less {found.arms[each.a].name}"
 
 
-def pair_grid(found: Comparison) -> Grid:
+def letters(found: Comparison) -> list[str]:
+    return [chr(ord("A") + at % 26) for at in range(len(found.arms))]
+
+
+def grids(found: Comparison, names: Sequence[str]) -> list[Grid]:
+    """Those that have rows. `names` is what to call each arm."""
+    made = (grid(found, names) for grid in (pair_grid, cell_grid, judge_grid, arm_grid))
+    return [grid for grid in made if grid]
+
+
+def pair_grid(found: Comparison, names: Sequence[str]) -> Grid:
     """Empty for two arms, whose one difference is in the text."""
     header = ["Difference", "Points", "95% interval", "Test", "Better"]
     rows = [
         [
-            pair_name(found, each),
+            f"{names[each.b]} less {names[each.a]}",
             points(each.estimate),
             between(each.interval) + (" (99%)" if each.stopped else ""),
             p_text(each.p_value),
-            "cannot tell" if each.better is None else found.arms[each.better].name,
+            "cannot tell" if each.better is None else names[each.better],
         ]
         for each in found.differences
     ]
     return [header, *rows] if len(rows) > 1 else []
 
 
-def cell_grid(found: Comparison) -> Grid:
+def cell_grid(found: Comparison, names: Sequence[str]) -> Grid:
     paired = len(found.arms) == 2
-    header = ["Cell", *(arm.name for arm in found.arms), *["Points"] * paired]
+    header = ["Cell", *names, *["Points"] * paired]
     rows = [
         [
             cell.name,
@@ -186,8 +199,8 @@ def side_text(side: CellSide) -> str:
     return f"{side.count}{f' +{side.invalid} INVALID' if side.invalid else ''}"
 
 
-def judge_grid(found: Comparison) -> Grid:
-    header = ["Judge that moved", *(arm.name for arm in found.arms)]
+def judge_grid(found: Comparison, names: Sequence[str]) -> Grid:
+    header = ["Judge that moved", *names]
     rows = [
         [f"{it.cell}: {it.name}" if len(found.cells) > 1 else it.name, *map(str, it.counts)]
         for it in found.judges[:MOST_JUDGES]
@@ -197,7 +210,7 @@ def judge_grid(found: Comparison) -> Grid:
     return [header, *rows] if rows else []
 
 
-def arm_grid(found: Comparison) -> Grid:
+def arm_grid(found: Comparison, names: Sequence[str]) -> Grid:
     def known(value: float | None, form: Callable[[float], str]) -> str:
         return "unknown" if value is None else form(value)
 
@@ -223,7 +236,7 @@ def arm_grid(found: Comparison) -> Grid:
     if any(arm.night for arm in found.arms):
         rows.insert(0, ["Night", *(arm.night or "-" for arm in found.arms)])
     invalid = ["INVALID runs", *(str(arm.invalid) for arm in found.arms)]
-    return [["Arm", *(arm.name for arm in found.arms)], *rows, invalid]
+    return [["Arm", *names], *rows, invalid]
 
 
 def decline_name(decline: Decline) -> str:

@@ -4,7 +4,8 @@ import itertools
 
 from runner.compare.arms import Arm
 from runner.compare.comparison import compare
-from runner.evidence.ledger.row import row_of
+from runner.evidence.ledger.row import COLUMNS, fields_of, row_of
+from runner.evidence.ledger.tsv import join
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState
 from runner.util.clock import iso_time
@@ -40,3 +41,8 @@ def judges(**states):
 
 def compared(**arms):
     return compare([Arm(name, each) for name, each in arms.items()], rehearsed=False)
+
+
+def write_ledger(lab, *groups):
+    lines = [COLUMNS, *(fields_of(each).values() for group in groups for each in group)]
+    lab.write("evidence/run-history.tsv", "".join(join(line).rstrip("\n") + "\n" for line in lines))

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.browser import Browser
+from tests.compare.runs import judges, receipts, write_ledger
+from tests.evidence.receipts import recorded
 from tests.support import CLAUDE, Lab, team_kdl
 
 MARKUP = """</script></pre><img src=x onerror="window.owned=1">'"><svg onload=window.owned=1>"""
@@ -188,6 +190,44 @@ def test_the_corpus_page_has_live_runs_and_probe_grids_and_never_a_rehearsal(sit
     assert re.search(r"✓\s+1/1 21%–100%", browser.text("#cells [data-cell=free]"))
     assert "not run" in browser.text("#cells [data-cell=riddle]")
     assert re.search(r"blind\s+defect\s+missed", browser.text("#probes"))
+
+
+def test_the_corpus_page_compares_variants_and_tells_a_drop_from_flakiness(lab, browser):
+    nights = [receipts("PPPPP"), receipts("FFFFF", night="n2")]
+    recorded(lab.root, *nights[0], *nights[1], *receipts("PPPP", variant="opus", night="n2", usd=3))
+    browser.open(page := report(lab))
+    assert "opus leads base by 50 points" in browser.text("#answer")
+    assert re.search(r"5/10\W+4/4\W+\+50\s+-6 to \+76", browser.text("#differences .row"))
+    assert re.search(r"5/5\W+0/5\W+too large a drop", browser.text("#worse"))
+    assert re.search(r"got worse: 5/5, then 0/5\W+0/5 0%", browser.text("#cells .row"))
+    assert re.search(r"(?s)^c opus.*4/4 51%", browser.text("#cells .row:last-child"))
+    assert browser.value("document.querySelectorAll('#nights circle').length") == 3
+    cheap, dear = browser.value(
+        "[...document.querySelectorAll('#price circle')].map((it) => it.getBBox())"
+        ".map(({x, y}) => ({x, y}))"
+    )
+    assert (dear["x"] > cheap["x"], dear["y"] < cheap["y"]) == (True, True)
+    for verdict, night in zip(("PASS", "FAIL"), nights, strict=True):
+        link = browser.value(f"document.querySelector('#differences a.{verdict}').href")
+        assert link == (lab.root / f"evidence/receipts/{night[-1].run_id}.json").as_uri()
+    assert "flak" not in page.read_text()
+
+
+def test_a_comparisons_own_page_keeps_names_as_text_and_fits_a_phone(lab, browser):
+    names = [f"{MARKUP}{ESCAPES}", "harness=codex,model=gpt-5.6-sol,effort=high", "base", "solo"]
+    write_ledger(
+        lab,
+        *(
+            receipts(letter, "<img src=x>", name, night=night, judges=judges(**{MARKUP: state}))
+            for name, letter, state in zip(names, "PFPF", ["passed", "failed"] * 2, strict=True)
+            for night in ("n1", "n2")
+        ),
+    )
+    assert lab.cellrun("compare", *names, "--html", "page.html").code == 0
+    assert_harmless(browser, lab.root / "page.html")
+    browser.open(lab.root / "page.html", width=360)
+    assert browser.value("document.querySelectorAll('#differences circle').length") == 3
+    assert browser.value("document.documentElement.scrollWidth") == 360
 
 
 def test_a_killed_run_has_a_page_and_a_damaged_log_a_clear_error(site, tmp_path):

@@ -1,17 +1,21 @@
-"""Many runs as one page: cells against runs, pass rates, spend, and probe grids."""
+"""Many runs as one page: arms, cells against runs, pass rates, spend, and probe grids."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.profile import Broken, profile_cell
-from runner.evidence.folder import RunFolder
+from runner.cell.variant import BASE
+from runner.compare.arms import Arm
+from runner.compare.comparison import Comparison, compare
+from runner.compare.declines import Decline, declines
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
 from runner.evidence.ledger.row import Row, row_of
-from runner.evidence.ledger.statistics import Rates, pools, rates
+from runner.evidence.ledger.statistics import Rates, nightly_shift, pools, rates
 from runner.evidence.probe_result import (
     FAILURES,
     INVALID_STATES,
@@ -22,9 +26,18 @@ from runner.evidence.probe_result import (
 )
 from runner.evidence.receipt import Receipt, read_receipt
 from runner.evidence.verdict import Mode, Verdict
+from runner.report import findings
+from runner.report.html.comparison import (
+    MOST_SERIES,
+    by_variant,
+    comparison_view,
+    example_runs,
+    nights_view,
+)
 from runner.report.html.page import render
 from runner.report.text.probe import grid_gates, grid_word
 from runner.schedule.journal import Fate
+from runner.schedule.night.runs import known_runs, nights
 from runner.schedule.night.state import SUMMARY_SCHEMA, StateFolder
 from runner.schedule.stop import read_stop
 from runner.util import codec
@@ -34,6 +47,8 @@ from runner.util.text import dollars
 
 MOST_SQUARES = 30
 
+_MOST_DECLINES = 8
+_MOST_FAILURES = 12
 _MOST_POINTS = 500
 _MOST_PROBLEMS = 20
 _TONES = {
@@ -60,13 +75,38 @@ class PageScope:
     """By run id, for the rows whose receipt is not where the row says."""
     regrades: Collection[Row] = ()
     """They cost money, and are no trial of a team."""
-    links: Mapping[str, str] = field(default_factory=dict)
-    """By run id, the address of the run's own page."""
+    history: Sequence[Row] = ()
+    """The runs of all nights."""
+    arms: Sequence[str] = ()
+    """The variants to compare."""
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        if len(self.arms) < 2:
+            return None
+        variants = by_variant(self.rows)
+        return compare([Arm(it, variants[it]) for it in self.arms], rehearsed=self.rehearsed)
+
+    @cached_property
+    def declines(self) -> list[Decline]:
+        known = nights(self.rows)
+        return declines(self.history, known[-1]) if known else []
+
+    @property
+    def linked_runs(self) -> list[Row]:
+        """All of a night's. Of a corpus's, which may be thousands, only the telling ones."""
+        worse = [row for each in self.declines for row in (each.passing, each.failing)]
+        if self.is_night:
+            return [*self.rows, *worse]
+        return [*worse, *(example_runs(self.comparison) if self.comparison else ())]
 
 
 @dataclass(frozen=True)
 class CellView:
+    """The runs of one cell under one variant."""
+
     name: str
+    variant: str
     rows: Sequence[Row]
     rates: Rates | None
     """Of the runs that are like the latest."""
@@ -102,21 +142,49 @@ def corpus_scope(corpus: Corpus) -> PageScope:
         rows=rows,
         regrades=[row for row in live_runs(corpus, ledger) if row.run_id not in trials],
         notices=[f"Left out: {problem.message}" for problem in ledger.problems],
+        history=rows,
+        arms=_latest_experiment(rows),
     )
 
 
-def overview_page(corpus: Corpus, scope: PageScope) -> str:
+def _latest_experiment(rows: Sequence[Row]) -> list[str]:
+    """The variant that ran last, and the others that ran all of its cells or, for base, some."""
+    cells = {name: {row.cell for row in runs} for name, runs in by_variant(rows).items()}
+    newest = [name for name in dict.fromkeys(row.variant for row in reversed(rows)) if name != BASE]
+    if not newest:
+        return []
+    shared = cells[newest[0]] & cells.get(BASE, set()) or cells[newest[0]]
+    chosen = [name for name in (BASE, *newest) if shared <= cells.get(name, set())][:MOST_SERIES]
+    return [name for name in cells if name in chosen]
+
+
+def overview_page(corpus: Corpus, scope: PageScope, links: Mapping[str, str]) -> str:
+    """`links` leads from a run's id to its own page."""
     history, notices = group_by_cell(scope.rows), list(scope.notices)
     cells = [
-        _cell(corpus, name, history.get(name, []), notices)
+        view
         for name in dict.fromkeys([*scope.cells, *history])
+        for view in _cell(corpus, name, history.get(name, []), notices, is_night=scope.is_night)
     ]
-    news = scope.rows if scope.is_night else [cell.rows[-1] for cell in cells if cell.rows]
+    latest = [cell.rows[-1] for cell in cells if cell.rows and cell.variant == BASE]
+    news = scope.rows if scope.is_night else latest
+    variants, found = by_variant(scope.history), scope.comparison
+    ran = list(by_variant(scope.rows))
+    drawn = scope.arms if found else ran[:MOST_SERIES]
     paid = sorted([*scope.rows, *scope.regrades], key=lambda row: row.completed_at)
     return render(
         "overview.html",
         scope=scope,
         cells=cells,
+        links=links,
+        view=comparison_view(found) if found else None,
+        nights=nights_view({it: variants.get(it, []) for it in drawn}, lettered=bool(found)),
+        varied=any(name != BASE for name in ran),
+        uncompared=[name for name in ran if found and name not in scope.arms],
+        base=BASE,
+        findings=findings,
+        most_declines=_MOST_DECLINES,
+        most_failures=_MOST_FAILURES,
         verdicts=Counter(row.verdict for row in news),
         failures=[
             FailedRun(row, scope.receipts.get(row.run_id) or _receipt(corpus, row))
@@ -157,26 +225,40 @@ def _seconds(iso: str) -> float | None:
         return None
 
 
-def _cell(corpus: Corpus, name: str, rows: Sequence[Row], notices: list[str]) -> CellView:
-    alike = next((pool for pool in pools(rows) if pool[-1] is rows[-1]), [])
-    profile, probed, remark = profile_cell(corpus, name), None, ""
-    if isinstance(profile, Broken):
-        remark = "does not load" if (corpus.cells / name).is_dir() else "no longer in the corpus"
-    else:
-        remark = "changed since" if rows and rows[-1].is_stale(profile.digests) else ""
+def _cell(
+    corpus: Corpus, name: str, rows: Sequence[Row], notices: list[str], *, is_night: bool
+) -> Iterator[CellView]:
+    profile, probed = profile_cell(corpus, name), None
+    if not isinstance(profile, Broken):
         try:
             probed = read_stored(corpus, name, profile.digests)
         except UserError as error:
             notices.append(error.message)
-    return CellView(
-        name=name,
-        rows=rows,
-        rates=rates(alike) if alike else None,
-        alike=frozenset(row.run_id for row in alike[-MOST_SQUARES:]),
-        usd=sum(row.usd or 0.0 for row in rows),
-        remark=remark,
-        probed=probed,
-    )
+    variants = by_variant(rows)
+    if not (is_night and variants):
+        variants = {BASE: [], **variants}
+    for at, (variant, runs) in enumerate(variants.items()):
+        alike = next((pool for pool in pools(runs) if pool[-1] is runs[-1]), [])
+        remarks = []
+        if isinstance(profile, Broken):
+            is_there = (corpus.cells / name).is_dir()
+            remarks.append("does not load" if is_there else "no longer in the corpus")
+        elif runs and runs[-1].is_stale(profile.digests):
+            remarks.append("changed since")
+        if shift := nightly_shift(alike):
+            remarks.append(str(shift))
+            last = nights([row for row in alike if row.verdict is not Verdict.INVALID])[-1]
+            alike = [row for row in alike if row.night == last]
+        yield CellView(
+            name=name,
+            variant=variant,
+            rows=runs,
+            rates=rates(alike) if alike else None,
+            alike=frozenset(row.run_id for row in alike[-MOST_SQUARES:]),
+            usd=sum(row.usd or 0.0 for row in runs),
+            remark="; ".join(remarks),
+            probed=None if at else probed,
+        )
 
 
 def _receipt(corpus: Corpus, row: Row) -> Receipt | None:
@@ -208,8 +290,8 @@ class _Summary:
     stopped: str | None
 
 
-def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[RunFolder]]:
-    """The latest night, live or rehearsed, over all its resumes; and its runs that still exist."""
+def night_scope(corpus: Corpus, state: StateFolder) -> PageScope:
+    """The latest night, live or rehearsed, over all its resumes."""
     summary = _read(state.summary.with_suffix(".json"))
     rehearsed = summary.mode is not Mode.LIVE
     journal = state.journal(corpus, rehearsed=rehearsed)
@@ -229,16 +311,18 @@ def night_scope(corpus: Corpus, state: StateFolder) -> tuple[PageScope, list[Run
         for each in attempts
         if not each.receipt
     )
-    scope = PageScope(
+    rows = [row_of(receipt) for receipt in receipts.values()]
+    return PageScope(
         title=f"{'Rehearsed night' if rehearsed else 'Night'} of {summary.started_at[:10]}",
         cells=[entry.cell for entry in summary.runs],
-        rows=[row_of(receipt) for receipt in receipts.values()],
+        rows=rows,
         is_night=True,
         rehearsed=rehearsed,
         notices=notices,
         receipts=receipts,
+        history=known_runs(corpus, state, rehearsed=rehearsed).rows,
+        arms=list(by_variant(rows)),
     )
-    return scope, [run for run in map(journal.run_folder, attempts) if run.path.is_dir()]
 
 
 def _read(path: Path) -> _Summary:

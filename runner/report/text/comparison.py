@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from runner.compare.comparison import Comparison
 from runner.compare.declines import Decline
+from runner.compare.significance import LEVEL
 from runner.report import findings
-from runner.report.findings import Grid
 from runner.report.text.columns import as_text, columns, wrapped
 from runner.util.text import one_line
+
+_LONGEST_HEADING = 20
+_MOST_IN_FULL = 10
 
 
 @as_text
@@ -18,8 +21,13 @@ def comparison_text(found: Comparison) -> Iterator[str]:
         yield findings.NO_EVIDENCE
     for paragraph in findings.certainty(found):
         yield from wrapped(paragraph)
-    for grid in (findings.pair_grid, findings.cell_grid, findings.judge_grid, findings.arm_grid):
-        yield from _table(grid(found))
+    names = [one_line(arm.name) for arm in found.arms]
+    if max(map(len, names)) > _LONGEST_HEADING:
+        yield ""
+        yield from map("{}: {}".format, findings.letters(found), names)
+        names = findings.letters(found)
+    for grid in findings.grids(found, names):
+        yield from ("", *columns(grid))
     if found.warnings:
         yield ""
     for warning in found.warnings:
@@ -27,13 +35,12 @@ def comparison_text(found: Comparison) -> Iterator[str]:
 
 
 def decline_lines(declines: Sequence[Decline]) -> list[str]:
-    """No lines if nothing got worse."""
+    """They must be surest first. There are no lines if nothing got worse."""
     lines = ["Worse than on the night before:"] if declines else []
-    for each in declines:
+    in_full = max(_MOST_IN_FULL, sum(each.p_value <= LEVEL for each in declines))
+    for each in declines[:in_full]:
         name, sure = one_line(findings.decline_name(each)), findings.decline_certainty(each)
         lines += wrapped(f"{name}: {each.before}, now {each.after}: {sure}", "  ")
+    if rest := ", ".join(map(findings.decline_name, declines[in_full:])):
+        lines += wrapped(f"These too, and each can be chance: {rest}", "  ")
     return lines
-
-
-def _table(grid: Grid) -> list[str]:
-    return ["", *columns(grid)] if grid else []
