@@ -1,17 +1,15 @@
 """Past runs as `cellrun runs` prints them: a table, JSON or CSV."""
 
-import csv
 import functools
-import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from runner.evidence.ledger.row import NOTHING, Row
 from runner.evidence.verdict import Reason
 from runner.util.durations import span
-from runner.util.markup import spreadsheet_text
+from runner.util.markup import csv_field
 from runner.util.text import aligned, dollars, one_line
 
 SCHEMA = 1
@@ -77,11 +75,14 @@ def runs_json(rows: Sequence[Row]) -> str:
 
 
 def runs_csv(rows: Sequence[Row]) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out)
-    writer.writerow(ListedRun.__struct_fields__)
-    writer.writerows(_csv_records(rows))
-    return out.getvalue()
+    """`csv.writer` looks at every character of every row, which takes as long as reading them."""
+    field = functools.lru_cache(maxsize=4096, typed=True)(_csv_value)
+    lines = [",".join(ListedRun.__struct_fields__)]
+    for run in map(_listed, rows):
+        *values, environment = msgspec.structs.astuple(run)
+        variables = json.dumps(environment) if environment else None
+        lines.append(f"{','.join(map(field, values))},{field(variables)}")
+    return "\r\n".join([*lines, ""])
 
 
 def _listed(row: Row) -> ListedRun:
@@ -133,35 +134,9 @@ def _ascii_json(run: ListedRun) -> str:
         return json.dumps(msgspec.structs.asdict(run), separators=(",", ":"))
 
 
-def _csv_records(rows: Sequence[Row]) -> Iterator[tuple[object, ...]]:
-    text = functools.cache(lambda value: value and spreadsheet_text(value))
-    listing = functools.cache(lambda values: text("; ".join(values or ())))
-    variables = functools.cache(lambda pairs: json.dumps(dict(pairs)))
-    for run in map(_listed, rows):
-        yield (
-            spreadsheet_text(run.run_id),
-            text(run.cell),
-            text(run.variant),
-            text(run.night),
-            run.completed_at,
-            run.verdict,
-            run.judges_passed,
-            run.judges_total,
-            run.duration_seconds,
-            run.api_equivalent_usd,
-            text(run.harness),
-            text(run.model),
-            text(run.effort),
-            run.source_commit,
-            run.trial,
-            run.messages,
-            run.turns,
-            run.mode,
-            run.isolation,
-            run.reason,
-            text(run.variant_digest),
-            text(run.task_variant),
-            listing(run.failed_judges),
-            listing(run.cli_versions),
-            None if run.environment is None else variables(tuple(run.environment.items())),
-        )
+def _csv_value(value: object) -> str:
+    if isinstance(value, str):
+        return csv_field(value)
+    if isinstance(value, tuple):
+        return csv_field("; ".join(value))
+    return "" if value is None else str(value)

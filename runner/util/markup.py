@@ -8,6 +8,7 @@ from runner.util.text import one_line, printable
 
 _STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 """Some spreadsheets take the full-width signs too."""
+_NEEDS_QUOTES = re.compile('[",;\t\n]')
 
 
 def markdown_text(text: str) -> str:
@@ -26,7 +27,9 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines) if body else "None."
 
 
-def spreadsheet_text(text: str) -> str:
+def csv_field(text: str) -> str:
     """`text` with control characters spelled out, and `'` before what would be a formula."""
     plain = text if text.isprintable() else printable(text)
-    return f"'{plain}" if plain.lstrip().startswith(_STARTS_A_FORMULA) else plain
+    if plain.lstrip().startswith(_STARTS_A_FORMULA):
+        plain = f"'{plain}"
+    return '"{}"'.format(plain.replace('"', '""')) if _NEEDS_QUOTES.search(plain) else plain

@@ -16,6 +16,7 @@ from runner.evidence.ledger.recorder import portable
 from runner.evidence.ledger.row import row_of
 from runner.evidence.verdict import Mode
 from runner.provider.base import TokenCount
+from runner.spec.place import SourceError
 from runner.util.text import text_lines
 from tests.evidence.receipts import receipt, recorded, team
 
@@ -65,12 +66,13 @@ def test_rows_in_st2s_form_are_read_and_added_to(tmp_path):
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.rstrip("\n").encode(),
         lambda text: text.replace("T00:01:00Z", " 05:31:00+05:30").encode(),
+        lambda text: text.replace("run_id", "Run ID").encode(),
         lambda text: f"\n{text}\n\t\t\t\n\n".encode(),
         lambda text: resaved(text).encode("utf-16"),
         lambda text: resaved(text, quoting=csv.QUOTE_ALL).rstrip().encode(),
         lambda text: resaved(text, lambda row: [*reversed(row), ""]).encode(),
     ],
-    ids=["bom-crlf", "cr", "unended", "zone", "blanks", "utf-16", "quoted", "reordered"],
+    ids=["bom-crlf", "cr", "unended", "zone", "words", "blanks", "utf-16", "quoted", "reordered"],
 )
 def test_a_ledger_that_was_saved_again_reads_the_same_and_takes_more_rows(tmp_path, save):
     runs = [receipt(cell="café", **MIXED), receipt("INVALID"), receipt("FAIL")]
@@ -111,6 +113,23 @@ def test_a_damaged_line_is_named_and_hides_no_other(tmp_path, old, new, words):
     ledger = read_ledger(recorder.folder)
     (problem,) = ledger.problems
     assert (problem.place.line, words in problem.message, len(ledger.rows)) == (2, True, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("\t", ";", "separated by semicolons"),
+        ("\t", ",", "separated by commas"),
+        ("run_id", "Our runs\nrun_id", "the first line is not the header: `Our runs`"),
+        ("\tscore", "", "lacks the column `score`"),
+    ],
+)
+def test_a_header_that_cannot_be_used_is_named_and_takes_no_row(tmp_path, old, new, words):
+    path = recorded(tmp_path, receipt()).ledger_file
+    path.write_text(damaged := path.read_text().replace(old, new))
+    with pytest.raises(SourceError, match=words):
+        recorded(tmp_path, receipt())
+    assert path.read_text() == damaged
 
 
 @given(st.data())

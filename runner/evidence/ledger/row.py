@@ -4,11 +4,13 @@ import functools
 import json
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
+from sys import intern
 from typing import Annotated, Any, cast
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from runner.cell.digests import Digests
 from runner.cell.variant import BASE
@@ -205,7 +207,7 @@ def fields_of(receipt: Receipt) -> dict[str, str]:
 
 def row_of(receipt: Receipt) -> Row:
     fields = fields_of(receipt)
-    return _row([fields[name] for name in COLUMNS], receipt.completed_at)
+    return _row([str(fields[name]) for name in COLUMNS], receipt.completed_at)
 
 
 def parse_row(fields: Sequence[str]) -> Row:
@@ -231,25 +233,35 @@ def _row(fields: Sequence[str], completed_at: str) -> Row:
         usage = _decoder().decode(usage_json)
     except (ValueError, RecursionError):
         usage = _decode_carefully(usage_json)
+    if known := usage.cellrun:
+        force_setattr(known, "digests", _shared(known.digests))
+        force_setattr(known, "passed_judges", _shared(known.passed_judges))
+        force_setattr(known, "cli_versions", _shared(known.cli_versions))
     return Row(
         run_id,
-        cell,
+        intern(cell),
         completed_at,
-        commit,
-        runner,
-        harness,
-        model,
-        effort,
+        intern(commit),
+        intern(runner),
+        intern(harness),
+        intern(model),
+        intern(effort),
         float(seconds),
         _VERDICTS[result],
-        score,
-        cleanup,
+        intern(score),
+        intern(cleanup),
         receipt,
         int(usage.declared_seats or 0),
         usage.api_equivalent_usd,
-        usage.cellrun,
+        known,
         usage,
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(value: Hashable) -> Hashable:
+    """An equal value that was seen before. With one copy of each, a long ledger stays small."""
+    return value
 
 
 @functools.cache

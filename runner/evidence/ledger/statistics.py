@@ -133,9 +133,19 @@ def nightly_shift(pool: Sequence[Row]) -> NightlyShift | None:
 
 
 def _smaller_tail(before: tuple[int, int], after: tuple[int, int]) -> float:
+    """In logarithms, because exact binomials of thousands of runs take seconds."""
+
+    def log_comb(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
     passes = before[0] + after[0]
-    ways = [math.comb(after[1], n) * math.comb(before[1], passes - n) for n in range(passes + 1)]
-    return min(sum(ways[: after[0] + 1]), sum(ways[after[0] :])) / sum(ways)
+    every_way = log_comb(before[1] + after[1], passes)
+    chances = {
+        share: math.exp(log_comb(after[1], share) + log_comb(before[1], passes - share) - every_way)
+        for share in range(max(0, passes - before[1]), min(passes, after[1]) + 1)
+    }
+    at_most = sum(chance for share, chance in chances.items() if share <= after[0])
+    return min(at_most, 1 - at_most + chances[after[0]])
 
 
 def pools(rows: Iterable[Row]) -> list[list[Row]]:

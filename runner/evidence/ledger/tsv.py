@@ -13,6 +13,9 @@ from runner.util.text import one_line, text_lines
 LARGEST_TABLE = 1 << 30
 CONFLICT_MARKER = re.compile(r"(<{7,}|\|{7,}|={7,}|>{7,})( |$)")
 
+_OTHER_SEPARATORS = {",": "commas", ";": "semicolons", " ": "spaces"}
+_QUOTED_FIELD = re.compile('\t"')
+
 
 class Table:
     """A file that is read a line at a time. Columns are found by name, and none may be empty."""
@@ -36,12 +39,9 @@ class Table:
         for number, line in lines:
             # The csv module is several times slower, and only a quoted field needs it.
             fields = line.split("\t")
-            is_plain = len(fields) == width and len(line) < longest and line[0] != '"'
-            if (
-                is_plain
-                and '\t"' not in line
-                and all(chosen := [*map(str.strip, in_order(fields))])
-            ):
+            is_quoted = line[:1] == '"' or _QUOTED_FIELD.search(line)
+            is_plain = len(fields) == width and len(line) < longest and not is_quoted
+            if is_plain and all(chosen := [*map(str.strip, in_order(fields))]):
                 yield number, chosen
             elif careful := self._record(line, Place(self.path, number)):
                 yield number, careful
@@ -103,12 +103,18 @@ def _split(line: str, place: Place) -> list[str]:
 
 
 def _header(fields: list[str], columns: Sequence[str], place: Place) -> tuple[str, ...]:
-    names = tuple(field.lower() for field in fields)
+    names = tuple(field.lower().replace(" ", "_") for field in fields)
     if missing := [name for name in columns if name not in names]:
-        raise place.error(
-            f"the header lacks the column `{missing[0]}`",
-            f"start the file with these names, separated by tabs: {' '.join(columns)}",
-        )
+        hint = f"start the file with these names, separated by tabs: {' '.join(columns)}"
+        if len(missing) < len(columns):
+            raise place.error(f"the header lacks the column `{missing[0]}`", hint)
+        for mark, separators in _OTHER_SEPARATORS.items():
+            if set(columns) <= {word.strip('" ') for word in fields[0].lower().split(mark)}:
+                raise place.error(
+                    f"the columns are separated by {separators}, and not by tabs",
+                    "save the file as tab-separated text, or restore it from git",
+                )
+        raise place.error(f"the first line is not the header: `{one_line(fields[0], 60)}`", hint)
     if twice := [name for name in columns if names.count(name) > 1]:
         raise place.error(f"the header has the column `{twice[0]}` twice", "remove one")
     return names
