@@ -1,6 +1,5 @@
 """From a run's outcome to its receipt."""
 
-import time
 
 from runner import __version__
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport, Timeout
@@ -63,7 +62,7 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
         regrade_of=plan.regrade_of,
         started_at=iso_time(run.log.started_at),
         completed_at=iso_time(),
-        duration_seconds=round(time.time() - run.log.started_at, 3),
+        duration_seconds=run.log.elapsed,
         source_commit=plan.snapshot.commit,
         source_dirty=plan.snapshot.dirty,
         runner_version=__version__,

@@ -25,12 +25,16 @@ class RunLog:
         self._observer = observer
         self._started = time.monotonic()
 
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the run began, even if the wall clock was set back meanwhile."""
+        return round(time.monotonic() - self._started, 3)
+
     def emit(self, event: Event) -> None:
         """A full disk loses the event, and never the run."""
         texts = {name: value for name, value in vars(event).items() if type(value) is str}
         changes: dict[str, Any] = {name: self.redactor.text(text) for name, text in texts.items()}
-        elapsed = round(time.monotonic() - self._started, 3)
-        event = replace(event, **changes, at=time.time(), elapsed=elapsed)
+        event = replace(event, **changes, at=time.time(), elapsed=self.elapsed)
         with contextlib.suppress(OSError):
             self._file.write(json.dumps(event.to_row()) + "\n")
         if self._observer:

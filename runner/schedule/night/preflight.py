@@ -10,6 +10,7 @@ from runner.check.preflight import findings
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import catalog_path
 from runner.evidence.ledger.history import FILE as LEDGER
+from runner.evidence.ledger.recorder import ATTRIBUTES
 from runner.git.operator import git
 from runner.run.launch.logins import Logins
 from runner.run.plan import make_plan, require_clis
@@ -24,7 +25,8 @@ BRANCH = "main"
 
 _MOST_NAMED = 10
 _NEVER_BLOCKING = ("ledger-receipt", "variant")
-_OUR_OWN = (".eval-runs", *(f"evidence/{at}" for at in ("receipts", "probes", LEDGER)), CATALOG)
+_OUR_EVIDENCE = ("receipts", "probes", LEDGER, ATTRIBUTES)
+_OUR_OWN = (".eval-runs", *(f"evidence/{at}" for at in _OUR_EVIDENCE), CATALOG)
 _OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
 
 
