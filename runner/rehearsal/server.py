@@ -3,7 +3,7 @@
 A request under `/<name>/` is answered by the part in `PARTS/<name>.json`. Replies are streamed, and
 their usage comes late, as a real provider's does. Each reply's usage is appended to LOG as it
 begins, so that a receipt can be checked against what was served. Beside LOG, `requests/<name>.json`
-holds the first request of each launch's first turn, which shows all that its model was told.
+holds the last request of each launch's own turns, which shows all that its model was told.
 """
 
 import contextlib
@@ -53,10 +53,9 @@ class Server(LoopbackServer):
         with self._lock, self._log.open("a", encoding="utf-8") as log:
             log.write(json.dumps(row) + "\n")
 
-    def keep_first(self, name: str, body: Json) -> None:
-        if not (path := self._log.with_name("requests") / f"{name}.json").exists():
-            path.parent.mkdir(exist_ok=True)
-            write_atomic(path, json.dumps(body, indent=1))
+    def keep(self, name: str, body: Json) -> None:
+        (folder := self._log.with_name("requests")).mkdir(exist_ok=True)
+        write_atomic(folder / f"{name}.json", json.dumps(body))
 
 
 class ModelHandler(Handler):
@@ -84,7 +83,7 @@ class ModelHandler(Handler):
         request = dialect.read(body, {key.lower(): value for key, value in self.headers.items()})
         model = self.server.models.setdefault(name, ScriptedModel(part, dialect.acts))
         if request.purpose is Purpose.TURN:
-            self.server.keep_first(name, body)
+            self.server.keep(name, body)
         used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
         (before, late), unique = model.delays(), os.urandom(8).hex()
         if self.server.fails(model, request, part):

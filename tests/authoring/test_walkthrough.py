@@ -1,26 +1,55 @@
 import re
 import shlex
+import shutil
+
+import pytest
 
 from tests.support import CELLRUN, ROOT
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FAILS = re.compile(r"VERDICT: FAIL|NIGHT: \d+ PASS / [1-9]|--fail-on-regression")
+
+
+def follow(lab, text, folder):
+    """Run a block's commands. Each must print the lines below it, but for `...` and dollars."""
+    prelude = f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n'
+    for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+        command, *shown = entry.splitlines()
+        done = lab.sh(prelude + command, cwd=folder)
+        assert done.code == bool(FAILS.search(entry)), f"{command}\n{done.out}{done.err}"
+        for line in shown:
+            pattern = ".*".join(map(re.escape, re.split(r"\.\.\.|(?<=\$)\d+\.\d+", line)))
+            assert re.search(rf"^ *{pattern}$", done.out, re.MULTILINE), done.out
 
 
 def test_every_command_and_diff_in_writing_cells_does_what_the_page_says(lab):
     folder = lab.base / "an empty földer"
     folder.mkdir()
-    prelude = f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n'
     blocks = BLOCK.findall((ROOT / "docs/tutorial/write-a-cell.md").read_text())
     assert {kind for kind, _ in blocks} == {"console", "diff"}
     for kind, text in blocks:
         if kind == "diff":
             applied = lab.run(["git", "apply"], input=text, cwd=folder)
             assert applied.code == 0, applied.err
-            continue
-        for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
-            command, *shown = entry.splitlines()
-            done = lab.sh(prelude + command, cwd=folder)
-            assert done.code == ("VERDICT: FAIL" in shown), f"{command}\n{done.out}{done.err}"
-            for line in shown:
-                pattern = ".*".join(map(re.escape, line.split("...")))
-                assert re.search(rf"^ *{pattern}$", done.out, re.MULTILINE), done.out
+        else:
+            follow(lab, text, folder)
+
+
+@pytest.mark.sweep
+@pytest.mark.timeout(900)
+def test_every_command_of_the_experiments_does_what_the_page_says(lab):
+    for name in ("ghost-bug", "_variants"):
+        lab.copy_cell(name)
+    shutil.copy(ROOT / "cellrun.kdl", lab.root)
+    for kind, text in BLOCK.findall((ROOT / "docs/experiments.md").read_text()):
+        if kind == "console":
+            follow(lab, text, lab.root)
+
+
+def test_the_experiments_show_the_corpus_own_variants_and_the_readme_shows_one_of_them():
+    page, policy = ((ROOT / name).read_text() for name in ("docs/experiments.md", "cellrun.kdl"))
+    variants = [text for kind, text in BLOCK.findall(page) if kind == "kdl"]
+    assert variants
+    assert all(re.sub(" +//.*", "", text) in policy for text in variants)
+    section = (ROOT / "README.md").read_text().partition("## A comparison")[2]
+    assert set(BLOCK.findall(section)[0][1].splitlines()) <= set(page.splitlines())

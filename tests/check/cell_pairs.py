@@ -52,6 +52,11 @@ def leak(rule, name, fault, near, given=None):
     return Pair(rule, name, files[0], ("notes.txt", 2), files[1], given or {})
 
 
+def varied(name, fault, near, at=(POLICY, 1), given=None):
+    texts = [{POLICY: f'variant "v" {{ {each}; }}\n'} for each in (fault, near)]
+    return Pair("variant", name, texts[0], at, texts[1], given or {})
+
+
 def buried(rule, text, given=None):
     script = "echo '%s' >x; git add x; git commit -qm add; git rm -q x; git commit -qm drop"
     fault, near = frozen(script % text), frozen(script % "nothing")
@@ -62,6 +67,34 @@ PRIVATE = {POLICY: 'private "Initech"\n'}
 
 # fmt: off
 PAIRS = [
+    varied("a cell that is not there", 'cells "cc"', 'cells "c*"'),
+    varied("a judge that is not there", 'skip-judges "do"', 'only "dev"'),
+    varied("a seat that is not there", 'only "dev" "led"', 'only "dev" "lead"'),
+    varied("it fits no cell", 'only "x"', 'only "*"'),
+    varied("an alias", 'model "opus"', 'model "claude-opus-5"'),
+    varied("a missing overlay", 'overlay "./y"', 'overlay "./x"', given={"x/a.txt": "a"}),
+    varied(
+        "an overlay that orders polling",
+        'overlay "./x"',
+        'effort "low"',
+        at=("x/lead/PERSONA.md", 1),
+        given={"x/lead/PERSONA.md": "Poll your inbox.\n"},
+    ),
+    varied(
+        "a swap that would lose a skill",
+        'harness "codex"',
+        'harness "claude"',
+        at=(KDL, 1),
+        given={f"{LEAD}/.claude/skills/a/notes.txt": "a"},
+    ),
+    Pair(
+        "polling",
+        "in the persona of a short seat",
+        {f"{CELL}/p.md": "# P\n\nPoll your inbox.\n"},
+        (f"{CELL}/p.md", 3),
+        {f"{CELL}/p.md": "# P\n\nNever poll your inbox.\n"},
+        seat('claude model="claude-sonnet-5" effort="low"; persona "./p.md"'),
+    ),
     Pair("layout", "a misnamed declaration",
          {"cells/d/other.kdl": SOUND[KDL]}, ("cells/d/other.kdl", 1), {"cells/_d/other.kdl": ""}),
     Pair("layout", "a second declaration",
