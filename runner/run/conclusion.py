@@ -1,6 +1,5 @@
 """From a run's outcome to its receipt."""
 
-
 from runner import __version__
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport, Timeout
 from runner.evidence.verdict import Cleanup, JudgeState, Reason
