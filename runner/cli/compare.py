@@ -9,14 +9,14 @@ import click
 from runner.cell.corpus import Corpus
 from runner.cli import flags, selecting
 from runner.cli.output import say, show
-from runner.compare.arms import Arm, arms_named
+from runner.compare.arms import Arm, arms_named, of_variants
 from runner.compare.comparison import Comparison, compare
 from runner.evidence.ledger.row import Row
 from runner.evidence.verdict import ExitCode
 from runner.report.comparison import comparison_json, comparison_markdown
 from runner.report.text.comparison import comparison_text
 from runner.schedule.night.state import StateFolder
-from runner.util.errors import UserError, suggestion
+from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import one_line
 
@@ -29,7 +29,7 @@ from runner.util.text import one_line
     "variants",
     multiple=True,
     metavar="NAME",
-    help="Only this variant's runs, when the arms are nights or cells. Repeatable.",
+    help="Only this variant's runs. Nights take all by default, and cells base. Repeatable.",
 )
 @flags.switch("--fail-on-regression", "Exit 1 if a later arm is significantly worse than A.")
 @flags.as_json
@@ -62,10 +62,10 @@ def command(
     if as_json and markdown:
         raise click.UsageError("Give either --json or --markdown.")
     corpus = Corpus.require(corpus_folder)
-    rows = selecting.selected_runs(
+    selected = selecting.selected_runs(
         corpus, cells=cells, nights=nights, rehearse=rehearse, state_dir=state_dir
     )
-    rows = _of_variants(rows, variants) if variants else rows
+    rows = of_variants(selected, variants, written)
     arms = arms_named(written, rows, rehearsed=rehearse)
     found = compare(arms, rehearsed=rehearse)
     if page:
@@ -102,12 +102,3 @@ def _write_page(
     linked = example_runs(found) if is_inside(target.parent, corpus.root) else []
     links = link_runs(corpus, state, linked, target.parent, say)
     write_page(target, comparison_page(found, arms, rows, links), "--html")
-
-
-def _of_variants(rows: Sequence[Row], variants: Sequence[str]) -> list[Row]:
-    known = sorted({row.variant for row in rows})
-    for name in variants:
-        if known and name not in known:
-            message = f"none of these runs has the variant `{one_line(name)}`"
-            raise UserError(message, suggestion(name, known))
-    return [row for row in rows if row.variant in variants]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from runner.cell.variant import BASE
 from runner.evidence.ledger.row import Row
 from runner.schedule.night.runs import night_named
-from runner.util.errors import UserError, nearest
+from runner.util.errors import UserError, nearest, suggestion
 from runner.util.text import one_line
 
 MOST_ARMS = 12
@@ -29,6 +29,19 @@ class Arm:
     kind: ArmKind = ArmKind.VARIANT
     labels: Mapping[str, str] = field(default_factory=dict)
     """By cell, the name under which it meets the other arms' cells, if that is not its own."""
+
+
+def of_variants(rows: Sequence[Row], wanted: Sequence[str], arms: Sequence[str]) -> Sequence[Row]:
+    """Unless variants are asked for, cells are compared as they are written."""
+    if not wanted:
+        are_cells = all(_kind(name) is ArmKind.CELL for name in arms)
+        return ([row for row in rows if row.variant == BASE] or rows) if are_cells else rows
+    known = sorted({row.variant for row in rows})
+    for name in wanted:
+        if known and name not in known:
+            message = f"none of these runs has the variant `{one_line(name)}`"
+            raise UserError(message, suggestion(name, known))
+    return [row for row in rows if row.variant in wanted]
 
 
 def arms_named(written: Sequence[str], rows: Sequence[Row], *, rehearsed: bool) -> list[Arm]:

@@ -93,7 +93,7 @@ def _content(arms: Sequence[Arm], cells: Sequence[MatchedCell]) -> Iterator[str]
         yield f"The cell itself changed between the arms' runs of {where}."
     if where := differing(lambda it: it.digests.judges):
         yield f"The judges' definitions or files differ between the arms in {where}."
-    if ArmKind.VARIANT not in kinds and (where := differing(lambda it: it.variant_digest)):
+    if kinds == {ArmKind.NIGHT} and (where := differing(lambda it: it.variant_digest)):
         yield f"What the variant changes differs between the arms in {where}."
     if where := differing(lambda it: it.task_variant):
         yield f"The arms were given different tasks in {where}."

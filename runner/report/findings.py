@@ -55,9 +55,7 @@ def _answer(found: Comparison) -> str:
     the = "the" if found.rehearsed else "The"
     if found.obstacle:
         return f"{the} runs cannot tell anything about {_listed(arms)}: {found.obstacle}"
-    cells = f" on these {len(found.cells)} cells"
-    if len(found.cells) == 1:
-        cells = "" if all(it.kind is ArmKind.CELL for it in arms) else f" on {found.cells[0].name}"
+    cells = _where(found)
     best, second, *_ = sorted(arms, key=lambda arm: -(arm.pass_rate or 0))
     gap = _size((best.pass_rate or 0) - (second.pass_rate or 0))
     rates = f"{percent(best.pass_rate)} against {percent(second.pass_rate)}"
@@ -75,6 +73,17 @@ def _answer(found: Comparison) -> str:
         lead = f"{best.name} leads {second.name} by {gap} ({rates}), {price}"
         lead += ", but that lead can be chance"
     return f"{the} runs cannot tell yet {which}{cells}{out}: {lead}"
+
+
+def _where(found: Comparison) -> str:
+    """Nights meet once for each cell and variant, so there may be fewer cells than rows."""
+    firsts = [cell.sides[0].rows[0] for cell in found.cells]
+    cells, variants = {row.cell for row in firsts}, {row.variant for row in firsts}
+    under = f" under {len(variants)} variants" if len(variants) > 1 else ""
+    if len(cells) > 1:
+        return f" on these {len(cells)} cells{under}"
+    are_cells = all(arm.kind is ArmKind.CELL for arm in found.arms)
+    return under if are_cells else f" on {firsts[0].cell}{under}"
 
 
 def _listed(arms: Sequence[ArmSummary], word: str = "and") -> str:

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from runner.cell.digests import Digests
-from runner.compare.arms import arms_named
+from runner.compare.arms import arms_named, of_variants
 from runner.compare.comparison import compare
 from runner.compare.declines import declines
 from runner.evidence.ledger.pairs import is_settled
@@ -28,7 +28,8 @@ def words(found):
     return " ".join(comparison_text(found).split())
 
 
-def named(runs, *written):
+def named(runs, *written, variants=()):
+    runs = of_variants(runs, variants, written)
     return comparison_json(compare(arms_named(written, runs, rehearsed=False), rehearsed=False))
 
 
@@ -215,12 +216,20 @@ def test_nights_meet_variant_by_variant():
     assert [arm["night"] for arm in document["arms"]] == ["n1", "n2"]
     assert document["difference"]["estimate"] == 0
     assert "c [gone]" in document["warnings"][0]
+    assert "on c under 2 variants" in document["summary"]
+    assert counts(named(first + second, "night:n1", "night:n2", variants=["opus"])) == [
+        (0, 6),
+        (0, 3),
+    ]
+    with pytest.raises(UserError, match="did you mean `opus`"):
+        named(first + second, "night:n1", "night:n2", variants=["opsu"])
 
 
 def test_cells_meet_as_twins_or_by_what_their_wildcards_matched():
     runs = [
         *(rows("FFF", "cold-focus") + rows("FFF", "hot-focus") + rows("P", "warm-focus")),
         *(rows("PPP", "cold-rules", digests=EDITED) + rows("PPP", "hot-rules")),
+        *(rows("P", "cold-focus", "opus") + rows("P", "cold-rules", "opus")),
     ]
     twins = named(runs, "cell:cold-focus", "cell:cold-rules")
     assert (counts(twins), twins["warnings"]) == ([(0, 3), (3, 3)], [])

@@ -112,6 +112,7 @@ class CellView:
     """Of the runs that are like the latest."""
     alike: frozenset[str]
     usd: float
+    unpriced: int
     remark: str
     probed: Stored | None
 
@@ -256,6 +257,7 @@ def _cell(
             rates=rates(alike) if alike else None,
             alike=frozenset(row.run_id for row in alike[-MOST_SQUARES:]),
             usd=sum(row.usd or 0.0 for row in runs),
+            unpriced=sum(row.usd is None for row in runs),
             remark="; ".join(remarks),
             probed=None if at else probed,
         )
