@@ -69,7 +69,7 @@ class Handler(ModelHandler):
         if self.headers.get("Content-Encoding") == "zstd":
             raw = zstandard.ZstdDecompressor().decompressobj().decompress(raw)
         headers = {key.lower(): value for key, value in self.headers.items()}
-        with self.server.turn, (self.server.folder / "requests").open("a") as log:
+        with self.server.turn, (self.server.folder / "requests.jsonl").open("a") as log:
             log.write(json.dumps({"path": self.path, "headers": headers}) + "\n")
         if self.path.endswith("/oauth/token"):
             self.refresh(raw.decode())

@@ -30,7 +30,7 @@ def answering(lab, seats, before=""):
 
 
 def requests(lab, ending):
-    return [row for row in rows_in(lab.base / "requests") if ending in row["path"]]
+    return [row for row in rows_in(lab.base / "requests.jsonl") if ending in row["path"]]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_gateways_in_the_clis_own_settings_are_used_and_a_stray_key_is_not(lab):
             for it in requests(lab, route)
         }
         assert sent == {("Bearer for-the-gateway-alone", "evaluations")}
-    assert not any(key in (lab.base / "requests").read_text() for key in KEYS.values())
+    assert not any(key in (lab.base / "requests.jsonl").read_text() for key in KEYS.values())
     assert (lab.run_folder(done.json) / "world/work/centre").read_text() == "evaluations\n"
 
 
@@ -167,4 +167,4 @@ def test_doctor_live_tells_the_price_first_and_tries_each_login(lab):
 def test_doctor_spends_nothing_unasked_or_on_a_model_without_a_price(lab):
     done = with_provider(lab, [*CELLRUN, "doctor", "--live", "--model", "codex=mystery"], KEYS)
     assert (done.code, "`mystery` is unpriced" in done.err) == (2, True)
-    assert not (lab.base / "requests").exists()
+    assert not (lab.base / "requests.jsonl").exists()

@@ -52,8 +52,9 @@ def test_a_regrade_of_a_teams_run_finds_what_the_release_found(lab, upgraded):
     assert (now["verdict"], now["regrade_of"]) == ("PASS", then["run_id"])
     assert results(now) == results(then)
     assert now["judges"][-1]["grade"]["total"] == 1
-    for kept in ("digests", "task_variant", "mode", "seats"):
+    for kept in ("digests", "task_variant", "mode"):
         assert now[kept] == then[kept]
+    assert now["seats"] == [seat | {"turns": None} for seat in then["seats"]]
 
 
 def test_a_regrade_of_a_regrade_carries_its_results_and_can_fail(lab, upgraded):
