@@ -13,6 +13,7 @@ from runner.authoring.playbook import Playbook, TeamRecord, write_playbook
 from runner.cell.digests import digests
 from runner.cell.model import Cell
 from runner.cell.scan import scan_cell
+from runner.cell.variant import BASE
 from runner.evidence.events import Booting, RunFinished, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import read_deliveries
@@ -59,6 +60,13 @@ def _usable_receipt(run: RunFolder, cell: Cell) -> Receipt:
     if not run.receipt.is_file():
         raise UserError(f"{run.run_id} has not finished", "wait for it, or name another run")
     receipt = read_receipt(run.receipt)
+    absent = {seat.id for seat in cell.seats} - {seat.id for seat in receipt.seats}
+    if receipt.variant != BASE and (absent or receipt.skipped_judges):
+        raise UserError(
+            f"the variant `{receipt.variant}` left seats or judges out of {run.run_id}, so its "
+            "team would not pass the cell itself",
+            "name a run of the whole cell",
+        )
     if receipt.verdict is not Verdict.PASS:
         raise UserError(
             f"{run.run_id} ended in {receipt.verdict}, and a rehearsal is a team that passes",

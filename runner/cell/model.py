@@ -123,6 +123,8 @@ class Cell:
     allowed_hosts: tuple[str, ...] | None = None
     """None unless it is `hermetic`."""
     limits: Mapping[str, int] = field(default_factory=dict)
+    exclusive: bool = False
+    """No other run may go on beside it."""
     varied: Varied | None = None
 
     @property

@@ -30,7 +30,7 @@ from runner.util.errors import suggestion
 MOST_SEATS = 200
 
 _EVAL_NODES = (
-    *("copy", "run", "message", "max-timeout", "supervise", "hermetic", "limits"),
+    *("copy", "run", "message", "max-timeout", "supervise", "hermetic", "limits", "exclusive"),
     *("agent", "team", "human", "judges"),
 )
 _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
@@ -63,6 +63,7 @@ def parse_cell(path: Path) -> Cell:
         humans=tuple(read_human(node, ids) for node in block.all("human")),
         allowed_hosts=read_hermetic(block.optional("hermetic")),
         limits=read_limits(block.optional("limits")),
+        exclusive=block.flag("exclusive"),
     )
     _check_consistency(cell, block)
     return cell

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runner.cell.grammar.short_seat import BUS_LESSON
 from runner.cell.model import Seat
+from runner.cell.variant import Change
 from runner.spec.place import Place
 from runner.util.text import read_text
 
@@ -12,7 +13,7 @@ LARGEST_PERSONA = 1 << 20
 MOST_FILES = 100
 
 
-def persona_files(seat: Seat) -> dict[Path, str]:
+def persona_files(seat: Seat | Change) -> dict[Path, str]:
     """The persona and all that it imports, each with its text less the lines that import."""
     files: dict[Path, str] = {}
     pending = [(seat.persona.source, seat.persona.place)] if seat.persona else []

@@ -9,7 +9,8 @@ from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
 from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.terms import pattern
 from runner.cell.grammar.variants import read_variants
-from runner.cell.variant import Variant
+from runner.cell.model import Cell
+from runner.cell.variant import Variant, matches
 from runner.harness.table import HARNESSES
 from runner.provider.prices import FREE, Price
 from runner.spec.kdl import read_kdl
@@ -24,7 +25,7 @@ SHORTEST_TOKEN = 3
 _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
-    *("hermetic", "limits", "expose", "variant"),
+    *("hermetic", "limits", "expose", "variant", "exclusive", "notify"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
 
@@ -84,7 +85,13 @@ class Policy:
     private: tuple[str, ...] = field(default=(), repr=False)
     ignores: tuple[Ignore, ...] = ()
     agent_files: AgentPolicy = field(default_factory=AgentPolicy)
+    exclusive: tuple[str, ...] = ()
+    """Globs for the cells that must run alone."""
+    notify: str | None = None
     variants: Mapping[str, Variant] = field(default_factory=dict)
+
+    def is_exclusive(self, cell: Cell) -> bool:
+        return cell.exclusive or matches(cell.name, self.exclusive)
 
     def why_retired(self, cell: str) -> str | None:
         reasons = (each.reason for each in self.retired_cells if fnmatchcase(cell, each.pattern))
@@ -116,6 +123,8 @@ def read_policy(path: Path) -> Policy:
         private=tuple(token for node in top.all("private") for token in _tokens(node)),
         ignores=tuple(each for node in top.all("ignore") for each in _ignores(node)),
         agent_files=read_agent_policy(top.optional("agent-files")),
+        exclusive=top.texts_of("exclusive"),
+        notify=top.text_of("notify"),
         variants=read_variants(top),
     )
 

@@ -87,6 +87,7 @@ def matches(name: str, globs: tuple[str, ...]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for glob in globs)
 
 
-def label(cell: str, variant: str) -> str:
+def label(cell: str, variant: str, trial: int | None = None) -> str:
     """How a cell under a variant is named to people."""
-    return cell if variant == BASE else f"{cell} [{variant}]"
+    name = cell if variant == BASE else f"{cell} [{variant}]"
+    return f"{name} #{trial}" if trial else name

@@ -1,21 +1,25 @@
 """Applying a variant to a cell. The cell's files stay as they are."""
 
+import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.cell.corpus import Corpus
 from runner.cell.digests import content_digest
 from runner.cell.grammar.variants import find_variant
 from runner.cell.load import file_problems, kickoff_text, missing
-from runner.cell.model import Cell, Env, Kickoff, Seat, Varied
+from runner.cell.model import Cell, Env, Kickoff, Seat, Task, Varied
 from runner.cell.owner import Owner
+from runner.cell.parse import parse_cell
 from runner.cell.persona import supplied_text
 from runner.cell.policy import Policy
 from runner.cell.relaunch import applies, maker_of
 from runner.cell.scan import LaunchScan, scan_cell
 from runner.cell.variant import BASE, Change, Pins, Variant, matches
-from runner.util.errors import UserError
+from runner.spec.expand import expand
+from runner.util.errors import UserError, suggestion
 from runner.util.files import is_inside
 
 
@@ -38,6 +42,30 @@ def vary(cell: Cell, policy: Policy, name: str) -> Cell:
     _require_allowed(varied, variant, scan, policy)
     assert varied.varied is not None
     return replace(varied, varied=replace(varied.varied, digest=_digest(varied, scan)))
+
+
+def idle_globs(variant: Variant, cells: Sequence[Cell]) -> Iterator[UserError]:
+    """Those that match nothing in any of these cells. A slip would give an arm unlike its name."""
+    seats = [seat.id for cell in cells for seat in cell.seats]
+    judges = [name for cell in cells for judge in cell.judges for name in (judge.id, judge.name)]
+    globs = [("only", glob, seats) for glob in variant.only]
+    globs += [("seats", glob, seats) for change in variant.changes for glob in change.seats]
+    globs += [("skip-judges", glob, judges) for glob in variant.skip_judges]
+    for node, glob, known in globs:
+        if not any(matches(name, (glob,)) for name in known):
+            hint = suggestion(glob, sorted(set(known)))
+            yield variant.error(f'has {node} "{glob}", which matches nothing', hint)
+
+
+def require_no_slip(variant: Variant, cells: Sequence[Cell], corpus: Corpus) -> None:
+    """`cells` are about to run. A glob that is not for them must be for another of the corpus."""
+    known = [cell for cell in cells if variant.is_for(cell.name)]
+    if known and any(idle_globs(variant, known)):
+        for name in filter(variant.is_for, corpus.names()):
+            with contextlib.suppress(UserError):
+                known.append(parse_cell(corpus.cell_file(name)))
+        for problem in idle_globs(variant, known):
+            raise problem
 
 
 def narrowed(cell: Cell, seats: Iterable[str], skipped_judges: Iterable[str]) -> Cell:
@@ -65,7 +93,10 @@ def variant_paths(variant: Variant) -> Iterator[Path]:
 
 
 def left_alone(cell: Cell, scan: LaunchScan) -> Iterator[str]:
-    """A sentence for each launch that keeps its model, since the variant's is another maker's."""
+    """A sentence for each member of the team that the variant might be thought to change."""
+    for seat in cell.seats if cell.varied else ():
+        if not seat.eval_only and seat.id in cell.asked_seats:
+            yield f"{seat.id} stays as it is written, since a judge asks it"
     for found in scan.launches:
         pins = cell.pins_for(owner := found.script.owner)
         if owner and pins and not applies(found.launch, pins):
@@ -88,8 +119,11 @@ def _misfit(cell: Cell, variant: Variant) -> str | None:
     if variant.task and not cell.kickoff:
         return "the cell has no kickoff for `task` to replace"
     globs = tuple(glob for change in variant.changes for glob in change.seats)
-    if globs and not any(matches(seat.id, globs) for seat in cell.seats):
-        return f"no seat matches `seats` ({', '.join(globs)})"
+    changeable = [seat.id for seat in cell.seats if seat.id not in cell.asked_seats]
+    if globs and not any(matches(seat, globs) for seat in changeable):
+        return f"no seat that may vary matches `seats` ({', '.join(globs)})"
+    if not changeable and any(change.persona for change in variant.changes):
+        return "the cell has no seat to give a `persona`"
     return None
 
 
@@ -169,15 +203,24 @@ def _require_an_effect(cell: Cell, variant: Variant, scan: LaunchScan) -> None:
 
 
 def _require_allowed(cell: Cell, variant: Variant, scan: LaunchScan, policy: Policy) -> None:
+    """A launch may also take its model from a variable that the variant sets."""
+    now, before = _variables(cell), _variables(cell.as_written)
     for found in scan.launches:
         for what, allowed in (("model", policy.models), ("effort", policy.efforts)):
-            value = getattr(found.launch, what)
-            is_new = found.written and value != getattr(found.written, what)
-            if is_new and allowed and not matches(value, allowed):
+            value, old = (
+                expand(getattr(launch, what) or "", env.get(found.script.owner, {}))
+                for launch, env in ((found.launch, now), (found.written or found.launch, before))
+            )
+            if value != old and "$" not in value and allowed and not matches(value, allowed):
                 raise variant.error(
                     f"uses the {what} `{value}`, which cellrun.kdl does not allow",
                     f"use {' or '.join(allowed)}, or add it to `{what}s` in cellrun.kdl",
                 )
+
+
+def _variables(cell: Cell) -> dict[Owner | None, Env]:
+    named: list[Seat | Task] = [*cell.seats, *(task for it in cell.seats for task in it.tasks)]
+    return {**{it.owner: it.env for it in cell.steps}, **{Owner(it.id): it.env for it in named}}
 
 
 def _digest(cell: Cell, scan: LaunchScan) -> str:

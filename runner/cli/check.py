@@ -26,6 +26,7 @@ from runner.util.text import aligned
 @flags.switch("--strict", "Fail on warnings too.")
 @flags.switch("--no-cache", "Check again even if nothing has changed.")
 @flags.switch("--list-rules", "List the rules, and check nothing.")
+@flags.jobs("Build the worlds of N cells at once.")
 @flags.as_json
 @flags.corpus
 def command(
@@ -35,6 +36,7 @@ def command(
     strict: bool,
     no_cache: bool,
     list_rules: bool,
+    jobs: int,
     as_json: bool,
     corpus_folder: Path | None,
 ) -> int:
@@ -47,7 +49,7 @@ def command(
         show(_rules(as_json=as_json))
         return ExitCode.PASS
     target = CheckTarget.named(path, corpus_folder)
-    report = check(target, rules, cached=not no_cache)
+    report = check(target, rules, cached=not no_cache, jobs=jobs)
     verdict = Verdict.PASS if report.passes(strict=strict) else Verdict.FAIL
     if as_json:
         head = {"schema": SCHEMA, "verdict": verdict, "root": str(target.root)}

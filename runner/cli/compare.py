@@ -81,8 +81,8 @@ def command(
             f"a regression cannot be ruled out: {found.obstacle}",
             "run every arm on the same cells, then compare again",
         )
-    for each in found.regressions:
-        say(one_line(f"regression: {found.arms[each.b].name} is worse than {found.arms[0].name}"))
+    for at in found.regressions:
+        say(one_line(f"regression: {found.arms[at].name} is worse than {found.arms[0].name}"))
     return ExitCode.FAIL if found.regressions else ExitCode.PASS
 
 

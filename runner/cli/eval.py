@@ -1,6 +1,7 @@
 """`cellrun eval`."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -8,14 +9,15 @@ import click
 from runner.bus.names import checked_id
 from runner.cell.corpus import find_cell
 from runner.cell.load import load_cell
-from runner.cli import completion, flags, varying
+from runner.cli import completion, flags, queueing, varying
 from runner.cli.output import show
 from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.receipt import Receipt
 from runner.report.text.run import run_report
 from runner.run.request import RunRequest
 from runner.schedule.arms import TRIALS_UNTIL_DECIDED
-from runner.schedule.evals import arms_of, run_trials
+from runner.schedule.capacity import Jobs
+from runner.schedule.evals import EvalRequest, arms_of, run_trials
 from runner.util.aio.interrupts import Interrupts
 
 
@@ -28,8 +30,12 @@ from runner.util.aio.interrupts import Interrupts
 @flags.trials
 @varying.options
 @varying.until_decided
+@queueing.jobs
+@queueing.provider_jobs
+@queueing.min_pass_rate
 @flags.task
 @flags.junit
+@flags.markdown
 @flags.as_json
 @verbosity
 @flags.no_isolation
@@ -45,8 +51,12 @@ def command(
     trials: int | None,
     variants: varying.AskedVariants,
     until_decided: bool,
+    jobs: int,
+    provider_jobs: Mapping[str, int],
+    min_pass_rate: float | None,
     task: Path | None,
     junit: Path | None,
+    markdown: Path | None,
     as_json: bool,
     verbosity: Verbosity,
     no_isolation: bool,
@@ -79,15 +89,25 @@ def command(
         elif trials is None:
             show(receipt.to_json())
 
+    asked = EvalRequest(
+        arms, corpus, request, trials or 1, Jobs(jobs, provider_jobs), min_pass_rate
+    )
     with Interrupts() as interrupts:
         with watching(verbosity) as observer:
-            done = run_trials(arms, corpus, request, trials or 1, interrupts, observer, report)
+            # While other runs go on, a report would land in the middle of their progress.
+            done = run_trials(asked, interrupts, observer, report if jobs == 1 else lambda _: None)
+        for receipt in sorted(done.receipts, key=lambda it: it.trial or 0) if jobs > 1 else ():
+            report(receipt)
         if trials:
             from runner.report.text.trials import trials_json, trials_text
 
-            show((trials_json if as_json else trials_text)(done, trials))
+            show((trials_json if as_json else trials_text)(done))
         if junit:
             from runner.report.junit import write_junit
 
             write_junit(junit, done.receipts)
+        if markdown:
+            from runner.report.markdown import trials_markdown, write_markdown
+
+            write_markdown(markdown, trials_markdown(done))
     return done.exit_code

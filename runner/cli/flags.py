@@ -12,6 +12,7 @@ from runner.evidence.verdict import Mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 MOST_TRIALS = 1000
+MOST_JOBS = 128
 
 
 def _a_number(_context: click.Context, _flag: click.Parameter, value: float | None) -> float | None:
@@ -40,6 +41,11 @@ def count(name: str, least: int, most: int | None, text: str) -> Callable[[F], F
     return click.option(name, type=click.IntRange(least, most), metavar="N", help=text)
 
 
+def jobs(text: str) -> Callable[[F], F]:
+    kind = click.IntRange(1, MOST_JOBS)
+    return click.option("-j", "--jobs", type=kind, default=1, metavar="N", help=text)
+
+
 def switch(*names: str) -> Callable[[F], F]:
     """The last argument is its help."""
     return click.option(*names[:-1], is_flag=True, help=names[-1])
@@ -65,6 +71,7 @@ budget = click.option(
 trials = count("--trials", 1, MOST_TRIALS, "Run each cell N times, and report its pass rate.")
 task = path("--task", exists=True, help="Send this paraphrase in place of the cell's kickoff.")
 junit = path("--junit", callback=_writable, help="Also write the results as JUnit XML.")
+markdown = path("--markdown", callback=_writable, help="Also write the summary as Markdown.")
 log_format = click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),

@@ -3,31 +3,38 @@
 import contextlib
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cli import completion, flags, varying
+from runner.cell.policy import read_policy
+from runner.cli import completion, flags, queueing, varying
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
-from runner.evidence.events import Event, Observer
+from runner.evidence.events import Event, Observer, Remark
 from runner.evidence.verdict import ExitCode
 from runner.report.junit import write_junit
+from runner.report.markdown import night_markdown, write_markdown
 from runner.report.night_log import night_log
+from runner.report.notifying import Notifier, Occasion
 from runner.report.text.columns import WIDTH
-from runner.report.text.night import summary_json, summary_text, write_summary
+from runner.report.text.night import headline, summary_json, summary_text, write_summary
 from runner.report.text.preview import preview_json, preview_text
 from runner.schedule.arms import TRIALS_UNTIL_DECIDED
+from runner.schedule.capacity import Jobs
 from runner.schedule.night.agenda import make_agenda
-from runner.schedule.night.flow import prepare_night, run_night
+from runner.schedule.night.flow import Audience, prepare_night, run_night
 from runner.schedule.night.request import NightRequest, selected_cells
 from runner.schedule.night.state import StateFolder, detach
+from runner.schedule.night.summary import Summary
 from runner.schedule.stop import Stop, explain
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
 from runner.util.log import LogFormat
 from runner.util.text import printable
 
@@ -56,6 +63,20 @@ from runner.util.text import printable
 @varying.options
 @varying.until_decided
 @flags.task
+@queueing.jobs
+@queueing.provider_jobs
+@queueing.until
+@queueing.max_plan_use
+@flags.switch(
+    "--wait-for-reset", "Wait out a plan's limit, and clear a stop whose reset has passed."
+)
+@click.option(
+    "--notify",
+    metavar="COMMAND",
+    help="Give it the summary on standard input when the night ends, stops or starts to wait.",
+)
+@queueing.min_pass_rate
+@flags.switch("--any-branch", "Accept a clean checkout that is not on main.")
 @flags.switch("--fresh", "Archive the results and spend, and start anew.")
 @flags.switch("--retry-failed", "Run the cells that failed again.")
 @flags.switch("--fail-fast", "Stop at the first FAIL.")
@@ -68,6 +89,7 @@ from runner.util.text import printable
 @flags.switch("--acknowledge-usage-stop", "acknowledge", "Archive STOPPED, and go on.")
 @flags.no_isolation
 @flags.junit
+@flags.markdown
 @flags.as_json
 @verbosity
 @flags.log_format
@@ -82,15 +104,19 @@ def command(
     trials: int | None,
     variants: varying.AskedVariants,
     until_decided: bool,
+    jobs: int,
+    provider_jobs: Mapping[str, int],
+    notify: str | None,
     detached: bool,
     junit: Path | None,
+    markdown: Path | None,
     as_json: bool,
     verbosity: Verbosity,
     log_format: str | None,
     corpus_folder: Path | None,
     **asked: Any,
 ) -> int:
-    """Preview a night of runs, one after another, or run it.
+    """Preview a night of runs, or run it.
 
     The same command resumes a night: it skips each cell that has a result and has not changed.
     """
@@ -104,36 +130,74 @@ def command(
         trials=trials or (TRIALS_UNTIL_DECIDED if until_decided else 1),
         variants=variants.names(corpus, until_decided=until_decided),
         until_decided=until_decided,
+        jobs=Jobs(jobs, provider_jobs),
         **asked,
     )
-    names = selected_cells(request)
     if not run:
-        return _preview(request, names, as_json=as_json)
-    with prepare_night(request, names, [junit] if junit else [], say) as agenda:
-        if isinstance(agenda, Stop):
-            say(explain(agenda))
-            if as_json:
-                show(codec.to_json({"stopped": explain(agenda), "stop": agenda, "runs": []}))
+        return _preview(request, selected_cells(request), as_json=as_json)
+    output = _Output(as_json, junit, markdown, verbosity, log_format, detached)
+    with Notifier(notify or read_policy(corpus.policy_file).notify, request, say) as notifier:
+        try:
+            return _run(request, output, notifier)
+        except UserError as error:
+            # Under cron, nobody would otherwise hear that no night took place.
+            headline = f"the night was refused: {error.message}"
+            notifier.tell(Occasion.REFUSED, headline, f"{error}\n", ExitCode.REFUSED)
+            raise
+
+
+@dataclass(frozen=True)
+class _Output:
+    as_json: bool
+    junit: Path | None
+    markdown: Path | None
+    verbosity: Verbosity
+    log_format: str | None
+    detached: bool
+
+
+def _run(request: NightRequest, output: _Output, notifier: Notifier) -> int:
+    files = [path for path in (output.junit, output.markdown) if path]
+
+    def tell(summary: Summary) -> None:
+        is_cut_short = summary.exit_code >= ExitCode.STOPPED or (
+            summary.halt and summary.halt.exit_code is not ExitCode.PASS
+        )
+        occasion = Occasion.STOPPED if is_cut_short else Occasion.ENDED
+        code = summary.exit_code if summary.ended_at else None
+        occasion = occasion if summary.ended_at else Occasion.WAITING
+        notifier.tell(occasion, headline(summary), summary_text(summary), code)
+
+    with prepare_night(request, selected_cells(request), files, say) as night:
+        if isinstance(night, Stop):
+            say(why := explain(night))
+            notifier.tell(Occasion.STOPPED, why, f"{why}\n", ExitCode.STOPPED)
+            if output.as_json:
+                show(codec.to_json({"stopped": why, "stop": night, "runs": []}))
             return ExitCode.STOPPED
-        if detached and (pid := detach(request.state)):
-            _announce(pid, request.state, as_json=as_json)
+        if output.detached and (pid := detach(request.state)):
+            _announce(pid, request.state, as_json=output.as_json)
             return ExitCode.PASS
         with Interrupts() as interrupts:
-            with _observing(request.state, verbosity, log_format, detached=detached) as observer:
-                summary = run_night(agenda, interrupts, observer, write_summary)
+            with _observing(request.state, output) as observer:
+                notifier.log = lambda text: observer(Remark(text))
+                summary = run_night(night, interrupts, Audience(observer, write_summary, tell))
+                tell(summary)
+                notifier.wait()
             # A detached night prints into its log, which must stay one JSON object to a line.
-            if not (detached and log_format == LogFormat.JSON):
-                show(summary_json(summary) if as_json else summary_text(summary))
-            if junit:
-                write_junit(junit, [entry.receipt or entry for entry in summary.entries])
+            if not (output.detached and output.log_format == LogFormat.JSON):
+                show(summary_json(summary) if output.as_json else summary_text(summary))
+            if output.junit:
+                write_junit(output.junit, [entry.receipt or entry for entry in summary.entries])
+            if output.markdown:
+                write_markdown(output.markdown, night_markdown(summary))
         return summary.exit_code
 
 
 @contextlib.contextmanager
-def _observing(
-    state: StateFolder, verbosity: Verbosity, log_format: str | None, *, detached: bool
-) -> Iterator[Observer]:
+def _observing(state: StateFolder, output: _Output) -> Iterator[Observer]:
     """The log is always written. Standard error shows it if a format was asked for."""
+    log_format, detached, verbosity = output.log_format, output.detached, output.verbosity
     style = LogFormat(log_format or LogFormat.TEXT)
     echo = say if log_format and not detached else None
     with night_log(state.log, style, verbose=verbosity is Verbosity.VERBOSE, echo=echo) as log:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from runner.cell.corpus import Corpus, find_cell
-from runner.cli import completion, flags, varying
+from runner.cli import completion, flags, queueing, varying
 from runner.cli.output import say, show
 from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.probe_result import SCHEMA, ProbeReport
@@ -17,6 +17,7 @@ from runner.probe.session import ProbeSession
 from runner.probe.states import TRIALS
 from runner.provider.prices import sum_usd
 from runner.report.text.probe import corpus_summary, price_report, probe_report
+from runner.schedule.capacity import Jobs
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
 
@@ -46,6 +47,8 @@ from runner.util.aio.interrupts import Interrupts
 @flags.count("--trials", 1, 99, f"With --live-judges, how often to ask each.  [default: {TRIALS}]")
 @flags.budget
 @flags.switch("--dry-run", "With --live-judges, print the price and stop.")
+@queueing.jobs
+@queueing.provider_jobs
 @flags.as_json
 @flags.no_isolation
 @flags.corpus
@@ -72,6 +75,7 @@ def command(
     _require("--auto", asked["auto"], asked, "max_mutants", "seed")
     _require("--live-judges", asked["live_judges"], asked, "trials", "budget")
     _require("--live-judges", asked["live_judges"], {"dry_run": dry_run or None}, "dry_run")
+    asked["jobs"] = Jobs(asked["jobs"], asked.pop("provider_jobs"))
     asked["show_runs"] = verbosity is Verbosity.VERBOSE
     settings = Settings(**{name: value for name, value in asked.items() if value is not None})
     file, corpus = (

@@ -6,6 +6,9 @@ import click
 
 from runner.cell.corpus import find_cell
 from runner.cell.load import load_cell
+from runner.cell.policy import read_policy
+from runner.cell.variant import BASE
+from runner.cell.varying import vary
 from runner.cli import completion, flags
 from runner.cli.output import show
 from runner.probe.seal import seal_cell
@@ -15,9 +18,11 @@ from runner.util import codec
 
 @click.command("seal")
 @click.argument("name", metavar="CELL", shell_complete=completion.cells)
+@click.option("--variant", default=BASE, metavar="NAME", help="Under this variant.")
 @flags.as_json
 @flags.corpus
-def command(*, name: str, as_json: bool, corpus_folder: Path | None) -> None:
+def command(*, name: str, variant: str, as_json: bool, corpus_folder: Path | None) -> None:
     """List, with digests, what the team of CELL will be able to see. Nothing is run."""
-    seal = seal_cell(load_cell(find_cell(name, corpus_folder)[0]))
+    path, corpus = find_cell(name, corpus_folder)
+    seal = seal_cell(vary(load_cell(path), read_policy(corpus.policy_file), variant))
     show(codec.to_json(seal) if as_json else seal_report(seal))

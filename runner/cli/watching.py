@@ -16,7 +16,7 @@ import click
 
 from runner.cli.flags import F
 from runner.evidence.events import Event, Observer, Payer, Remark, RunFinished
-from runner.report.text.progress import progress_line
+from runner.report.text.progress import JobNames, progress_line
 
 if TYPE_CHECKING:
     from runner.report.live import LiveView
@@ -61,7 +61,7 @@ def verbosity(command: F) -> F:
 
 @contextlib.contextmanager
 def watching(verbosity: Verbosity | None = None) -> Iterator[Observer]:
-    """An observer for any number of runs, one after another."""
+    """An observer for any number of runs."""
     if sys.stderr is None:
         yield lambda _: None
         return
@@ -95,10 +95,12 @@ class _PlainView:
     def __init__(self, stream: _Stderr, *, verbose: bool) -> None:
         self._stream = stream
         self._verbose = verbose
+        self._names = JobNames()
 
     def on_event(self, event: Event, at: float) -> None:
+        prefix = self._names.prefix(event)
         if line := progress_line(event, verbose=self._verbose):
-            self._stream.write(f"{line}\n")
+            self._stream.write(f"{prefix}{line}\n")
 
     def draw(self) -> None:
         pass

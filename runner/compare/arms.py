@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from runner.cell.variant import BASE
 from runner.evidence.ledger.row import Row
+from runner.schedule.arms import MOST_ARMS
 from runner.schedule.night.runs import night_named
 from runner.util.errors import UserError, nearest, suggestion
 from runner.util.text import one_line
 
-MOST_ARMS = 12
 _MOST_NAMED = 12
 
 

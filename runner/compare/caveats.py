@@ -1,13 +1,17 @@
 """What a reader must know before trusting a comparison."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from runner.compare.arms import Arm, ArmKind
 from runner.compare.matching import MatchedCell, Matching
+from runner.compare.significance import LEVEL, CellCounts, PassCount, exact_p_value, surplus
+from runner.evidence.ledger.pairs import Outcome
 from runner.evidence.ledger.row import Conditions
 from runner.util.text import one_line, plural
 
 _MOST_NAMED = 4
+_NIGHTS_LOOKED_AT = 5
 
 
 def caveats(arms: Sequence[Arm], matching: Matching) -> list[str]:
@@ -17,6 +21,7 @@ def caveats(arms: Sequence[Arm], matching: Matching) -> list[str]:
         *_machinery(arms, compared),
         *_judges(matching.cells),
         *_content(arms, compared),
+        *_reversals(arms, compared),
         *_left_out(matching),
     ]
     return [one_line(text) for text in found]
@@ -103,6 +108,32 @@ def _content(arms: Sequence[Arm], cells: Sequence[MatchedCell]) -> Iterator[str]
         yield f"Stand-ins in one arm meet real CLIs in another in {where}."
     if blind := [c.name for c in cells if any(not side.rows[-1].conditions for side in c.sides)]:
         yield f"st2 wrote runs of {named(blind)}, so their judges and isolation are unknown."
+
+
+def _reversals(arms: Sequence[Arm], cells: Sequence[MatchedCell]) -> Iterator[str]:
+    """Pooling would hide that each of the first two arms has clearly won a night."""
+    by_night: dict[str, list[CellCounts]] = {}
+    for cell in cells if arms[0].kind is not ArmKind.NIGHT else ():
+        first, second = (_by_night(side.outcomes) for side in cell.sides[:2])
+        for night in first.keys() & second.keys():
+            by_night.setdefault(night, []).append((first[night], second[night]))
+    latest = sorted(by_night)[-_NIGHTS_LOOKED_AT:]
+    level = LEVEL / max(len(latest), 1)
+    won = {surplus(by_night[it]) > 0: it for it in latest if exact_p_value(by_night[it]) <= level}
+    if len(won) == 2:
+        yield (
+            f"The nights disagree: {arms[0].name} won {won[False]}, and {arms[1].name} won "
+            f"{won[True]}. Choose one with --night."
+        )
+
+
+def _by_night(outcomes: Sequence[Outcome]) -> dict[str, PassCount]:
+    counts = Counter((row.night, passed) for row, passed in outcomes)
+    return {
+        night: PassCount(counts[night, True], counts[night, True] + counts[night, False])
+        for night, _ in counts
+        if night
+    }
 
 
 def _left_out(matching: Matching) -> Iterator[str]:

@@ -72,6 +72,8 @@ class Comparison:
     rehearsed: bool
     obstacle: str | None
     """Why there is no cell to compare."""
+    worse_in_a_pair: Sequence[int] = ()
+    """The arms that are worse than the first on all that those two share, if that is more."""
 
     @property
     def winner(self) -> int | None:
@@ -80,9 +82,9 @@ class Comparison:
         return next((at for at in range(len(self.arms)) if wins[at] == len(self.arms) - 1), None)
 
     @property
-    def regressions(self) -> list[ArmDifference]:
-        """Where a later arm is worse than the first."""
-        return [each for each in self.differences if each.better == 0]
+    def regressions(self) -> list[int]:
+        """The places of the arms that are worse than the first."""
+        return sorted({*(it.b for it in self.differences if it.better == 0), *self.worse_in_a_pair})
 
 
 def compare(arms: Sequence[Arm], *, rehearsed: bool) -> Comparison:
@@ -100,14 +102,36 @@ def compare(arms: Sequence[Arm], *, rehearsed: bool) -> Comparison:
         for arm in summaries
         if arm.unpriced
     ]
+    found = differences(cells) if cells else []
+    # A third arm that skips a judge or a cell must not hide how the others differ there.
+    is_narrowed = arms[2:] and (matching.unshared or any(it.judges.others for it in matching.cells))
+    shown = {each.b for each in found if each.better == 0}
+    others = (at for at in range(1, len(arms)) if is_narrowed and at not in shown)
+    worse = [at for at in others if _is_worse(arms[at], arms[0], comparisons=len(arms) - 1)]
+    hidden = [
+        one_line(
+            f"On all the cells and judges that just they share, {arms[at].name} is worse than "
+            f"{arms[0].name}. Compare those two alone."
+        )
+        for at in worse
+    ]
     return Comparison(
         arms=summaries,
         cells=cells,
-        differences=differences(cells) if cells else [],
+        differences=found,
         judges=sorted(moved, key=lambda judge: -judge.spread),
-        warnings=[*caveats(arms, matching), *unpriced],
+        warnings=[*hidden, *caveats(arms, matching), *unpriced],
         rehearsed=rehearsed,
         obstacle=None if cells else _obstacle(arms, matching.cells),
+        worse_in_a_pair=worse,
+    )
+
+
+def _is_worse(arm: Arm, first: Arm, comparisons: int) -> bool:
+    cells = [cell for cell in match([first, arm]).cells if cell.is_compared]
+    return any(
+        each.better == 0 and (each.p_value or 0) * comparisons <= each.level
+        for each in (differences(cells) if cells else ())
     )
 
 

@@ -18,7 +18,7 @@ from runner.compare.significance import (
     surplus,
     weight,
 )
-from runner.evidence.ledger.pairs import SequentialTest, sequential_test
+from runner.evidence.ledger.pairs import Outcome, SequentialTest, sequential_test
 from runner.evidence.ledger.statistics import Interval
 
 
@@ -98,12 +98,28 @@ def _sequential(cells: Sequence[MatchedCell], a: int, b: int) -> tuple[Sequentia
             if (known := row.conditions) and known.sequential_test
         }
 
-    if not (first := watched(a)) or first.isdisjoint(watched(b)):
+    def under_the_test(outcomes: Sequence[Outcome]) -> list[Outcome]:
+        """A night may have been resumed with the flag. A run outside one says for itself."""
+        return [
+            (row, passed)
+            for row, passed in outcomes
+            if (known := row.conditions) and (row.cell, known.night) in both
+            if known.night or known.sequential_test
+        ]
+
+    if not (first := watched(a)) or not (both := first & watched(b)):
         return None, False
-    test = sequential_test((cell.sides[a].outcomes, cell.sides[b].outcomes) for cell in cells)
+    sides = [(cell.sides[a].outcomes, cell.sides[b].outcomes) for cell in cells]
+    own = [(under_the_test(one), under_the_test(other)) for one, other in sides]
+    test = sequential_test(own)
+    # Runs of both arms from other nights are evidence too, which that test never saw.
+    has_more = any(
+        len(one) > len(its_one) and len(other) > len(its_other)
+        for (one, other), (its_one, its_other) in zip(sides, own, strict=True)
+    )
     latest = (cell.sides[arm].rows[-1] for cell in cells for arm in (a, b))
     newest = max(latest, key=lambda row: row.completed_at).conditions
-    return test, test.settled and newest is not None and newest.sequential_test
+    return test, test.settled and not has_more and newest is not None and newest.sequential_test
 
 
 def _strength(found: ArmDifference) -> float:

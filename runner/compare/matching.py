@@ -101,7 +101,7 @@ def _side(rows: Sequence[Row], judges: SharedJudges) -> CellSide:
 def _alike(
     arms: Sequence[Arm], sides: list[list[Row]], name: str, found: Matching
 ) -> list[list[Row]]:
-    """Each arm's newest content, though a version of the cell that all arms ran comes first."""
+    """Each arm's newest content, but a version or environment that all arms ran comes first."""
 
     def narrow(reason: Unlike, of: Callable[[Row], object], shared: bool = False) -> None:
         values = [list(map(of, rows)) for rows in sides]
@@ -122,5 +122,5 @@ def _alike(
     narrow(Unlike.CELL, cell_version, shared=True)
     narrow(Unlike.MODE, lambda row: row.conditions and row.conditions.mode, shared=True)
     # A release that did not record the environment is taken to have used none, as resume does.
-    narrow(Unlike.ENVIRONMENT, lambda row: (row.conditions and row.conditions.environment) or None)
+    narrow(Unlike.ENVIRONMENT, lambda row: frozenset((row.environment or {}).items()), shared=True)
     return sides

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, dataclass_transform
 
-from runner.cell.variant import BASE
+from runner.cell.variant import BASE, label
 from runner.evidence.folder import RunFolder
 from runner.evidence.verdict import EndedBy, JudgeState, Mode, Reason, Verdict
 from runner.sandbox.confine import Isolation
@@ -36,6 +36,8 @@ class Event(_Record):
     """Unix seconds."""
     elapsed: float = field(default=0.0, kw_only=True)
     """Seconds since the run began."""
+    job: int = field(default=0, kw_only=True)
+    """Tells the runs of a queue apart, for those who watch it. It is not stored."""
 
     def __init_subclass__(cls, kind: str) -> None:
         super().__init_subclass__()
@@ -44,7 +46,7 @@ class Event(_Record):
 
     @property
     def details(self) -> dict[str, Any]:
-        return {key: value for key, value in codec.encode(self).items() if key not in _FRAME}
+        return {key: value for key, value in codec.encode(self).items() if key not in _NO_DETAILS}
 
     def to_row(self) -> dict[str, Any]:
         frame = (self.kind, self.at, self.elapsed, SCHEMA)
@@ -52,6 +54,7 @@ class Event(_Record):
 
 
 _FRAME = ("event", "at", "elapsed", "schema")
+_NO_DETAILS = (*_FRAME, "job")
 Observer = Callable[[Event], None]
 
 
@@ -160,6 +163,10 @@ class ProviderFailed(Event, kind="provider-error"):
     resets_at: str | None
 
 
+class Delayed(Event, kind="delayed"):
+    """A provider has made a CLI wait and try again, for the first time in this run."""
+
+
 class Noticed(Event, kind="notice"):
     about: str
     text: str
@@ -221,6 +228,19 @@ class NextInQueue(Event, kind="night"):
     seconds_left: float | None
     spent_usd: float | None
     variant: str = BASE
+    trial: int | None = None
+    """None if there is only one."""
+    jobs: int = 1
+
+    @property
+    def name(self) -> str:
+        return label(self.cell, self.variant, self.trial)
+
+
+class LeftQueue(Event, kind="left"):
+    """A run that `NextInQueue` announced is over, though it may have died without a word."""
+
+    spent_usd: float | None
 
 
 class Remark(Event, kind="note"):

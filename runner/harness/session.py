@@ -27,6 +27,7 @@ ODD_ROW = (KeyError, TypeError, AttributeError, ValueError, OverflowError, Recur
 PROMPT_AFTER_ERROR = "[cellrun] A passing provider error ended your last turn. Go on from there."
 DENIAL = "Nobody is here to approve or answer this, so it is denied. Go on without it."
 PROMPT_AFTER_DENIAL = f"[cellrun] {DENIAL}"
+PASSING_ERROR = "passing-error"
 DEAD_MCP_SERVER = "mcp-failed"
 
 _MOST_INCIDENTS = 20
@@ -198,9 +199,7 @@ class Session(abc.ABC):
         """With no remedy, the last of them counts as an error that lasts."""
         for error in self.setbacks[-1:]:
             if remedy:
-                self.note(
-                    "passing-error", f"{remedy} after an error ({error.kind}): {error.message}"
-                )
+                self.note(PASSING_ERROR, f"{remedy} after an error ({error.kind}): {error.message}")
             else:
                 self.errors.append(error)
         self.setbacks = []

@@ -3,13 +3,14 @@
 import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from runner.cell.model import Cell
 from runner.cell.probes import Gate, Probe
-from runner.evidence.events import ScriptEnded, read_events
+from runner.evidence.events import Observer, ScriptEnded, read_events
 from runner.evidence.folder import RunFolder
 from runner.evidence.probe_result import ProbeState
 from runner.evidence.receipt import JudgeResult, Receipt
@@ -17,6 +18,7 @@ from runner.evidence.verdict import ExitCode, JudgeState, Mode, Reason
 from runner.probe.states import TRIALS, Answer, JudgeReply
 from runner.run.capture import KEPT_START
 from runner.run.request import Order, ProbeVariation, Regrade, RunRequest, Workplace
+from runner.schedule.capacity import Jobs
 from runner.schedule.executor import WorkerLostError
 from runner.schedule.scheduler import Scheduler
 from runner.util.errors import UserError
@@ -49,6 +51,7 @@ class Settings:
     max_mutants: int = 20
     seed: int = 0
     show_runs: bool = False
+    jobs: Jobs = field(default_factory=Jobs)
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,10 @@ class CellRuns:
         scheduler: Scheduler,
         snapshot: Snapshot,
         workplace: Workplace,
+        slot: Callable[[], AbstractContextManager[Observer]],
     ) -> None:
+        """`slot` waits until there is room for one more run, and gives that run's observer."""
+        self._slot = slot
         self.settings, self.snapshot, self.budget = settings, snapshot, scheduler.budget
         self.folder = workplace.runs
         """It is removed afterwards."""
@@ -87,11 +93,13 @@ class CellRuns:
         self._cell, self._scheduler, self._workplace = cell, scheduler, workplace
         self._request = functools.partial(replace, probe_request(cell, settings))
 
+    @property
+    def spent(self) -> float | None:
+        return self._scheduler.spent
+
     def play(self, variation: ProbeVariation, timeout: float | None, *, live: bool) -> Played:
         keep = self.settings.keep
         request = self._request(keep=keep, timeout=timeout, live_judges=live, variation=variation)
-        if live and self.budget.left == 0:
-            raise StoppedError("the budget is spent", ExitCode.STOPPED)
         # A paid run is never thrown away.
         return self._run(request, runs=self.kept if keep or live else self.folder)
 
@@ -120,11 +128,15 @@ class CellRuns:
         return str(played.folder.path.rename(self.kept / played.folder.run_id))
 
     def _run(self, request: RunRequest, **places: Any) -> Played:
-        self._heed_signals()
-        workplace, paid = replace(self._workplace, **places), request.live_judges
+        workplace = replace(self._workplace, **places)
         order = Order(request, self.snapshot, workplace)
         try:
-            receipt = self._scheduler.run(order, paid=paid, counts=self._cell.is_judging)
+            with self._slot() as observer:
+                self._heed_signals()
+                if request.live_judges and self.budget.left == 0:
+                    raise StoppedError("the budget is spent", ExitCode.STOPPED)
+                share = self.budget.reserve(0.0) if request.live_judges else None
+                receipt = self._scheduler.run(order, observer, share, counts=self._cell.is_judging)
         except WorkerLostError as error:
             raise StoppedError(str(error), ExitCode.INVALID) from error
         if receipt.exit_code is ExitCode.STOPPED:

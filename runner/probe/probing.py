@@ -3,6 +3,7 @@
 import datetime
 import shlex
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +36,6 @@ from runner.probe.orders import (
     replies,
 )
 from runner.probe.variation import vary
-from runner.provider.prices import sum_usd
 from runner.run.plan import make_plan
 from runner.run.request import Order
 from runner.util.errors import UserError, suggestion
@@ -80,14 +80,12 @@ class Probing:
         return {g.id for g in self._gates if live and g.needs_model and probe.concerns(g)}
 
     def run(self, runs: CellRuns, progress: Progress) -> ProbeReport:
-        self._runs, before, mutants = runs, runs.budget.spent, None
+        self._runs, mutants = runs, None
         built = self._build()
         try:
-            for probe in self.probes:
-                self._results.append(self._probe(probe))
-                progress(probe.name, self._results[-1].state)
-                if probe.name == CONTROL and not self._check_control():
-                    break
+            self._probe_all(self.probes[:1], progress)
+            if self._check_control():
+                self._probe_all(self.probes[1:], progress)
             if self._control and runs.settings.auto and not self._failing_control:
                 control = self._control.folder
                 start = control.start if self.cell.seats else runs.folder / "fixture"
@@ -103,8 +101,27 @@ class Probing:
             self._preflight.append(ladder.reason(Cause.STOPPED, text, output=str(error)))
         if differing := sorted({name for name, _ in built.items() ^ self._build().items()}):
             self._fail_preflight(f"two builds of the world differ, in {', '.join(differing[:5])}")
-        self._spent = sum_usd([runs.budget.spent, -(before or 0)])
+        self._spent = runs.spent
         return self.report(mutants)
+
+    def _probe_all(self, probes: Sequence[Probe], progress: Progress) -> None:
+        """In their order, however many run at once. What has run is kept if one of them raises."""
+
+        def attempt(probe: Probe) -> ProbeResult | None:
+            if failures:
+                return None
+            try:
+                progress(probe.name, (result := self._probe(probe)).state)
+            except (StoppedError, UserError) as error:
+                failures.append(error)
+                return None
+            return result
+
+        failures: list[Exception] = []
+        with ThreadPoolExecutor(self._settings.jobs.count) as threads:
+            self._results += filter(None, threads.map(attempt, probes))
+        if failures:
+            raise failures[0]
 
     def _build(self) -> dict[str, str]:
         folder = self._runs.folder / "fixture"
@@ -228,9 +245,10 @@ class Probing:
 
     def report(self, mutants: Mutants | None = None) -> ProbeReport:
         declaration, results, settings = self.declaration, self._results, self._settings
+        order: dict[str | None, int] = {it.name: at for at, it in enumerate(self.probes)}
         all_ran = len(results) == len(declaration.probes)
         reasons = [
-            *self._preflight,
+            *sorted(self._preflight, key=lambda reason: order.get(reason.probe, -1)),
             *(each for result in results for each in ladder.probe_reasons(declaration, result)),
             *(ladder.coverage_reasons(declaration, results) if all_ran else ()),
             *(() if settings.live_judges else ladder.scripted_reasons(self._gates)),

@@ -9,6 +9,7 @@ from pathlib import Path
 from runner.cell.digests import digests, file_digest
 from runner.cell.load import judge_scripts, kickoff_text
 from runner.cell.model import Cell
+from runner.cell.persona import supplied_text
 from runner.probe.likeness import exact
 from runner.util.files import is_inside, remove_tree
 from runner.world.build import build_world
@@ -45,12 +46,16 @@ class SealedCommand:
     workspace: str
     command: str
     env: Mapping[str, str]
+    instructions: str = ""
+    """What cellrun tells a seat from outside its workspace: its persona, and the bus lesson."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Seal:
     schema: int = 1
     cell: str
+    variant: str
+    variant_digest: str | None
     digest: str
     """The `world` digest that receipts carry."""
     files: tuple[SealedFile, ...]
@@ -73,7 +78,15 @@ def seal_cell(cell: Cell) -> Seal:
     finally:
         remove_tree(folder)
     world, commands = digests(cell).world, tuple(_commands(cell))
-    return Seal(cell=cell.name, digest=world, files=files, kickoff=kickoff, commands=commands)
+    return Seal(
+        cell=cell.name,
+        variant=cell.variant,
+        variant_digest=cell.variant_digest,
+        digest=world,
+        files=files,
+        kickoff=kickoff,
+        commands=commands,
+    )
 
 
 def _sealed(catalog: Path, name: str, digest: str, held_out: Mapping[str, str]) -> SealedFile:
@@ -99,6 +112,8 @@ def _commands(cell: Cell) -> Iterator[SealedCommand]:
     for step in cell.steps:
         yield SealedCommand("step", step.label, step.workspace, step.command, step.env)
     for seat in cell.seats:
-        yield SealedCommand("seat", seat.id, seat.workspace, seat.command, seat.env)
+        yield SealedCommand(
+            "seat", seat.id, seat.workspace, seat.command, seat.env, supplied_text(seat)
+        )
         for task in seat.tasks:
             yield SealedCommand("task", task.id, seat.workspace, task.command, task.env)

@@ -1,17 +1,22 @@
-"""One `cellrun probe`: its cells in turn, under one budget."""
+"""One `cellrun probe`: its cells, under one budget."""
 
+import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
+from runner.cell.owner import Owner
 from runner.cell.policy import read_policy
 from runner.cell.variant import BASE
 from runner.cell.varying import MisfitError, vary
 from runner.evidence.events import Event, Observer, Payer, Remark
 from runner.evidence.probe_result import Charge, ProbeReport, store
+from runner.evidence.verdict import Mode
 from runner.harness.table import launch_usd
 from runner.probe import ladder
 from runner.probe.orders import CellRuns, Settings, StoppedError
@@ -19,6 +24,7 @@ from runner.probe.probing import Probing
 from runner.provider.prices import Prices
 from runner.run.request import Workplace
 from runner.schedule.budget import Budget
+from runner.schedule.capacity import Capacity, Needs
 from runner.schedule.estimate import GRADING
 from runner.schedule.executor import Workers
 from runner.schedule.journal import temporary_journal
@@ -26,6 +32,16 @@ from runner.schedule.scheduler import Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.world.snapshot import take_snapshot
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What the cells of a session have in common."""
+
+    budget: Budget
+    workers: Workers
+    interrupts: Interrupts
+    capacity: Capacity
 
 
 class ProbeSession:
@@ -58,14 +74,28 @@ class ProbeSession:
         self, interrupts: Interrupts, observer: Observer, on_report: Callable[[ProbeReport], None]
     ) -> list[ProbeReport]:
         budget, reports = Budget(self._settings.budget, self._prices), []
-        with Workers(interrupts) as workers:
-            for each in self._queue:
-                if isinstance(report := each, Probing):
-                    report = self._probe(report, budget, workers, interrupts, observer)
+        speaking = threading.Lock()
+
+        def say(event: Event) -> None:
+            with speaking:
+                observer(event)
+
+        def probe(each: Probing | ProbeReport) -> ProbeReport | None:
+            if self.stopped:
+                return None
+            if isinstance(each, ProbeReport):
+                return each
+            return self._probe(each, _Shared(budget, workers, interrupts, capacity), say)
+
+        jobs = self._settings.jobs
+        capacity = Capacity(jobs, lambda text: say(Remark(text)))
+        with Workers(interrupts) as workers, ThreadPoolExecutor(jobs.count) as threads:
+            # With one job, a cell's report comes before anything of the next cell.
+            for report in filter(
+                None, (threads.map if jobs.count > 1 else map)(probe, self._queue)
+            ):
                 reports.append(report)
-                on_report(reports[-1])
-                if self.stopped:
-                    break
+                on_report(report)
         return reports
 
     def _prepare(self, name: str, file: Path | None, variant: str) -> Probing | ProbeReport | None:
@@ -77,33 +107,39 @@ class ProbeSession:
             is_left_out = isinstance(error, MisfitError) and not self._alone
             return None if is_left_out else self._refusal(name, variant, error)
 
-    def _probe(
-        self,
-        probing: Probing,
-        budget: Budget,
-        workers: Workers,
-        interrupts: Interrupts,
-        observer: Observer,
-    ) -> ProbeReport:
-        def from_runs(event: Event) -> None:
-            if isinstance(event, Payer) or self._settings.show_runs:
-                observer(event)
+    def _probe(self, probing: Probing, shared: _Shared, observer: Observer) -> ProbeReport:
+        @contextlib.contextmanager
+        def slot() -> Iterator[Observer]:
+            def from_run(event: Event) -> None:
+                if isinstance(event, Payer) or self._settings.show_runs:
+                    observer(replace(event, job=id(taken)))
+
+            with shared.capacity.slot(needs) as taken:
+                yield from_run
 
         def progress(name: str, state: str) -> None:
             observer(Remark(f"{cell.label}: {name}: {state}"))
 
         cell, corpus = probing.cell, self._corpus
+        judging = (
+            it.launch
+            for it in probing.scan.launches
+            if cell.is_judging(it.script.owner or Owner(""))
+        )
+        needs = Needs.of(
+            cell, judging if self._settings.live_judges else (), self._policy, Mode.LIVE
+        )
         kept = corpus.runs.absolute() / "probes"
         try:
             with temporary_journal(kept, kept) as journal, take_snapshot(cell, corpus) as snapshot:
-                scheduler = Scheduler(journal, budget, workers, interrupts, from_runs)
+                scheduler = Scheduler(journal, shared.budget, shared.workers, shared.interrupts)
                 workplace = Workplace(corpus.root, journal.folder or kept)
                 report = probing.run(
-                    CellRuns(cell, self._settings, scheduler, snapshot, workplace), progress
+                    CellRuns(cell, self._settings, scheduler, snapshot, workplace, slot), progress
                 )
         except UserError as error:
             return self._refusal(cell.name, cell.variant, error)
-        self.stopped = probing.stopped
+        self.stopped = self.stopped or probing.stopped
         if report.complete and not cell.varied and cell.folder.parent == corpus.cells:
             try:
                 # Without its mutants, so that what is stored does not depend on a flag.

@@ -121,13 +121,15 @@ class Messages:
             return [answer]
         return HttpError(status, answer, self.plan_headers(plan_use_at(kind)))
 
-    def plan_headers(self, used_percent: Mapping[str, int]) -> dict[str, str]:
+    def plan_headers(
+        self, used_percent: Mapping[str, int], reset: float | None = None
+    ) -> dict[str, str]:
         headers = {"status": "allowed"} if used_percent else {}
         for window, percent in used_percent.items():
-            (short, claim), reset = _WINDOWS[window], str(reset_time(window))
-            headers |= {f"{short}-utilization": str(percent / 100), f"{short}-reset": reset}
+            (short, claim), at = _WINDOWS[window], str(reset_time(window, reset))
+            headers |= {f"{short}-utilization": str(percent / 100), f"{short}-reset": at}
             if percent >= 100:
-                headers |= {"status": "rejected", "representative-claim": claim, "reset": reset}
+                headers |= {"status": "rejected", "representative-claim": claim, "reset": at}
         return {f"{_LIMIT}-{name}": value for name, value in headers.items()}
 
 

@@ -1,6 +1,7 @@
 """What the scripted server needs of a provider's wire format."""
 
 import enum
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -88,7 +89,9 @@ class Dialect(Protocol):
     def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
         """An error in place of a reply, or the events of a stream that opens and then fails."""
 
-    def plan_headers(self, used_percent: Mapping[str, int]) -> dict[str, str]:
+    def plan_headers(
+        self, used_percent: Mapping[str, int], reset: float | None = None
+    ) -> dict[str, str]:
         """How a subscriber is told the use of each of `WINDOW_MINUTES`."""
 
 
@@ -98,5 +101,5 @@ def plan_use_at(failure: str) -> dict[str, int]:
     return {name: 100 if name == full else 10 for name in WINDOW_MINUTES if full}
 
 
-def reset_time(window: str) -> int:
-    return int(time.time()) + WINDOW_MINUTES[window] * 60 // 5
+def reset_time(window: str, stated: float | None) -> int:
+    return math.ceil(stated or time.time() + WINDOW_MINUTES[window] * 60 // 5)

@@ -124,14 +124,16 @@ class Responses:
         error = {"type": code, "code": code, **message}
         return HttpError(status, {"error": error}, self.plan_headers(plan_use_at(kind)))
 
-    def plan_headers(self, used_percent: Mapping[str, int]) -> dict[str, str]:
+    def plan_headers(
+        self, used_percent: Mapping[str, int], reset: float | None = None
+    ) -> dict[str, str]:
         return {
             f"x-codex-{rank}-{name}": str(value)
             for rank, window in zip(("primary", "secondary"), used_percent, strict=False)
             for name, value in (
                 ("used-percent", used_percent[window]),
                 ("window-minutes", WINDOW_MINUTES[window]),
-                ("reset-at", reset_time(window)),
+                ("reset-at", reset_time(window, reset)),
             )
         }
 

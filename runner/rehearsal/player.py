@@ -38,7 +38,7 @@ class Player:
         failure = self.part["failure"]
         lasts = failure and failure["times"] is None and not failure["sub_agents"]
         if lasts and self._turns > failure["after"]:
-            self.note("refused", kind=failure["kind"])
+            self.note("refused", kind=failure["kind"], until=failure["until"])
             return False
         if self.part["tokens"]:
             self.note("usage", model=self.part["model"], **self.part["tokens"])

@@ -1,5 +1,6 @@
 """A cell's `rehearsal/` folder: its scripts and its optional `rehearsal.kdl`."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from runner.provider.dialect import WINDOW_MINUTES, Detour
 from runner.spec.kdl import read_kdl
 from runner.spec.node import Node
 from runner.spec.place import Place
+from runner.util.clock import seconds_of
 from runner.util.errors import suggestion
 from runner.util.text import read_text
 from runner.util.trees import files_below
@@ -43,6 +45,8 @@ class Failure:
     times: int | None = None
     sub_agents: bool = False
     """It is their requests that are refused, and not the seat's own."""
+    until: float | None = None
+    """The reset that a limit states, in Unix seconds. A launch after it is not refused."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Rehearsal:
         """All that the stand-in or the server needs, to play one seat or a one-shot launch."""
         script = staged / f"{player}.sh"
         failure = self.failures.get(player)
+        if failure and failure.until and failure.until <= time.time():
+            failure = None
         return {
             "script": str(script) if script.is_file() else None,
             "failure": failure and asdict(failure),
@@ -140,10 +146,14 @@ def _count(node: Node, name: str) -> int | None:
 
 
 def _failure(node: Node, players: list[str]) -> tuple[str, Failure]:
-    node.allow().shape(2, "after", "times", "only")
+    node.allow().shape(2, "after", "times", "only", "until")
     player, kind = _who_and_what(node, players, [*FAILURES])
     only = node.read("only", lambda node, value: node.one_of(value, ["sub-agents"], "choice"))
-    return player, Failure(kind, _count(node, "after") or 0, _count(node, "times"), bool(only))
+    written = node.option("until")
+    if (until := seconds_of(written) if written else None) is None and written is not None:
+        raise node.error(f"`{written}` is not a time", 'write until="2026-07-28T07:00:00Z"')
+    after, times = _count(node, "after") or 0, _count(node, "times")
+    return player, Failure(kind, after, times, bool(only), until)
 
 
 def _act(node: Node, players: list[str]) -> tuple[str, str, int]:

@@ -15,7 +15,16 @@ from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from runner.provider.dialect import Detour, Dialect, HttpError, Json, ModelRequest, Purpose, Used
+from runner.provider.dialect import (
+    Detour,
+    Dialect,
+    HttpError,
+    Json,
+    ModelRequest,
+    Purpose,
+    Used,
+    plan_use_at,
+)
 from runner.provider.table import PROVIDERS
 from runner.rehearsal.model import ScriptedModel
 from runner.util.files import write_atomic
@@ -87,7 +96,11 @@ class ModelHandler(Handler):
         used = Used(**{"cache_read": 0, **part["tokens"]}) if part["tokens"] else Used()
         (before, late), unique = model.delays(), os.urandom(8).hex()
         if self.server.fails(model, request, part):
-            events = dialect.failure(part["failure"]["kind"], body, used, unique)
+            failure = part["failure"]
+            events = dialect.failure(failure["kind"], body, used, unique)
+            if isinstance(events, HttpError) and failure["until"]:
+                headers = dialect.plan_headers(plan_use_at(failure["kind"]), failure["until"])
+                events = replace(events, headers=headers)
         else:
             reply = model.reply(request, part)
             if reply.act is Detour.FILL_CONTEXT:

@@ -40,16 +40,16 @@ class StandInSession(Session):
                 if row.get("exit") is not None:
                     self.finished_turn_at = float(row["at"])
             case "refused":
-                self._refused(row["kind"])
+                self._refused(row["kind"], row.get("until"))
             case "usage":
                 self._calls[str(len(self._calls))] = ModelCall(
                     str(row["model"]), row["at"], count(row, "input"), output=count(row, "output")
                 )
 
-    def _refused(self, failure: str) -> None:
+    def _refused(self, failure: str, until: float | None) -> None:
         self._turns -= 1
         if kind := FAILURES[failure]:
-            self._fail(ProviderError(kind, f"scripted {failure}"))
+            self._fail(ProviderError(kind, f"scripted {failure}", until))
         else:
             self.note("refusal", "the scripted model refused a request")
 

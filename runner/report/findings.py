@@ -1,8 +1,9 @@
 """A comparison in words and tables, which the terminal, Markdown and the page all show."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean, harmonic_mean
 
-from runner.cell.variant import BASE
+from runner.cell.variant import label
 from runner.compare.arms import ArmKind
 from runner.compare.caveats import named
 from runner.compare.comparison import ArmSummary, Comparison
@@ -139,8 +140,9 @@ def _test(each: ArmDifference) -> str:
 
 def _next_step(found: Comparison) -> str:
     cells, arms = len(found.cells), len(found.arms)
-    counted = sum(arm.count.counted for arm in found.arms)
-    trials = max(1, round(counted / (cells * arms)))
+    # With unequal runs, it is the smaller side that limits what can be seen.
+    sizes = (harmonic_mean([side.count.counted for side in cell.sides]) for cell in found.cells)
+    trials = max(1, round(fmean(sizes)))
     level = strictest_level(arms, looked=any(it.sequential for it in found.differences))
     reach = detectable_points(cells, trials, level)
     size = f"{plural(trials, 'trial')} of {plural(cells, 'cell')}"
@@ -249,7 +251,7 @@ def arm_grid(found: Comparison, names: Sequence[str]) -> Grid:
 
 
 def decline_name(decline: Decline) -> str:
-    return decline.cell if decline.variant == BASE else f"{decline.cell} [{decline.variant}]"
+    return label(decline.cell, decline.variant)
 
 
 def decline_certainty(decline: Decline) -> str:

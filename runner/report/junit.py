@@ -1,6 +1,7 @@
 """Runs as JUnit XML: a suite for each run, and a test case for each judge."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -22,8 +23,8 @@ def write_junit(path: Path, outcomes: Iterable[Receipt | Entry]) -> None:
 
 def junit_xml(outcomes: Iterable[Receipt | Entry]) -> str:
     root = Element("testsuites", name="cellrun")
-    for outcome in outcomes:
-        suite = SubElement(root, "testsuite", name=one_line(label(outcome.cell, outcome.variant)))
+    for name, outcome in _named(list(outcomes)):
+        suite = SubElement(root, "testsuite", name=one_line(name))
         if isinstance(outcome, Receipt):
             _add_run(suite, outcome)
         else:
@@ -35,6 +36,15 @@ def junit_xml(outcomes: Iterable[Receipt | Entry]) -> str:
     indent(root)
     text = tostring(root, encoding="unicode").translate(_NOT_XML)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _named(outcomes: Sequence[Receipt | Entry]) -> Iterator[tuple[str, Receipt | Entry]]:
+    """A CI server keeps one result for each name, so each trial needs its own."""
+    runs = Counter((each.cell, each.variant) for each in outcomes)
+    seen: Counter[tuple[str, str]] = Counter()
+    for each in outcomes:
+        seen[key := (each.cell, each.variant)] += 1
+        yield label(*key, (each.trial or seen[key]) if runs[key] > 1 else None), each
 
 
 def _add_run(suite: Element, receipt: Receipt) -> None:

@@ -2,16 +2,25 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from runner.evidence.events import Event, JudgeEnded, NextInQueue, RunStarted
+from runner.evidence.events import (
+    Event,
+    JudgeEnded,
+    LeftQueue,
+    NextInQueue,
+    RunFinished,
+    RunStarted,
+)
 from runner.evidence.verdict import Mode
+from runner.provider.prices import sum_usd
 from runner.report.board import Board
-from runner.report.text.progress import progress_line
+from runner.report.text.progress import JobNames, progress_line
 from runner.util.durations import clock
 from runner.util.text import dollars, one_line, plural
 
@@ -19,7 +28,15 @@ _BAR = 20
 _WIDEST_NAME = 32
 _SEAT_STYLES = {"busy": "green", "running": "green", "starting": "yellow", "blocked": "red"}
 _JUDGE_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "error": ("!", "red")}
+_TROUBLE = ("aborted", "crash", "payer")
 _LINE_STYLES = {"message": "", "note": "", "payer": "", "aborted": "red", "crash": "yellow"}
+
+
+@dataclass
+class _Run:
+    board: Board
+    began: float
+    name: str
 
 
 class LiveView:
@@ -28,25 +45,37 @@ class LiveView:
     def __init__(self, terminal: IO[str], *, verbose: bool) -> None:
         self._console = Console(file=terminal, force_terminal=True, highlight=False, markup=False)
         self._verbose = verbose
-        self._board = Board()
-        self._began = 0.0
+        self._runs: dict[int, _Run] = {}
+        """Those that are going on, by job."""
+        self._names = JobNames()
         self._night: tuple[NextInQueue, float] | None = None
+        self._spent: float | None = 0.0
         self._lines: list[Text] = []
         self._live: Live | None = None
 
     def on_event(self, event: Event, at: float) -> None:
+        prefix = self._names.prefix(event)
         if isinstance(event, NextInQueue):
             self._night = (event, at)
+        if isinstance(event, NextInQueue | LeftQueue):
+            self._spent = event.spent_usd
         elif isinstance(event, RunStarted):
-            self._board, self._began = Board(), at - event.elapsed
-        self._board.on_event(event)
+            name = prefix.removesuffix(" | ") or one_line(event.cell)
+            self._runs[event.job] = _Run(Board(), at - event.elapsed, name)
+        if isinstance(event, RunFinished | LeftQueue):
+            self._runs.pop(event.job, None)
+        elif run := self._runs.get(event.job):
+            run.board.on_event(event)
+        # Beside other runs, the board tells how each goes, and only trouble gets a line.
+        if prefix and not (self._verbose or event.kind in _TROUBLE):
+            return
         if isinstance(event, JudgeEnded):
-            self._lines.append(_judge_line(event))
+            self._lines.append(Text(prefix, "dim") + _judge_line(event))
         elif line := progress_line(event, verbose=self._verbose):
-            self._lines.append(Text(line, _LINE_STYLES.get(event.kind, "dim")))
+            self._lines.append(Text(prefix + line, _LINE_STYLES.get(event.kind, "dim")))
 
     def draw(self) -> None:
-        if self._board.cell and self._board.phase != "finished":
+        if self._runs:
             rows = Text("\n", no_wrap=True, overflow="ellipsis").join(self._rows(time.monotonic()))
             self._live = self._live or self._open()
             self._live.update(rows, refresh=True)
@@ -76,20 +105,18 @@ class LiveView:
         return live
 
     def _rows(self, now: float) -> Iterator[Text]:
-        board, elapsed = self._board, now - self._began
         yield Text()
         if self._night:
             yield self._night_row(*self._night, now)
-        used = board.ended_at or elapsed
-        yield Text.assemble(
-            (one_line(board.cell), "bold"),
-            (f"  {board.phase}  ", "cyan"),
-            _bar(used, board.timeout),
-            f"  {clock(used)} of {clock(board.timeout)}",
-            f"  {plural(board.messages, 'message')}" if board.seats else "",
-            f"  {dollars(board.usd)}" if board.mode == Mode.LIVE else ("  rehearsal: free", "dim"),
-        )
-        room = max(self._console.height - 8, 1)
+        runs, room = list(self._runs.values()), max(self._console.height - 8, 1)
+        width = min(max(len(run.name) for run in runs), 2 * _WIDEST_NAME)
+        yield from (_run_row(run, now, width) for run in runs[:room])
+        if hidden := len(runs[room:]):
+            yield Text(f"and {hidden} more", "dim")
+        if len(runs) == 1 and not (self._night and self._night[0].jobs > 1):
+            yield from self._seat_rows(runs[0].board, now - runs[0].began, room)
+
+    def _seat_rows(self, board: Board, elapsed: float, room: int) -> Iterator[Text]:
         # When they do not all fit, those at work are the ones to see.
         busy_first = sorted(board.seats, key=lambda n: board.seats[n].state not in _SEAT_STYLES)
         shown = list(board.seats) if len(board.seats) <= room else busy_first[:room]
@@ -111,16 +138,30 @@ class LiveView:
             yield Text(f"  … {one_line(board.judge)}")
 
     def _night_row(self, night: NextInQueue, at: float, now: float) -> Text:
-        spent, left = night.spent_usd, night.seconds_left
-        if self._board.mode == Mode.LIVE and spent is not None:
-            spent += self._board.usd or 0.0
+        boards, left = [run.board for run in self._runs.values()], night.seconds_left
+        spent = sum_usd([self._spent, *(board.usd or 0.0 for board in boards)])
+        over = night.index - len(boards)
+        together = f"  {over} of {night.total} done, {len(boards)} running"
         return Text.assemble(
             ("night  ", "bold"),
-            _bar(night.index - 1, night.total),
-            f"  run {night.index} of {night.total}",
+            _bar(over, night.total),
+            together if night.jobs > 1 else f"  run {night.index} of {night.total}",
             "" if left is None else f"  about {clock(left - (now - at))} left",
-            f"  {dollars(spent)} so far" if self._board.mode == Mode.LIVE else "",
+            f"  {dollars(spent)} so far" if boards[0].mode == Mode.LIVE else "",
         )
+
+
+def _run_row(run: _Run, now: float, width: int) -> Text:
+    board = run.board
+    used = board.ended_at or now - run.began
+    return Text.assemble(
+        (f"{run.name:<{width}}", "bold"),
+        (f"  {board.phase:<9}  ", "cyan"),
+        _bar(used, board.timeout),
+        f"  {clock(used)} of {clock(board.timeout)}",
+        f"  {plural(board.messages, 'message')}" if board.seats else "",
+        f"  {dollars(board.usd)}" if board.mode == Mode.LIVE else ("  rehearsal: free", "dim"),
+    )
 
 
 def _bar(part: float, whole: float) -> Text:

@@ -4,10 +4,14 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.evidence import events
 from runner.report.text.progress import describe, progress_line
 from runner.util.log import FIELDS, LogFormat, make_logger
+
+if TYPE_CHECKING:
+    from structlog.typing import FilteringBoundLogger
 
 _WARNINGS = (
     events.Aborted,
@@ -31,20 +35,22 @@ def night_log(
         if echo:
             echo(line)
 
-    log = night = make_logger(write, style, verbose=verbose, pid=os.getpid())
+    night = make_logger(write, style, verbose=verbose, pid=os.getpid())
+    by_job: dict[int, FilteringBoundLogger] = {}
 
     def observe(event: events.Event) -> None:
-        nonlocal log
+        log = by_job.get(event.job, night)
+        if isinstance(event, events.LeftQueue):
+            by_job.pop(event.job, None)
+            return
         if isinstance(event, events.NextInQueue):
-            log = night.bind(cell=event.cell, variant=event.variant)
+            log = by_job[event.job] = night.bind(cell=event.cell, variant=event.variant)
         elif isinstance(event, events.RunStarted):
-            log = log.bind(run=event.run_id, worker=event.pid)
+            log = by_job[event.job] = log.bind(run=event.run_id, worker=event.pid)
         line = progress_line(event)
         usual = log.info if line or isinstance(event, _ALWAYS) else log.debug
         speak = log.warning if isinstance(event, _WARNINGS) else usual
         speak(line or describe(event), **{FIELDS: {"kind": event.kind, **event.details}})
-        if isinstance(event, events.RunFinished):
-            log = night
 
     with path.open("ab", buffering=0) as file:
         yield observe

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+import anyio
+
 from runner.cell.scan import Role
-from runner.evidence.events import Aborted, ProviderFailed, Spent
+from runner.evidence.events import Aborted, Delayed, ProviderFailed, Spent
 from runner.evidence.verdict import EndedBy, Reason
 from runner.harness.session import DEAD_MCP_SERVER
 from runner.run.launch.accounts import Accounts
@@ -42,11 +44,19 @@ class Guards:
     def __post_init__(self) -> None:
         self._asleep = time_asleep()
         self._progress: object = []
+        self._usage = self._accounts.usage()
+        self._was_delayed = False
 
     async def patrol(self) -> NoReturn:
         while True:
             await self._accounts.meter.wait(_EVERY)
             self.check()
+
+    async def follow_allowance(self) -> None:
+        while allowance := self._plan.allowance:
+            await anyio.wait_readable(allowance.fileno())
+            allowance.silence()
+            self._check_spend()
 
     async def heed(self, interrupts: Interrupts) -> None:
         number = await interrupts.wait()
@@ -61,6 +71,9 @@ class Guards:
         self._check_providers()
         for start, end in self._accounts.new_delays():
             self._outcome.clock.give_back(start, end)
+            if not self._was_delayed:
+                self._was_delayed = True
+                self._log.emit(Delayed())
         self._check_incidents()
         self._check_spend()
         if (slept := time_asleep() - self._asleep) > _LONGEST_NAP:
@@ -93,15 +106,14 @@ class Guards:
                 self._faults.abort(Reason.BOOT, notice.text, notice.owner)
 
     def _check_spend(self) -> None:
-        if (progress := self._accounts.progress()) == self._progress:
-            return
-        self._progress = progress
-        usage, budget = self._accounts.usage(), self._plan.request.budget
-        if not usage.calls:
-            return
+        is_news = (progress := self._accounts.progress()) != self._progress
+        if is_news:
+            self._progress, self._usage = progress, self._accounts.usage()
+        usage, budget = self._usage, self._plan.budget
         dollars = usage.api_equivalent_usd
-        self._log.emit(Spent(dollars, {it.owner: it.api_equivalent_usd for it in usage.seats}))
-        if budget is None or not self._can_spend_more():
+        if is_news and usage.calls:
+            self._log.emit(Spent(dollars, {it.owner: it.api_equivalent_usd for it in usage.seats}))
+        if budget is None or not usage.calls or not self._can_spend_more():
             return
         if silent := next((it.owner for it in usage.seats if it.unmetered_calls), None):
             detail = f"no usage was reported for a reply to {silent}, so the budget cannot be kept"

@@ -1,8 +1,10 @@
 """What the team cannot see, and what the judges cannot change."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -14,6 +16,7 @@ from runner.git.on_disk import history_and_twins
 from runner.run.operator_files import exposed_paths, install_folder, private_paths, tool_paths
 from runner.run.plan import Plan
 from runner.sandbox.confine import Isolation, Sandbox
+from runner.util.errors import UserError
 from runner.util.files import is_inside, read_or_empty, write_atomic
 from runner.util.python import PACKAGE
 from runner.world.scratch import PREFIX, Scratch, temporary_root
@@ -125,7 +128,13 @@ def _held_out(plan: Plan, scratch: Scratch) -> Iterator[Path]:
     # A team must not learn which arm it is in, or what the others were given.
     yield from [Corpus(root).policy_file] if plan.policy.variants else ()
     named = (path for each in plan.policy.variants.values() for path in variant_paths(each))
-    personas = (path for seat in cell.as_written.seats for path in persona_files(seat))
+    personas = [path for seat in cell.as_written.seats for path in persona_files(seat)]
+    for change in (it for each in plan.policy.variants.values() for it in each.changes):
+        if change.persona:
+            # The snapshot holds only this arm's. Another's that is broken is its own affair.
+            live = replace(change.persona, source=origin(change.persona.source))
+            with contextlib.suppress(UserError):
+                personas += persona_files(replace(change, persona=live))
     outside = (Path(os.path.normpath(origin(path))) for path in (*named, *personas))
     yield from (it for it in outside if not (is_inside(root, it) or is_inside(it, root / "cells")))
     # A cell that is linked into the corpus has a history of its own.

@@ -151,6 +151,7 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
             tasks.start_soon(run.guards.heed, interrupts)
             tasks.start_soon(channel.serve, listener, run.broker.answer)
             tasks.start_soon(run.guards.patrol)
+            tasks.start_soon(run.guards.follow_allowance)
             await run.open_network(tasks)
             await flow(run)
             tasks.cancel_scope.cancel()

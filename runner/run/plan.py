@@ -19,6 +19,7 @@ from runner.harness.table import HARNESSES
 from runner.judge.breakage import flaws
 from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
+from runner.run.allowance import Allowance
 from runner.run.clock import MOST_LOST_TIME
 from runner.run.request import Order, RunRequest, Workplace
 from runner.sandbox.confine import Isolation, best_isolation, loopback_only
@@ -66,6 +67,12 @@ class Plan:
     paid: tuple[FoundLaunch, ...]
     """The launches that would reach a provider."""
     regrade_of: str | None = None
+    allowance: Allowance | None = None
+    """It replaces the request's budget, in a run that shares that with others."""
+
+    @property
+    def budget(self) -> float | None:
+        return self.allowance.usd if self.allowance else self.request.budget
 
     @property
     def watchdog(self) -> float:

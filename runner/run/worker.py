@@ -13,11 +13,13 @@ import signal
 import socket
 import threading
 import traceback
+from dataclasses import replace
 from typing import Any
 
 from runner.evidence.events import Observer
 from runner.evidence.receipt import Receipt
 from runner.git.operator import runner_commit
+from runner.run.allowance import Allowance
 from runner.run.lifecycle import execute
 from runner.run.plan import make_plan
 from runner.run.request import Order
@@ -32,10 +34,15 @@ from runner.util.wire import Wire
 _WARMED = ("anyio._backends._asyncio", "tree_sitter", "runner.run.team.team", "runner.judge.rules")
 
 
-def perform(order: Order, interrupts: Interrupts, observer: Observer | None = None) -> Receipt:
+def perform(
+    order: Order,
+    interrupts: Interrupts,
+    observer: Observer | None = None,
+    allowance: Allowance | None = None,
+) -> Receipt:
     """Run a request in this process. Raises a `UserError` for one that must not start."""
     with order.snapshot.naming_originals():
-        plan = make_plan(order)
+        plan = replace(make_plan(order), allowance=allowance)
         if order.request.regrade:
             from runner.run.regrade import regrade
 
@@ -71,10 +78,14 @@ def _work(wire: Wire) -> None:
     news: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
     def listen() -> None:
-        """Pass on the scheduler's signals, and die with it. The reaper then ends all the rest."""
+        """Do as the scheduler says, and die with it. The reaper then ends all the rest."""
         with contextlib.suppress(EOFError, OSError):
             while True:
-                signal.pthread_kill(main_thread, wire.receive()[0]["signal"])
+                match wire.receive()[0]:
+                    case {"signal": number}:
+                        signal.pthread_kill(main_thread, number)
+                    case {"budget": usd}:
+                        allowance.change(usd)
         os.kill(os.getpid(), signal.SIGKILL)
 
     def speak() -> None:
@@ -84,11 +95,11 @@ def _work(wire: Wire) -> None:
                 wire.send(frame)
 
     main_thread, speaker = threading.get_ident(), threading.Thread(target=speak)
-    with Interrupts() as interrupts:
+    with Interrupts() as interrupts, Allowance(order.request.budget) as allowance:
         threading.Thread(target=listen, daemon=True).start()
         speaker.start()
         try:
-            receipt = perform(order, interrupts, lambda event: news.put(event.to_row()))
+            receipt = perform(order, interrupts, lambda it: news.put(it.to_row()), allowance)
             news.put({"receipt": codec.encode(receipt)})
         except UserError as error:
             news.put({"refused": str(error)})

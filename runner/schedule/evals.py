@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -11,20 +12,26 @@ from runner.cell.digests import digests
 from runner.cell.load import judge_scripts
 from runner.cell.model import Cell
 from runner.cell.persona import persona_files
-from runner.cell.policy import read_policy
+from runner.cell.policy import Policy, read_policy
+from runner.cell.profile import profile_of
 from runner.cell.scan import scan_cell
-from runner.cell.varying import variant_paths, vary
+from runner.cell.variant import label
+from runner.cell.varying import require_no_slip, variant_paths, vary
 from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.recorder import Recorder
+from runner.evidence.ledger.row import Row, row_of
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Mode, Verdict
 from runner.git.operator import source_state
-from runner.provider.prices import Prices
+from runner.provider.prices import Prices, sum_usd
 from runner.run.launch.logins import Logins
 from runner.run.plan import cell_to_run, make_plan, require_clis
 from runner.run.request import Order, RunRequest, Workplace
-from runner.schedule.arms import is_decided, rotated
-from runner.schedule.budget import Budget
+from runner.schedule.arms import exit_code, is_decided, rotated
+from runner.schedule.budget import Budget, cost_of
+from runner.schedule.capacity import Jobs, Needs
+from runner.schedule.dispatch import Dispatcher, Queued, QueueRules
+from runner.schedule.estimate import estimate
 from runner.schedule.executor import Executor, ThisProcess, Workers
 from runner.schedule.journal import (
     Entry,
@@ -34,7 +41,7 @@ from runner.schedule.journal import (
     temporary_journal,
     unsettled_in,
 )
-from runner.schedule.scheduler import Halt, Queued, Scheduler
+from runner.schedule.scheduler import Halt, Scheduler
 from runner.schedule.stop import hard_limit
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
@@ -45,28 +52,57 @@ _NOT_RECORDED = "this run will not enter the ledger: it is not of a committed ce
 
 
 @dataclass(frozen=True)
+class EvalRequest:
+    arms: Sequence[Cell]
+    """One cell, under each variant."""
+    corpus: Corpus
+    run: RunRequest
+    """Its budget is for all the runs together, and its task is the user's own path."""
+    trials: int = 1
+    jobs: Jobs = field(default_factory=Jobs)
+    min_pass_rate: float | None = None
+
+    @property
+    def variants(self) -> list[str]:
+        return [cell.variant for cell in self.arms]
+
+    def order(self, cell: Cell, snapshot: Snapshot) -> Order:
+        task = self.run.task and snapshot.include(self.run.task)
+        workplace = Workplace(self.corpus.root, self.corpus.runs.absolute())
+        return Order(replace(self.run, variant=cell.variant, task=task), snapshot, workplace)
+
+
+@dataclass(frozen=True)
 class Trials:
-    variants: tuple[str, ...]
+    asked: EvalRequest
     receipts: tuple[Receipt, ...]
     halt: Halt | None
     """Why there are fewer than were asked for."""
 
     @property
     def verdict(self) -> Verdict:
-        """PASS only if every trial that was asked for passed."""
+        """PASS only if every trial that was asked for ran, and enough of them passed."""
         words = {ExitCode.PASS: Verdict.PASS, ExitCode.FAIL: Verdict.FAIL}
         return words.get(self.exit_code, Verdict.INVALID)
 
     @property
     def exit_code(self) -> ExitCode:
-        codes = [receipt.exit_code for receipt in self.receipts]
-        return max([*codes, self.halt.exit_code if self.halt else ExitCode.PASS])
+        codes, least = [it.exit_code for it in self.receipts], self.asked.min_pass_rate
+        code = exit_code(codes, self.by_arm.values() if least is not None else (), least)
+        return max(code, self.halt.exit_code if self.halt else code)
+
+    @property
+    def by_arm(self) -> dict[str, list[Row]]:
+        rows = [row_of(receipt) for receipt in self.receipts]
+        return {name: [row for row in rows if row.variant == name] for name in self.asked.variants}
 
 
 def arms_of(cell: Cell, corpus: Corpus, variants: Sequence[str]) -> list[Cell]:
     """The cell under each variant. One arm's runs would be wasted if another were then refused."""
     policy = read_policy(corpus.policy_file)
     arms = [vary(cell, policy, name) for name in variants]
+    for name in filter(policy.variants.__contains__, variants):
+        require_no_slip(policy.variants[name], [cell], corpus)
     if len(arms) > 1:
         from runner.check.cells.variants import problems_of
 
@@ -76,88 +112,125 @@ def arms_of(cell: Cell, corpus: Corpus, variants: Sequence[str]) -> list[Cell]:
 
 
 def run_trials(
-    arms: Sequence[Cell],
-    corpus: Corpus,
-    request: RunRequest,
-    count: int,
+    asked: EvalRequest,
     interrupts: Interrupts,
     observer: Observer,
     report: Callable[[Receipt], None],
 ) -> Trials:
-    """`arms` are one cell, under each variant.
-
-    The request's budget is for all the runs together, and its task is the user's own path.
-    """
-    workplace = Workplace(corpus.root, corpus.runs.absolute())
-    receipts: list[Receipt] = []
-
-    def order_for(cell: Cell, snapshot: Snapshot) -> Order:
-        task = request.task and snapshot.include(request.task)
-        return Order(replace(request, variant=cell.variant, task=task), snapshot, workplace)
-
-    @contextlib.contextmanager
-    def next_order(cell: Cell) -> Iterator[Order]:
-        with take_snapshot(cell, corpus) as snapshot:
-            order = order_for(cell, snapshot)
-            if receipts:
-                now, _ = cell_to_run(order)
-                if not digests(now).judge_alike(receipts[0].digests):
-                    raise UserError("the cell was edited between two trials")
-                if now.variant_digest != cell.variant_digest:
-                    raise UserError(f"the variant `{cell.variant}` was edited between two trials")
-            yield order
-
-    def halt() -> Halt | None:
-        if scheduler.entries and not scheduler.entries[-1].receipt:
-            return Halt(scheduler.entries[-1].note, ExitCode.INVALID)
-        if receipts and (limit := hard_limit(receipts[-1].provider_errors)):
-            return Halt(f"{limit.provider} reports a limit: {limit.message}", ExitCode.STOPPED)
-        trials, begun = divmod(len(receipts), len(arms))
-        if trials and not begun and not budget.fits((budget.spent or 0) / trials):
-            return Halt("another trial is not expected to fit the budget", ExitCode.STOPPED)
-        return None
-
-    def on_entry(entry: Entry) -> None:
-        if entry.fate is Fate.REFUSED and not receipts:
-            raise UserError(entry.note)
-        if entry.receipt:
-            receipts.append(entry.receipt)
-            if journal.recorder:
-                _after_recording(corpus, entry.receipt, scheduler.unrecorded, observer)
-            report(entry.receipt)
-
+    arms, corpus, request = asked.arms, asked.corpus, asked.run
+    policy = read_policy(corpus.policy_file)
     with contextlib.ExitStack() as stack:
-        journal = Journal(None, workplace.runs)
-        in_place = [order_for(cell, Snapshot.in_place(cell, corpus)) for cell in arms]
+        journal = Journal(None, corpus.runs.absolute())
+        in_place = [asked.order(cell, Snapshot.in_place(cell, corpus)) for cell in arms]
         for order in in_place if arms[1:] else ():
             require_clis(make_plan(order))
         launches = request.mode is Mode.LIVE and any(scan_cell(cell).launches for cell in arms)
         if launches and all(map(_will_pay, in_place)):
             if all(_is_committed(cell, corpus) for cell in arms):
-                journal = stack.enter_context(
-                    temporary_journal(_pending(corpus), workplace.runs, Recorder(corpus))
-                )
+                pending = temporary_journal(_pending(corpus), journal.runs, Recorder(corpus))
+                journal = stack.enter_context(pending)
             else:
                 observer(Remark(_NOT_RECORDED))
-        budget = Budget(request.budget, Prices(read_policy(corpus.policy_file).prices))
-        queue = [
-            Queued(cell.name, trial, functools.partial(next_order, cell), variant=cell.variant)
-            for trial in range(1, count + 1)
-            for cell in rotated(arms, trial - 1)
-        ]
+        is_lone = len(arms) * asked.trials == 1
         executor: Executor = (
-            stack.enter_context(Workers(interrupts)) if queue[1:] else ThisProcess(interrupts)
+            ThisProcess(interrupts) if is_lone else stack.enter_context(Workers(interrupts))
         )
-        scheduler = Scheduler(journal, budget, executor, interrupts, observer)
-        names = [cell.variant for cell in arms]
-        decided = (
-            functools.partial(is_decided, receipts, names) if request.sequential_test else None
-        )
-        stopped = scheduler.run_queue(
-            queue, halt, on_entry, announce=len(queue) > 1, decided=decided
-        )
-    stopped = stopped or (halt() if len(receipts) < len(queue) else None)
-    return Trials(tuple(names), tuple(receipts), stopped)
+        budget = Budget(request.budget, Prices(policy.prices))
+        scheduler = Scheduler(journal, budget, executor, interrupts)
+        rules = _EvalRules(asked, scheduler, report, records=journal.recorder is not None)
+        jobs = Jobs() if is_lone else asked.jobs
+        rules.dispatcher = Dispatcher(scheduler, jobs, rules, observer)
+        stopped = rules.dispatcher.run(_queue(asked, policy, jobs), announce=not is_lone)
+    is_whole = len(rules.receipts) == len(arms) * asked.trials
+    return Trials(asked, tuple(rules.receipts), None if is_whole else stopped)
+
+
+def _queue(asked: EvalRequest, policy: Policy, jobs: Jobs) -> list[Queued]:
+    as_it_was = functools.cache(lambda: digests(asked.arms[0]))
+
+    @contextlib.contextmanager
+    def order(cell: Cell) -> Iterator[Order]:
+        with take_snapshot(cell, asked.corpus) as snapshot:
+            made = asked.order(cell, snapshot)
+            if len(asked.arms) * asked.trials > 1:
+                now, _ = cell_to_run(made)
+                if not digests(now).judge_alike(as_it_was()):
+                    raise UserError("the cell was edited between two trials")
+                if now.variant_digest != cell.variant_digest:
+                    raise UserError(f"the variant `{cell.variant}` was edited between two trials")
+            yield made
+
+    def queued(cell: Cell) -> Queued:
+        run = Queued(cell.name, 1, functools.partial(order, cell), variant=cell.variant)
+        if jobs.count == 1:
+            return run
+        # Until a run has ended, only the prior can say how many may start together.
+        profile, cap = profile_of(cell, as_it_was()), asked.run.budget or math.inf
+        prior = estimate(profile, (), Prices(policy.prices)).usd
+        usd = min(prior.expected if prior else 0.0, cap / len(asked.arms))
+        return replace(run, usd=usd, needs=Needs.of(cell, profile.launches, policy, asked.run.mode))
+
+    arms = [queued(cell) for cell in asked.arms]
+    return [
+        replace(run, trial=trial)
+        for trial in range(1, asked.trials + 1)
+        for run in rotated(arms, trial - 1)
+    ]
+
+
+class _EvalRules(QueueRules):
+    dispatcher: Dispatcher
+
+    def __init__(
+        self,
+        asked: EvalRequest,
+        scheduler: Scheduler,
+        report: Callable[[Receipt], None],
+        *,
+        records: bool,
+    ) -> None:
+        self.receipts: list[Receipt] = []
+        self._asked, self._scheduler = asked, scheduler
+        self._report, self._records = report, records
+        self._halt: Halt | None = None
+
+    def halt(self) -> Halt | None:
+        return self._halt
+
+    def expected_usd(self, run: Queued) -> float | None:
+        """The mean of its arm's runs so far."""
+        own = [it for it in list(self._scheduler.attempts) if it.variant == run.variant]
+        total = sum_usd(cost_of(each, self._scheduler.budget.prices) for each in own)
+        return run.usd if not own else total and total / len(own)
+
+    def is_decided(self, trials: int) -> bool:
+        asked = self._asked
+        return asked.run.sequential_test and is_decided(self.receipts, asked.variants, trials)
+
+    def on_entry(self, entry: Entry) -> None:
+        if entry.fate is Fate.REFUSED and not self._scheduler.attempts:
+            raise UserError(entry.note)
+        self._halt = self._halt or _halt_for(entry)
+        if not (receipt := entry.receipt):
+            return
+        self.receipts.append(receipt)
+        if self._records:
+            problem, say = self._scheduler.unrecorded, self.dispatcher.say
+            _after_recording(self._asked.corpus, receipt, problem, say)
+        if self._asked.jobs.count > 1:
+            name = label(entry.cell, entry.variant, entry.trial)
+            self.dispatcher.say(Remark(f"{name}: {receipt.verdict}"))
+        self._report(receipt)
+
+
+def _halt_for(entry: Entry) -> Halt | None:
+    if entry.fate is Fate.OVER_BUDGET:
+        return Halt("another trial is not expected to fit the budget", ExitCode.STOPPED)
+    if not entry.receipt:
+        return Halt(entry.note, ExitCode.INVALID)
+    if limit := hard_limit(entry.receipt.provider_errors):
+        return Halt(f"{limit.provider} reports a limit: {limit.message}", ExitCode.STOPPED)
+    return None
 
 
 def record_pending(corpus: Corpus) -> list[str]:

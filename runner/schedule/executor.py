@@ -1,7 +1,7 @@
 """Where a request runs: in this process, or in a worker of its own."""
 
+import collections
 import contextlib
-import select
 import socket
 import subprocess
 import threading
@@ -13,6 +13,7 @@ from runner.evidence.receipt import Receipt
 from runner.run.request import Order
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
+from runner.util.bell import Bell, readable
 from runner.util.errors import UserError
 from runner.util.python import own_command
 from runner.util.wire import Wire
@@ -22,8 +23,25 @@ class WorkerLostError(Exception):
     """The worker died before it gave a result."""
 
 
+class Instructions(Bell):
+    """What is to be passed on to a run under way: `{"budget": usd}` or `{"signal": number}`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: collections.deque[dict[str, Any]] = collections.deque()
+
+    def give(self, **instruction: Any) -> None:
+        self._waiting.append(instruction)
+        self.ring()
+
+    def take(self) -> Iterator[dict[str, Any]]:
+        self.silence()
+        while self._waiting:
+            yield self._waiting.popleft()
+
+
 class Executor(Protocol):
-    def run(self, order: Order, observer: Observer) -> Receipt:
+    def run(self, order: Order, observer: Observer, instructions: Instructions) -> Receipt:
         """Raises a `UserError` for a run that was refused before anything was spent."""
 
 
@@ -33,7 +51,7 @@ class ThisProcess:
     def __init__(self, interrupts: Interrupts) -> None:
         self._interrupts = interrupts
 
-    def run(self, order: Order, observer: Observer) -> Receipt:
+    def run(self, order: Order, observer: Observer, instructions: Instructions) -> Receipt:
         from runner.run.worker import perform
 
         return perform(order, self._interrupts, observer)
@@ -59,12 +77,14 @@ class Workers:
             control.close()
             process.wait()
 
-    def run(self, order: Order, observer: Observer) -> Receipt:
+    def run(
+        self, order: Order, observer: Observer, instructions: Instructions | None = None
+    ) -> Receipt:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs, contextlib.suppress(ConnectionError):
                 socket.send_fds(self._control(), [b"w"], [theirs.fileno()])
-            for news in self._converse(Wire(ours), order):
+            for news in self._converse(Wire(ours), order, instructions):
                 match news:
                     case {"receipt": receipt}:
                         return codec.decode(Receipt, receipt)
@@ -75,18 +95,24 @@ class Workers:
                 observer(event_of(news))
         raise WorkerLostError
 
-    def _converse(self, wire: Wire, order: Order) -> Iterator[dict[str, Any]]:
+    def _converse(
+        self, wire: Wire, order: Order, instructions: Instructions | None
+    ) -> Iterator[dict[str, Any]]:
         interrupts = self._interrupts
         with contextlib.suppress(EOFError, ConnectionError):
             wire.send(codec.encode(order))
             while True:
-                if interrupts and not wire.buffer:
-                    select.select([wire.socket.fileno(), interrupts.fileno()], [], [])
+                has_news = bool(wire.buffer) or wire.socket in readable(
+                    wire.socket, interrupts, instructions
+                )
+                told = list(instructions.take()) if instructions else []
                 if interrupts and interrupts.received:
-                    with contextlib.suppress(ConnectionError):
-                        wire.send({"signal": int(interrupts.received)})
-                    interrupts = None
-                yield wire.receive()[0]
+                    told, interrupts = [*told, {"signal": int(interrupts.received)}], None
+                with contextlib.suppress(ConnectionError):
+                    for instruction in told:
+                        wire.send(instruction)
+                if has_news:
+                    yield wire.receive()[0]
 
     def _control(self) -> socket.socket:
         """The socket of the process that forks the workers."""

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from runner.util.locks import is_locked, lock_folder
 
 SCHEMA = 1
 _TEMPORARY = "working-"
+_TIME_TO_DIE = 10.0
 
 
 class Fate(enum.StrEnum):
@@ -32,7 +34,14 @@ class Fate(enum.StrEnum):
     LOST = "lost"
     """Its worker died, and left no receipt."""
     OVER_BUDGET = "over-budget"
+    OVER_PLAN = "over-plan"
+    """Its provider's plan is used up to `--max-plan-use`."""
+    OUT_OF_TIME = "out-of-time"
+    """It was not expected to finish by `--until`."""
     NOT_REACHED = "not-reached"
+
+
+HELD_BACK = (Fate.OVER_BUDGET, Fate.OVER_PLAN, Fate.OUT_OF_TIME)
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class Entry:
     def exit_code(self) -> ExitCode:
         if self.receipt:
             return self.receipt.exit_code
-        codes = {Fate.OVER_BUDGET: ExitCode.STOPPED, Fate.NOT_REACHED: ExitCode.PASS}
+        codes = dict.fromkeys(HELD_BACK, ExitCode.STOPPED) | {Fate.NOT_REACHED: ExitCode.PASS}
         return codes.get(self.fate, ExitCode.INVALID)
 
 
@@ -140,11 +149,19 @@ class Journal:
 
     def recover(self) -> list[Attempt]:
         """Settle what a killed scheduler left, and return those attempts."""
+        self._outlast_workers()
         attempts = self.read()
         for attempt in attempts:
             if attempt.settled and attempt.regrade:
                 self.write(attempt)
         return [self.settle(attempt) for attempt in attempts if not attempt.settled]
+
+    def _outlast_workers(self) -> None:
+        """A worker dies with its scheduler, but may write its receipt in that last moment."""
+        deadline = time.monotonic() + _TIME_TO_DIE
+        for run in (self.run_folder(each) for each in self.read() if not each.settled):
+            while run.is_running and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def _path(self, attempt: Attempt) -> Path | None:
         return self.folder and self.folder / "attempts" / f"{attempt.number:06d}.json"

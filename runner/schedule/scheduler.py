@@ -1,45 +1,26 @@
-"""The one way to make several runs: `eval --trials`, a night and `probe` all come through here.
+"""The one way to make a run: `eval`, a night and `probe` all come through here.
 
-A run is claimed in the journal before anything is spent, is given what is left of the budget, and
+A run is claimed in the journal before anything is spent, is held to its share of the budget, and
 is settled afterwards, which is the only time that the ledger is written.
 """
 
-import itertools
 import signal
+import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from runner.cell.owner import Owner
-from runner.cell.variant import BASE
-from runner.evidence.events import NextInQueue, Observer
+from runner.evidence.events import Event, Observer, Spent
 from runner.evidence.folder import new_run_id
 from runner.evidence.receipt import Receipt
-from runner.evidence.verdict import ExitCode, Reason, Verdict
+from runner.evidence.verdict import ExitCode
 from runner.provider.prices import sum_usd
 from runner.run.request import Order
-from runner.schedule.arms import DECIDED
-from runner.schedule.budget import Budget
-from runner.schedule.executor import Executor, WorkerLostError
-from runner.schedule.journal import Attempt, Entry, Fate, Journal
+from runner.schedule.budget import Budget, Share, cost_of
+from runner.schedule.executor import Executor, Instructions, WorkerLostError
+from runner.schedule.journal import Attempt, Journal
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
-from runner.util.text import dollars
-
-
-@dataclass(frozen=True)
-class Queued:
-    cell: str
-    trial: int
-    order: Callable[[], AbstractContextManager[Order]]
-    """Takes the run's snapshot, when its turn comes."""
-    usd: float | None = 0.0
-    seconds: float | None = None
-    """Both are estimates."""
-    variant: str = BASE
-
-    def entry(self, fate: Fate, receipt: Receipt | None = None, note: str = "") -> Entry:
-        return Entry(self.cell, self.trial, fate, receipt, note, self.variant)
 
 
 @dataclass(frozen=True)
@@ -51,140 +32,97 @@ class Halt:
 
 
 class Scheduler:
+    """Several threads may call `run` at once. Only one at a time writes the journal and ledger."""
+
     def __init__(
         self,
         journal: Journal,
         budget: Budget,
         executor: Executor,
         interrupts: Interrupts,
-        observer: Observer,
         attempts: Sequence[Attempt] = (),
     ) -> None:
-        self.budget = budget
+        self.budget, self.interrupts = budget, interrupts
         self.attempts = list(attempts)
-        self.entries: list[Entry] = []
+        """Those that are over."""
+        self.spent: float | None = 0.0
+        """By this scheduler's own runs."""
         self.unrecorded: Exception | None = None
-        """Why the last run's evidence could not be recorded. The next start tries again."""
+        """Why a run's evidence could not be recorded. The next start tries again."""
         self._worker_signal: signal.Signals | None = None
         self._journal, self._executor = journal, executor
-        self._interrupts, self._observer = interrupts, observer
-
-    def run_queue(
-        self,
-        queue: Sequence[Queued],
-        halt: Callable[[], Halt | None],
-        report: Callable[[Entry], None],
-        *,
-        announce: bool = True,
-        decided: Callable[[], bool] | None = None,
-    ) -> Halt | None:
-        """Before each run, a signal, the caller's `halt` or the last results may end the queue.
-
-        `decided` is asked before each trial, and the runs of one trial must stand together.
-        """
-        index, trial = 0, None
-        for arms in rounds(queue):
-            if decided and arms[0].trial != trial and decided():
-                return Halt(DECIDED, ExitCode.PASS)
-            trial, too_dear = arms[0].trial, self._too_dear(arms)
-            for each in arms:
-                if stop := self.signalled() or halt() or self.halt_for_results():
-                    return stop
-                if why := too_dear or self._too_dear([each]):
-                    self.entries.append(each.entry(Fate.OVER_BUDGET, note=why))
-                else:
-                    if announce:
-                        self._announce(queue, index)
-                    self.entries.append(self._entry(each))
-                index += 1
-                report(self.entries[-1])
-        return None
+        self._number = max((each.number for each in attempts), default=0)
+        self._lock = threading.Lock()
 
     def run(
         self,
         order: Order,
+        observer: Observer,
+        share: Share | None,
         trial: int = 1,
-        *,
-        paid: bool = True,
         counts: Callable[[Owner], bool] | None = None,
     ) -> Receipt:
         """Raises a `UserError` if it is refused, and a `WorkerLostError` if it leaves no receipt.
 
-        Only a `paid` run is held to the budget. `counts` is that of `Budget.charge`.
+        A run without a `share` is free. This closes the share. `counts` is that of `cost_of`.
         """
-        request, journal, cell = order.request, self._journal, order.request.cell
-        number = self.attempts[-1].number + 1 if self.attempts else 1
-        attempt = Attempt(
-            number=number,
-            run_id=new_run_id(cell),
-            cell=cell,
-            trial=trial,
-            variant=request.variant,
-            night=request.night,
-        )
-        budget = self.budget.left if paid else None
-        request = replace(request, run_id=attempt.run_id, trial=trial, budget=budget)
-        journal.write(attempt)
+        usd: float | None = 0.0
         try:
-            attempt = replace(
-                attempt, receipt=self._executor.run(replace(order, request=request), self._observer)
-            )
-        except UserError:
-            journal.forget(attempt)
-            raise
-        except WorkerLostError:
-            attempt = replace(journal, runs=order.workplace.runs).found(attempt)
-        self.attempts.append(attempt)
-        if paid:
-            self.budget.charge(attempt, counts)
-        try:
-            self.unrecorded = None
-            journal.settle(attempt)
-        except (OSError, UserError) as error:
-            self.unrecorded = error
+            attempt, lost = self._attempt(order, observer, share, trial)
+            usd = cost_of(attempt, self.budget.prices, counts) if share else 0.0
+        finally:
+            if share:
+                self.budget.close(share, usd)
+        with self._lock:
+            self.attempts.append(attempt)
+            self.spent = sum_usd([self.spent, usd])
+            try:
+                self._journal.settle(attempt)
+            except (OSError, UserError) as error:
+                self.unrecorded = error
         if not attempt.receipt:
-            raise WorkerLostError(f"the worker of {attempt.run_id} died, and left no receipt")
+            raise WorkerLostError(f"the worker of {attempt.run_id} {lost}, and left no receipt")
         if (code := attempt.receipt.exit_code) > 128:  # `cellrun ps` shows the worker's pid.
             self._worker_signal = signal.Signals(code - 128)
         return attempt.receipt
 
     def signalled(self) -> Halt | None:
-        number = self._interrupts.received or self._worker_signal
+        number = self.interrupts.received or self._worker_signal
         return Halt(f"stopped by {number.name}", ExitCode(128 + number)) if number else None
 
-    def halt_for_results(self) -> Halt | None:
-        tried = [entry for entry in self.entries if entry.fate is not Fate.OVER_BUDGET][-2:]
-        if tried and (last := tried[-1].receipt) and last.reason is Reason.BUDGET:
-            return Halt(f"the budget stopped {last.cell}", ExitCode.STOPPED)
-        if len(tried) > 1 and all(
-            not e.receipt or e.receipt.verdict is Verdict.INVALID for e in tried
-        ):
-            why = "two INVALID runs in a row: something is wrong with the rig"
-            return Halt(why, ExitCode.INVALID)
-        return None
+    def _attempt(
+        self, order: Order, observer: Observer, share: Share | None, trial: int
+    ) -> tuple[Attempt, str]:
+        """With what became of its worker, if that was lost."""
+        request, journal, budget = order.request, self._journal, self.budget
 
-    def _too_dear(self, arms: Sequence[Queued]) -> str | None:
-        """A cell's arms run together or not at all, or the budget would favour the cheap one."""
-        if self.budget.fits(usd := sum_usd(each.usd for each in arms)):
-            return None
-        what = "it is" if len(arms) == 1 else f"its {len(arms)} arms are"
-        left = dollars(self.budget.left)
-        return f"{what} expected to cost {dollars(usd)}, and the budget has {left} left"
+        def on_event(event: Event) -> None:
+            if share and isinstance(event, Spent) and event.usd is not None:
+                budget.note(share, event.usd)
+            observer(event)
 
-    def _announce(self, queue: Sequence[Queued], index: int) -> None:
-        each, spent = queue[index], self.budget.spent
-        ahead = None if each.seconds is None else sum(it.seconds or 0 for it in queue[index:])
-        self._observer(NextInQueue(index + 1, len(queue), each.cell, ahead, spent, each.variant))
-
-    def _entry(self, each: Queued) -> Entry:
-        try:
-            with each.order() as order:
-                return each.entry(Fate.RAN, self.run(order, each.trial))
-        except (UserError, WorkerLostError) as error:
-            fate = Fate.REFUSED if isinstance(error, UserError) else Fate.LOST
-            return each.entry(fate, note=str(error))
-
-
-def rounds(queue: Sequence[Queued]) -> list[list[Queued]]:
-    """The runs of one cell and one trial, in each arm."""
-    return [[*arms] for _, arms in itertools.groupby(queue, lambda it: (it.cell, it.trial))]
+        with self._lock:
+            self._number += 1
+            attempt = Attempt(
+                number=self._number,
+                run_id=new_run_id(request.cell),
+                cell=request.cell,
+                trial=trial,
+                variant=request.variant,
+                night=request.night,
+            )
+            journal.write(attempt)
+        with Instructions() as instructions:
+            usd = budget.follow(share, lambda it: instructions.give(budget=it)) if share else None
+            request = replace(request, run_id=attempt.run_id, trial=trial, budget=usd)
+            try:
+                receipt = self._executor.run(
+                    replace(order, request=request), on_event, instructions
+                )
+            except UserError:
+                journal.forget(attempt)
+                raise
+            except WorkerLostError as error:
+                found = replace(journal, runs=order.workplace.runs).found(attempt)
+                return found, str(error) or "died"
+        return replace(attempt, receipt=receipt), ""

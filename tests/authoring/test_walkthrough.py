@@ -18,7 +18,9 @@ def follow(lab, text, folder):
         done = lab.sh(prelude + command, cwd=folder)
         assert done.code == bool(FAILS.search(entry)), f"{command}\n{done.out}{done.err}"
         for line in shown:
-            pattern = ".*".join(map(re.escape, re.split(r"\.\.\.|(?<=\$)\d+\.\d+", line)))
+            pattern = ".*".join(
+                map(re.escape, re.split(r"\.\.\.|(?<=\$)\d+\.\d+|the same \$.*", line))
+            )
             assert re.search(rf"^ *{pattern}$", done.out, re.MULTILINE), done.out
 
 

@@ -130,7 +130,8 @@ def test_a_digest_follows_what_a_variant_holds_and_not_how_it_is_written(lab, ce
     [
         ('cells "*" "!c"', "it is for the cells"),
         ('only "ref"', "no seat of the team matches"),
-        ('seats "x" { effort "low"; }', "no seat matches"),
+        ('seats "x" { effort "low"; }', "no seat that may vary"),
+        ('seats "ref" { env { A "1"; }; }', "no seat that may vary"),
         ('only "t.dev"; model "claude-opus-5"', "t.dev keeps gpt-5.6-sol"),
     ],
 )
@@ -161,6 +162,14 @@ def test_a_faulty_variant_is_refused_with_its_place(lab, cell, body, more, said)
     with pytest.raises(UserError, match=said) as caught:
         varied(lab, cell, body, more)
     assert not isinstance(caught.value, MisfitError)
+
+
+def test_the_policy_holds_for_a_model_that_a_variable_names(lab, cell):
+    kdl = CELL.replace('codex model="gpt-5.6-sol" effort="medium"', 'command "claude --model $M"')
+    cell = load_cell(lab.write("cells/c/c.kdl", kdl))
+    assert varied(lab, cell, 'env { M "claude-sonnet-5"; }', 'models "*sonnet*"').variant == "v"
+    with pytest.raises(UserError, match="model `claude-opus-5`, which"):
+        varied(lab, cell, 'env { M "claude-opus-5"; }', 'models "*sonnet*"')
 
 
 @given(

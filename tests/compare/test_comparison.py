@@ -48,7 +48,7 @@ def test_the_first_line_says_who_is_better_by_how_much_and_at_what_cost():
         "at $3.00 a run against $0.50."
     )
     assert comparison_json(found)["difference"]["estimate"] == -1
-    assert [each.b for each in found.regressions] == [1]
+    assert found.regressions == [1]
 
 
 def test_too_few_runs_name_no_winner_and_say_why_the_interval_seems_to():
@@ -286,3 +286,33 @@ def test_names_stay_text_in_a_terminal_and_in_markdown():
     assert r"\<b\>\|\[x\](y)" in markdown
     assert not any(mark in markdown for mark in ("<b>", "\n#"))
     assert not any(mark in text + markdown for mark in "\x1b\u202e")
+
+
+def test_the_sequential_test_does_not_speak_for_pairs_from_a_night_without_it():
+    fixed = [rows(letters * 20, variant=name) for name, letters in (("base", "F"), ("v", "P"))]
+    later = [
+        rows(letters * 8, variant=name, night="n2", sequential_test=True)
+        for name, letters in (("base", "P"), ("v", "F"))
+    ]
+    found = compared(base=fixed[0] + later[0], v=fixed[1] + later[1])
+    (difference,) = found.differences
+    assert (difference.stopped, difference.sequential.for_a, difference.level) == (False, 8, 0.01)
+    assert found.warnings == [
+        "The nights disagree: base won n2, and v won n1. Choose one with --night."
+    ]
+
+
+def test_a_stray_run_with_another_value_does_not_displace_the_value_that_both_arms_ran():
+    low = {"environment": {"LEVEL": "low"}}
+    base = rows("P" * 9, **low) + rows("P", environment={"LEVEL": "high"})
+    found = compared(base=base, v=rows("F" * 9, variant="v", **low))
+    assert (str(found.arms[0].count), found.regressions) == ("9/9", [1])
+
+
+def test_an_arm_that_skips_a_judge_hides_no_regression_between_the_others():
+    found = compared(
+        base=rows("P" * 6, judges=judges(a="passed", b="passed")),
+        worse=rows("F" * 6, variant="worse", judges=judges(a="passed", b="failed")),
+        solo=rows("P" * 6, variant="solo", judges=judges(a="passed")),
+    )
+    assert (found.regressions, "worse is worse than base" in found.warnings[0]) == ([1], True)

@@ -122,6 +122,15 @@ def test_a_solo_run_is_regraded_as_it_ran_even_when_its_variant_is_gone(ghost_bu
     same = ("verdict", "variant", "variant_digest", "skipped_judges", "messages")
     assert [again[key] for key in same] == [receipt[key] for key in same]
     assert len(again["judges"]) == 4
+    drafted = ghost_bug.cellrun("new", "--rehearsal-from", receipt["run_id"], "--force")
+    assert (drafted.code, "left seats or judges out" in drafted.err) == (2, True)
+
+
+def test_a_seal_lists_what_a_variant_gives_the_team(ghost_bug):
+    ghost_bug.write("p.md", "THE-PERSONA")
+    ghost_bug.write("cellrun.kdl", 'variant "p" { persona "./p.md"; only "gb.fix"; }')
+    sealed = ghost_bug.cellrun("seal", "ghost-bug", "--variant", "p").out
+    assert (sealed.count("  | THE-PERSONA"), "seat gb.sup" in sealed) == (1, False)
 
 
 def test_a_team_sees_neither_its_arm_nor_another_and_an_overlay_leaves_its_tree_clean(lab):
@@ -138,7 +147,10 @@ def test_a_team_sees_neither_its_arm_nor_another_and_an_overlay_leaves_its_tree_
     for name in ("CLAUDE.md", "code.txt", "docs/a [b].md", ".claude/skills/a/run.sh"):
         lab.write(f"arms/one/work/{name}", "new\n")
     lab.write("arms/two/answer.txt", "OF-ANOTHER-ARM")
+    lab.write("arms/three/persona.md", "Also read @imported.md")
+    lab.write("arms/three/imported.md", "OF-ANOTHER-ARM")
     kdl = 'variant "zebra" { overlay "./arms/one"; }\nvariant "two" { overlay "./arms/two"; }'
+    kdl += '\nvariant "three" { persona "./arms/three/persona.md"; }'
     lab.write("cellrun.kdl", f'{kdl}\nexpose "{lab.root}"')
     lab.write("arms/plain/file", "NO-ARM-NAMES-THIS")
     world = lab.run_folder(lab.eval("c", "--variant", "zebra")) / "world"

@@ -15,6 +15,8 @@ def states(done):
 
 def test_a_stopped_night_refuses_and_then_pays_only_for_the_run_that_was_killed(lab, upgraded):
     stop = lab.root / ".eval-runs/overnight/STOPPED"
+    # The sample's stop is a rehearsal's, which no longer blocks a live night.
+    stop.write_text(stop.read_text().replace('"rehearsed": true', '"rehearsed": false'))
     reason, before = stop.read_text(), upgraded.ledger()
 
     refused = lab.run(["bin/overnight.sh", "--run", *CELLS, "--json"])

@@ -17,6 +17,7 @@ from tests.schedule.nights import (
 VARIANTS = """
 variant "bad" { env { MOOD "bad"; }; }
 variant "also" { cells "a"; }
+variant "slip" { skip-judges "hodls"; }
 """
 BOTH = ("--variant", "base", "--variant", "bad")
 
@@ -42,7 +43,7 @@ def test_arms_take_turns_to_go_first_and_the_night_ends_with_their_comparison(la
     assert order(lab) == list(zip("aabbaabb", [*first, *second, *second, *first], strict=True))
     assert (done.code, done.json["comparison"]["difference"]["estimate"]) == (1, -1)
     assert done.json["variants"]["bad"]["a"]["failed"] == done.json["summary"]["a"]["passed"] == 2
-    assert "a [bad]: FAIL" in (state(lab) / "summary.txt").read_text()
+    assert "a [bad] #1-2: FAIL" in (state(lab) / "summary.txt").read_text()
     assert "variant=bad" in (state(lab) / "night.log").read_text()
 
     lab.write("cellrun.kdl", VARIANTS.replace('"bad"; }', '"worse"; }'))
@@ -97,6 +98,7 @@ def test_the_dry_run_prices_each_arm_and_says_what_the_trials_can_show(lab):
         (("--variant", "bad", "--variant", "bad"), "duplicate --variant"),
         (("--variant", "bad", "--until-decided"), "settles two arms, and this has 1"),
         (("--variant", "base", "--variant", "also"), "`also` does not apply to b"),
+        (("--variant", "slip"), 'has skip-judges "hodls", which matches nothing'),
         (("--effort", "low"), "it launches no model"),
         (("--model", "x", "--model", "y"), "--variant model=x --variant model=y"),
     ],

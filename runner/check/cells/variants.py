@@ -9,7 +9,7 @@ from runner.cell.model import Cell
 from runner.cell.policy import read_policy
 from runner.cell.relaunch import SWAP_HINT
 from runner.cell.variant import Variant, matches
-from runner.cell.varying import MisfitError, variant_paths, vary
+from runner.cell.varying import MisfitError, idle_globs, variant_paths, vary
 from runner.check.agent_files import form
 from runner.check.cells import answers, bus, contract, structure
 from runner.check.problem import Doubt, guarded
@@ -50,10 +50,10 @@ def variants(scope: Scope) -> Iterator[SourceError]:
             yield from _idle_globs(variant, scope.corpus.names(), fitting, misfits)
 
 
-def problems_of(cell: Cell, corpus: Corpus) -> list[SourceError]:
+def problems_of(cell: Cell, corpus: Corpus, *, runs_steps: bool = True) -> list[SourceError]:
     """Those that its variant brings to a cell. Set-up steps need the main thread."""
     tree, policy = Tree(corpus.root), read_policy(corpus.policy_file)
-    written = Subject(cell.as_written, tree, policy, runs_steps=True)
+    written = Subject(cell.as_written, tree, policy, runs_steps=runs_steps)
     return [it for it in _problems(written.under(cell), written) if not isinstance(it, Doubt)]
 
 
@@ -93,22 +93,14 @@ def _aliases(variant: Variant) -> Iterator[SourceError]:
 def _idle_globs(
     variant: Variant, names: Sequence[str], fitting: Sequence[Cell], misfits: Sequence[UserError]
 ) -> Iterator[SourceError]:
-    """A slip in a glob would give an arm that differs from its name."""
     assert variant.place is not None
-    seats = [seat.id for cell in fitting for seat in cell.seats]
-    judges = [name for cell in fitting for it in cell.judges for name in (it.id, it.name)]
-    globs = [("cells", glob.removeprefix("!"), names) for glob in variant.cells]
+    for glob in (each.removeprefix("!") for each in variant.cells):
+        if not any(matches(name, (glob,)) for name in names):
+            text = f'the variant `{variant.name}` has cells "{glob}", which matches nothing'
+            yield variant.place.error(text, suggestion(glob, list(names)))
     if fitting:
-        globs += [("only", glob, seats) for glob in variant.only]
-        globs += [("seats", glob, seats) for change in variant.changes for glob in change.seats]
-        globs += [("skip-judges", glob, judges) for glob in variant.skip_judges]
+        yield from (placed(each, variant.place.path) for each in idle_globs(variant, fitting))
     elif misfits:
         yield variant.place.error(
             misfits[0].message, "nor does it apply to any other cell: mend it"
         )
-    for node, glob, known in globs:
-        if not any(matches(name, (glob,)) for name in known):
-            yield variant.place.error(
-                f'in the variant `{variant.name}`, {node} "{glob}" matches nothing',
-                suggestion(glob, sorted(set(known))),
-            )

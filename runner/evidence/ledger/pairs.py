@@ -11,6 +11,9 @@ from runner.evidence.verdict import Verdict
 SETTLING_EVIDENCE = 20
 """If the arms are alike, the chance that the evidence ever gets this high is at most 1 in 20."""
 
+LEAST_PAIRS = 8
+"""The fewest that can give so much evidence."""
+
 Outcome = tuple[Row, bool]
 """A run that counts, and whether it passed."""
 

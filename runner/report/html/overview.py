@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.profile import Broken, profile_cell
-from runner.cell.variant import BASE
+from runner.cell.variant import BASE, label
 from runner.compare.arms import Arm
 from runner.compare.comparison import Comparison, compare
 from runner.compare.declines import Decline, declines
@@ -36,11 +35,13 @@ from runner.report.html.comparison import (
 )
 from runner.report.html.page import render
 from runner.report.text.probe import grid_gates, grid_word
-from runner.schedule.journal import Fate
+from runner.schedule.arms import DECIDED
+from runner.schedule.journal import HELD_BACK, Fate
 from runner.schedule.night.runs import known_runs, nights
 from runner.schedule.night.state import SUMMARY_SCHEMA, StateFolder
-from runner.schedule.stop import read_stop
+from runner.schedule.stop import UsageGuard
 from runner.util import codec
+from runner.util.clock import seconds_of
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import dollars
@@ -79,6 +80,8 @@ class PageScope:
     """The runs of all nights."""
     arms: Sequence[str] = ()
     """The variants to compare."""
+    tally: Mapping[Verdict | None, int] | None = None
+    """A night's verdicts as its summary counts them. None stands for a run that has none."""
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -186,7 +189,8 @@ def overview_page(corpus: Corpus, scope: PageScope, links: Mapping[str, str]) ->
         findings=findings,
         most_declines=_MOST_DECLINES,
         most_failures=_MOST_FAILURES,
-        verdicts=Counter(row.verdict for row in news),
+        verdicts=Counter(scope.tally or (row.verdict for row in news)),
+        unrun=scope.tally.get(None, 0) if scope.tally else sum(not cell.rows for cell in cells),
         failures=[
             FailedRun(row, scope.receipts.get(row.run_id) or _receipt(corpus, row))
             for row in news
@@ -206,7 +210,7 @@ def overview_page(corpus: Corpus, scope: PageScope, links: Mapping[str, str]) ->
 def spend_curve(rows: Sequence[Row]) -> SpendCurve | None:
     """From the start of the first run to the end of the last. None if nothing was spent."""
     total = sum(row.usd or 0.0 for row in rows)
-    timed = [(at, row) for row in rows if (at := _seconds(row.completed_at)) is not None]
+    timed = [(at, row) for row in rows if (at := seconds_of(row.completed_at)) is not None]
     if not (total and timed):
         return None
     start = timed[0][0] - timed[0][1].seconds
@@ -217,13 +221,6 @@ def spend_curve(rows: Sequence[Row]) -> SpendCurve | None:
         heights[round(_MOST_POINTS * (at - start) / span)] = 100 - 100 * so_far / total
     steps = "".join(f"H{1000 * x / _MOST_POINTS:g}V{y:.2f}" for x, y in heights.items())
     return SpendCurve(f"M0 100{steps}H1000", total, rows[0].completed_at, rows[-1].completed_at)
-
-
-def _seconds(iso: str) -> float | None:
-    try:
-        return datetime.fromisoformat(iso).timestamp()
-    except ValueError:
-        return None
 
 
 def _cell(
@@ -279,6 +276,8 @@ class _Entry:
     cell: str
     state: Fate
     detail: str
+    verdict: Verdict | None = None
+    variant: str = BASE
 
 
 @dataclass(frozen=True)
@@ -299,15 +298,20 @@ def night_scope(corpus: Corpus, state: StateFolder) -> PageScope:
     journal = state.journal(corpus, rehearsed=rehearsed)
     attempts = journal.read()
     receipts = {each.run_id: each.receipt for each in attempts if each.receipt}
-    unstarted = (Fate.REFUSED, Fate.OVER_BUDGET)
+    unstarted = (Fate.REFUSED, *HELD_BACK)
     notices = [f"Stopped: {summary.stopped}."] if summary.stopped else []
-    if stop := read_stop(state.path):
-        notices.append(f"The usage guard is set: {stop}")
+    notices += (
+        f"The usage guard is set: {it}" for it in UsageGuard(state.path, rehearsed).stops().values()
+    )
     if not summary.completed_at:
         notices.append(f"This night {'is still going' if state.is_running else 'was killed'}.")
-    notices += (
-        f"{e.cell} was not started: {e.detail}" for e in summary.runs if e.state in unstarted
+    notices += dict.fromkeys(
+        f"{label(it.cell, it.variant)} was not started: {it.detail}"
+        for it in summary.runs
+        if it.state in unstarted
     )
+    is_decided = summary.stopped == DECIDED
+    owed = (it for it in summary.runs if not (is_decided and it.state is Fate.NOT_REACHED))
     notices += (
         f"{each.run_id} has no receipt, so its {dollars(each.remains.usd)} is not counted here."
         for each in attempts
@@ -324,6 +328,7 @@ def night_scope(corpus: Corpus, state: StateFolder) -> PageScope:
         receipts=receipts,
         history=known_runs(corpus, state, rehearsed=rehearsed).rows,
         arms=list(by_variant(rows)),
+        tally=Counter(it.verdict for it in owed),
     )
 
 

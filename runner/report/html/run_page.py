@@ -63,17 +63,20 @@ class SeatView:
 def run_page(run: RunFolder) -> str:
     """A run that is still going, or was killed, has no receipt; its page has the rest."""
     receipt = read_receipt(run.receipt) if run.receipt.exists() else None
-    events, board = list(read_events(run)), Board()
+    played = _where_the_team_played(run, receipt)
+    events, board = list(read_events(played)), Board()
     try:
         for event in events:
             board.on_event(event)
         deliveries = read_deliveries(run.messages)
-        names = _seat_names(run, receipt, board)
+        names = _seat_names(played, receipt, board)
         steps = {each.seat: each.steps for each in read_trajectories(run, names)}
-        zero = _zero(receipt, events, deliveries, steps)
+        first = receipt if played == run else read_receipt(played.receipt)
+        zero = _zero(first, events, deliveries, steps)
         messages = _messages(deliveries, zero)
-        timeline = _timeline(receipt, events, messages)
-        log = [(event.elapsed, describe(event)) for event in events[:_MOST_EVENTS]]
+        timeline = _timeline(first, events, messages)
+        own = events if played == run else list(read_events(run))
+        log = [(event.elapsed, describe(event)) for event in own[:_MOST_EVENTS]]
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{run.path} has a damaged event or message log: {error!r}") from error
     judges = [
@@ -87,7 +90,7 @@ def run_page(run: RunFolder) -> str:
         SeatView(
             id=name,
             report=reports.get(name),
-            recording=_packed(run.recordings / f"{name}.cast"),
+            recording=_packed(played.recordings / f"{name}.cast"),
             opens_at=_last_of_its_work(name, board, timeline.length),
             screen=(_team_log(run, name, LONGEST_SCREEN) or "").strip("\n"),
             sent=sent[name],
@@ -111,8 +114,19 @@ def run_page(run: RunFolder) -> str:
         message_count=len(deliveries),
         changes=[diff_view(repository) for repository in read_repositories(run)],
         log=log,
-        event_count=len(events),
+        event_count=len(own),
     )
+
+
+def _where_the_team_played(run: RunFolder, receipt: Receipt | None) -> RunFolder:
+    """For a regrade, the run that it goes back to, if that is still beside it."""
+    seen = {run.run_id}
+    while receipt and (name := receipt.regrade_of) and name not in seen and "/" not in name:
+        if not (source := RunFolder(run.path.with_name(name))).receipt.is_file():
+            break
+        seen.add(name)
+        run, receipt = source, read_receipt(source.receipt)
+    return run
 
 
 def _judge_output(run: RunFolder, judge: JudgeResult) -> str:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from runner.cell.variant import label
@@ -17,12 +17,12 @@ from runner.report.comparison import comparison_json
 from runner.report.text.columns import as_text, columns, wrapped
 from runner.report.text.comparison import comparison_text, decline_lines
 from runner.report.text.preview import NOTHING_TO_RUN
-from runner.report.text.run import judge_lines, rate_lines
+from runner.report.text.run import rate_lines, threshold_lines
+from runner.report.text.troubles import troubles
 from runner.schedule.arms import DECIDED
 from runner.schedule.journal import Entry, Fate
-from runner.schedule.night.flow import Summary
-from runner.schedule.night.request import NightRequest
 from runner.schedule.night.state import SUMMARY_SCHEMA, StateFolder
+from runner.schedule.night.summary import Summary
 from runner.util import codec
 from runner.util.clock import iso_time
 from runner.util.durations import span
@@ -42,7 +42,7 @@ def summary_json(summary: Summary) -> str:
         variant: {cell: rates(rows) for cell, rows in cells.items()}
         for variant, cells in summary.rows.items()
     }
-    found = _comparison(summary)
+    found = comparison_of(summary)
     document = {
         "schema": SUMMARY_SCHEMA,
         "night": summary.night,
@@ -53,29 +53,27 @@ def summary_json(summary: Summary) -> str:
         "summary": by_arm[summary.request.variants[0]],
         "variants": by_arm,
         "comparison": comparison_json(found) if found else None,
-        "got_worse": [_decline_json(each) for each in _declines(summary)],
+        "got_worse": [_decline_json(each) for each in declines_of(summary)],
         "spent_usd": summary.spent,
         "budget_usd": summary.request.budget,
         "stopped": summary.halt.why if summary.halt else None,
+        "waiting": summary.waiting,
         "exit_code": summary.exit_code if summary.ended_at else None,
     }
     return codec.to_json(document)
 
 
-def _comparison(summary: Summary) -> Comparison | None:
+def comparison_of(summary: Summary) -> Comparison | None:
     if len(summary.rows) < 2 or not summary.ended_at:
         return None
-    arms = [
-        Arm(variant, in_order([row for rows in cells.values() for row in rows]))
-        for variant, cells in summary.rows.items()
-    ]
+    arms = [Arm(variant, in_order(rows)) for variant, rows in summary.by_arm.items()]
     return compare(arms, rehearsed=summary.request.rehearsed)
 
 
-def _declines(summary: Summary) -> list[Decline]:
+def declines_of(summary: Summary) -> list[Decline]:
     if not summary.earlier:
         return []
-    own = (row for cells in summary.rows.values() for rows in cells.values() for row in rows)
+    own = (row for rows in summary.by_arm.values() for row in rows)
     return declines(in_order([*summary.earlier, *own]), summary.night)
 
 
@@ -101,71 +99,78 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-@as_text
-def summary_text(summary: Summary) -> Iterator[str]:
-    request, entries = summary.request, summary.entries
-    if summary.halt and summary.halt.why == DECIDED:
-        entries = tuple(entry for entry in entries if entry.fate is not Fate.NOT_REACHED)
-    kind = "rehearsed night" if request.rehearsed else "night"
-    took = span(summary.ended_at - summary.started_at) if summary.ended_at else "not finished"
-    yield f"== {kind} of {iso_time(summary.started_at)} ({took}) =="
-    yield from columns([("CELL", "RESULT", "SCORE", "TIME", "USD", "WHEN"), *map(_row, entries)])
-    for entry in entries:
-        yield from _failure(entry, request)
-    if found := _comparison(summary):
-        yield from ("", comparison_text(found).rstrip())
-    for variant, cells in summary.rows.items() if request.trials > 1 and not found else ():
-        for cell, rows in cells.items():
-            yield from ("", f"{one_line(label(cell, variant))}:")
-            yield from (f"  {line}" for line in rate_lines(rates(rows)))
-    if worse := _declines(summary):
-        yield from ("", *decline_lines(worse))
-    yield ""
+def tally(entries: Iterable[Entry]) -> str:
+    counts = Counter(entry.receipt.verdict if entry.receipt else None for entry in entries)
+    verdicts = " / ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
+    return f"{verdicts} / {counts[None]} not run"
+
+
+def owed_entries(summary: Summary) -> list[Entry]:
+    """Without the trials that an early decision made needless."""
+    is_decided = summary.halt and summary.halt.why == DECIDED
+    return [it for it in summary.entries if not (is_decided and it.fate is Fate.NOT_REACHED)]
+
+
+def headline(summary: Summary) -> str:
+    kind = "rehearsed night" if summary.request.rehearsed else "night"
+    why = summary.waiting or (summary.halt and summary.halt.why)
+    return f"{kind}: {tally(owed_entries(summary))}{f'; {why}' if why else ''}"
+
+
+def closing_lines(summary: Summary) -> Iterator[str]:
+    request = summary.request
+    yield from threshold_lines(summary.by_arm, request.min_pass_rate)
     if request.rehearsed:
         yield "A rehearsal: free, and no evidence about any model. Its dollars are scripted."
     cap = "" if request.budget is None else f" of a budget of {dollars(request.budget)}"
     yield f"Spent in this night, over all its resumes: {dollars(summary.spent)}{cap}."
-    if all(entry.fate is Fate.SKIPPED for entry in entries):
+    if all(entry.fate is Fate.SKIPPED for entry in summary.entries):
         yield NOTHING_TO_RUN
     if summary.halt:
-        yield from wrapped(f"Stopped: {summary.halt.why}.")
+        yield f"Stopped: {summary.halt.why}."
+    if summary.waiting:
+        yield f"Waiting: {summary.waiting}."
+
+
+@as_text
+def summary_text(summary: Summary) -> Iterator[str]:
+    request, entries = summary.request, owed_entries(summary)
+    kind, numbered = "rehearsed night" if request.rehearsed else "night", request.trials > 1
+    took = span(summary.seconds) if summary.ended_at else "not finished"
+    yield f"== {kind} of {iso_time(summary.started_at)} ({took}) =="
+    rows = (_row(entry, numbered=numbered) for entry in entries)
+    yield from columns([("CELL", "RESULT", "SCORE", "TIME", "USD", "WHEN"), *rows])
+    for trouble in troubles(entries, numbered=numbered):
+        yield from ("", trouble.title, *trouble.details)
+        yield from (f"  run: {request.journal.runs / it}" for it in trouble.run_ids[:1])
+    if found := comparison_of(summary):
+        yield from ("", comparison_text(found).rstrip())
+    for variant, cells in summary.rows.items() if numbered and not found else ():
+        for cell, runs in cells.items():
+            yield from ("", f"{one_line(label(cell, variant))}:")
+            yield from (f"  {line}" for line in rate_lines(rates(runs)))
+    if worse := declines_of(summary):
+        yield from ("", *decline_lines(worse))
+    yield ""
+    yield from (line for text in closing_lines(summary) for line in wrapped(text))
     if not summary.ended_at:
         yield "This night is still running, or was killed. To resume, repeat it without --fresh."
     elif any(entry.receipt for entry in entries):
         named = ["--state-dir", str(request.state.path)]
         usual = request.state == StateFolder.of(request.corpus)
         yield f"As HTML: {shlex.join(['cellrun', 'report', '--night', *([] if usual else named)])}"
-    counts = Counter(entry.receipt.verdict if entry.receipt else None for entry in entries)
-    verdicts = " / ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
-    yield f"NIGHT: {verdicts} / {counts[None]} not run"
+    yield f"NIGHT: {tally(entries)}"
 
 
-def _row(entry: Entry) -> tuple[str, ...]:
+def _row(entry: Entry, *, numbered: bool) -> tuple[str, ...]:
+    name = label(entry.cell, entry.variant, entry.trial if numbered else None)
     if not (receipt := entry.receipt):
-        return entry.label, entry.fate.replace("-", " "), *[NOTHING] * 4
+        return name, entry.fate.replace("-", " "), *[NOTHING] * 4
     return (
-        entry.label,
+        name,
         receipt.verdict,
         row_of(receipt).score,
         span(receipt.duration_seconds),
         dollars(receipt.usage.api_equivalent_usd),
         "tonight" if entry.fate is Fate.RAN else "earlier (skipped)",
     )
-
-
-def _failure(entry: Entry, request: NightRequest) -> Iterator[str]:
-    receipt = entry.receipt
-    if entry.fate is Fate.LOST:
-        yield from ("", one_line(f"{entry.label}: {entry.note}"))
-    elif entry.fate in (Fate.REFUSED, Fate.OVER_BUDGET):
-        yield from ("", one_line(f"{entry.label} was not started: {entry.note}"))
-    if not receipt or (receipt.verdict is Verdict.PASS and not receipt.survivors):
-        return
-    yield from ("", one_line(f"{entry.label}: {receipt.verdict} ({receipt.reason or 'cleanup'})"))
-    if receipt.verdict is Verdict.INVALID:
-        yield from wrapped(receipt.detail, "  ")
-    else:
-        yield from (line for j in receipt.gating if not j.passed for line in judge_lines(j))
-    if receipt.survivors:
-        yield f"  still running after cleanup: {one_line(', '.join(receipt.survivors))}"
-    yield f"  run: {request.journal.runs / receipt.run_id}"

@@ -2,21 +2,27 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from runner.cell.profile import UNPINNED
 from runner.cell.scan import scan_cell
 from runner.cell.varying import left_alone
+from runner.check.cells.variants import problems_of
+from runner.evidence.ledger.pairs import LEAST_PAIRS
 from runner.harness.table import tier_warning
 from runner.provider.prices import sum_usd
 from runner.report.text.columns import WIDTH, as_text, columns, wrapped
 from runner.report.text.design import design_json, design_lines
+from runner.schedule.capacity import time_for
+from runner.schedule.dispatch import rounds
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
 from runner.schedule.night.flow import queued
-from runner.schedule.scheduler import rounds
+from runner.schedule.night.limits import blocking_stop
 from runner.schedule.stop import read_stop
+from runner.util.clock import local_time
 from runner.util.durations import format_duration, span
 from runner.util.text import dollars, one_line, plural, printable
 
@@ -37,6 +43,7 @@ def preview_json(agenda: Agenda) -> dict[str, Any]:
         "schema": SCHEMA,
         "mode": request.mode,
         "trials": request.trials,
+        "jobs": request.jobs.count,
         "cells": [_cell_json(item) for item in agenda.items],
         "broken": [{"cell": each.name, "error": str(each.error)} for each in agenda.broken],
         "left_out": agenda.left_out,
@@ -50,6 +57,8 @@ def preview_json(agenda: Agenda) -> dict[str, Any]:
             "unpriced_cells": _unpriced(agenda),
             "estimate_minutes": seconds.times(1 / 60),
             "worst_case_seconds": longest,
+            "runs_within_budget": fits[0] if (fits := _within_budget(agenda)) else None,
+            "runs_within_time": _within_time(agenda),
         },
         "budget_usd": request.budget,
         "spent_usd": agenda.budget().spent,
@@ -180,21 +189,54 @@ def _runs(agenda: Agenda, variant: str | None) -> list[Item]:
 
 
 def _totals(agenda: Agenda, variant: str | None = None) -> tuple[Range, Range, float]:
+    """Dollars, seconds, and seconds at worst. The seconds allow for runs that go on together."""
     items = _runs(agenda, variant)
+
+    def takes(seconds: Callable[[Item], float]) -> float:
+        ends = time_for(((seconds(item), item.needs) for item in items), agenda.request.jobs)
+        return round(max(ends, default=0.0), 6)
+
     return (
         total(item.estimate.usd for item in items if item.estimate.usd),
-        total(item.estimate.seconds for item in items),
-        sum(item.profile.cell.longest for item in items),
+        Range(
+            takes(lambda item: item.estimate.seconds.low),
+            takes(lambda item: item.estimate.seconds.expected),
+            takes(lambda item: item.estimate.seconds.high),
+        ),
+        takes(lambda item: item.profile.cell.longest),
     )
+
+
+def _within_budget(agenda: Agenda) -> tuple[int, list[str]] | None:
+    """How many runs are expected to fit, and the cells that lose some. None if it is unknown."""
+    cap, spent = agenda.request.budget, agenda.budget().spent
+    if cap is None or spent is None or _unpriced(agenda):
+        return None
+    left, fitting, over = cap - spent, 0, []
+    for arms in rounds(queued(agenda)):
+        if (usd := sum(each.usd or 0 for each in arms)) <= max(left, 0):
+            left, fitting = left - usd, fitting + len(arms)
+        else:
+            over.append(arms[0].cell)
+    return fitting, list(dict.fromkeys(over))
+
+
+def _within_time(agenda: Agenda) -> int | None:
+    if (until := agenda.request.until) is None:
+        return None
+    runs = ((item.estimate.seconds.expected, item.needs) for item, _ in agenda.queue)
+    return sum(time.time() + end <= until for end in time_for(runs, agenda.request.jobs))
 
 
 def _total_lines(agenda: Agenda) -> Iterator[str]:
     request = agenda.request
     usd, seconds, longest = _totals(agenda)
     unpriced = f" and {plural(n, 'unpriced cell')}" if (n := len(_unpriced(agenda))) else ""
+    together = f" with {request.jobs.count} jobs" if request.jobs.count > 1 else ""
+    runs = plural(len(agenda.queue), "run")
     yield (
-        f"Total: {plural(len(agenda.queue), 'run')}, {_usd(usd)}{unpriced} at today's list prices "
-        f"(about {dollars(usd.expected)}), {_minutes(seconds)} minutes."
+        f"Total: {runs}, {_usd(usd)}{unpriced} at today's list prices "
+        f"(about {dollars(usd.expected)}), {_minutes(seconds)} minutes{together}."
     )
     yield f"Worst case: {span(longest)}, if every team and judge uses all its time."
     if request.until_decided:
@@ -204,6 +246,11 @@ def _total_lines(agenda: Agenda) -> Iterator[str]:
     if agenda.attempts or request.budget is not None:
         cap = "" if request.budget is None else f" of a budget of {dollars(request.budget)}"
         yield f"Spent so far in this night: {dollars(agenda.budget().spent)}{cap}."
+    if fits := _within_budget(agenda):
+        yield f"The budget is expected to cover {fits[0]} of {runs}."
+    if request.until is not None:
+        in_time = f"{_within_time(agenda)} of {runs}"
+        yield f"If it started now, about {in_time} would finish by {local_time(request.until)}."
 
 
 def _unpriced(agenda: Agenda, variant: str | None = None) -> list[str]:
@@ -221,11 +268,16 @@ def _left_out(agenda: Agenda) -> Iterator[str]:
     for cell in (item.profile.cell for item in agenda.items if item.profile.cell.varied):
         kept = dict.fromkeys(left_alone(cell, scan_cell(cell)))
         yield from (f"{cell.label}: {text}" for text in kept)
+        for problem in problems_of(cell, agenda.request.corpus, runs_steps=False):
+            yield f"the night would be refused: {cell.name}, {problem.message}"
+    cells, trials, _, _ = _design(agenda)
+    if agenda.request.until_decided and cells * (trials - 1) < LEAST_PAIRS:
+        yield f"--until-decided cannot stop early here: settling takes {LEAST_PAIRS} pairs of runs"
 
 
 def _warnings(agenda: Agenda) -> Iterator[str]:
     request = agenda.request
-    if stop := read_stop(request.state.path):
+    if stop := blocking_stop(request, request.guard.stops().values()):
         yield f"STOPPED blocks the next night until --acknowledge-usage-stop: {stop}"
     if request.state.is_running:
         yield "a night is running in this state folder now"
@@ -235,19 +287,10 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
     for item in agenda.items:
         for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
             yield f"{item.label}: {warning}"
-    if request.budget is None:
-        return
-    if (spent := agenda.budget().spent) is None or _unpriced(agenda):
+    if (fits := _within_budget(agenda)) and fits[1]:
+        yield f"not expected to fit the budget: {', '.join(fits[1])}"
+    elif not fits and request.budget is not None:
         yield f"the budget would be refused: {', '.join(_unpriced(agenda)) or 'a run'} is unpriced"
-        return
-    left, over = request.budget - spent, []
-    for arms in rounds(queued(agenda)):
-        if (usd := sum(each.usd or 0 for each in arms)) <= max(left, 0):
-            left -= usd
-        else:
-            over.append(arms[0].cell)
-    if over:
-        yield f"not expected to fit the budget: {', '.join(dict.fromkeys(over))}"
 
 
 def _usd(usd: Range | None) -> str:

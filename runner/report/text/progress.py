@@ -1,6 +1,5 @@
 """A run's events as plain lines. Those between `==` are st2's."""
 
-from runner.cell.variant import label
 from runner.evidence import events
 from runner.evidence.events import Event
 from runner.util.durations import format_duration
@@ -20,9 +19,25 @@ _ENDINGS = {
 
 def progress_line(event: Event, *, verbose: bool = False) -> str | None:
     line = _line(event)
-    if line is None and verbose:
+    if line is None and verbose and not isinstance(event, events.LeftQueue):
         line = f"[{event.elapsed:.1f}s] {describe(event)}"
     return line and one_line(line[: 4 * _LONGEST_LINE], _LONGEST_LINE)
+
+
+class JobNames:
+    """Tells the lines of runs apart, while several go on at once."""
+
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+
+    def prefix(self, event: Event) -> str:
+        if isinstance(event, events.NextInQueue) and event.jobs > 1:
+            self._names[event.job] = f"{one_line(event.name)} | "
+        elif isinstance(event, events.LeftQueue):
+            self._names.pop(event.job, None)
+        elif event.job:
+            return self._names.get(event.job, "")
+        return ""
 
 
 def describe(event: Event) -> str:
@@ -45,8 +60,8 @@ def _line(event: Event) -> str | None:
     match event:
         case events.Remark(text):
             return text
-        case events.NextInQueue(index, total, cell, variant=variant):
-            return f"== night: {index} of {total}, {label(cell, variant)} =="
+        case events.NextInQueue(index, total):
+            return f"== night: {index} of {total}, {event.name} =="
         case events.Payer(harness, login, source):
             return f"{harness} is paid for by your {login} ({source})"
         case events.StepEnded(step, code, allowed):

@@ -1,16 +1,18 @@
 """A receipt as the report that `eval` prints. The judge and score lines are st2's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from runner.cell.grammar.judges import Judge
 from runner.cell.variant import BASE
 from runner.evidence.folder import RunFolder
-from runner.evidence.ledger.statistics import Rates
+from runner.evidence.ledger.row import Row
+from runner.evidence.ledger.statistics import Rates, rates
 from runner.evidence.receipt import JudgeResult, Receipt, RehearsalReport
 from runner.evidence.usage import Tokens
 from runner.evidence.verdict import EndedBy, JudgeState, Mode, Verdict
 from runner.report.text.columns import as_text
+from runner.schedule.arms import is_below
 from runner.util.text import decode, dollars, one_line, plural, printable, quoted
 
 _TIMED_OUT = (
@@ -121,6 +123,16 @@ def rate_lines(rates: Rates) -> Iterator[str]:
         yield "  ".join(f"pass^{k} {rates.pass_hat_k[k]:.0%}" for k in sizes)
     for judge in rates.flaky_judges:
         yield f"flaky judge: {one_line(judge.name)} (passed {judge.passed} of {rates.counted})"
+
+
+def threshold_lines(arms: Mapping[str, Sequence[Row]], least: float | None) -> Iterator[str]:
+    """How each arm stands against `--min-pass-rate`."""
+    for name, rows in arms.items() if least is not None else ():
+        found, whose = rates(rows), f" of {one_line(name)}" if len(arms) > 1 else ""
+        if least is not None and found.pass_rate is not None:
+            verb = "is below" if is_below(found.pass_rate, least) else "meets"
+            rate = f"{found.passed}/{found.counted} = {100 * found.pass_rate:.4g}%"
+            yield f"The pass rate{whose}, {rate}, {verb} --min-pass-rate {100 * least:g}%."
 
 
 def regrade_report(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from runner.cell.variant import label
 from runner.probe.seal import Seal, SealedFile
 from runner.report.text.columns import as_text
 from runner.util.text import aligned, one_line, plural, printable
@@ -11,7 +12,7 @@ _SHOWN = len("sha256:") + 16
 
 @as_text
 def seal_report(seal: Seal) -> Iterator[str]:
-    yield f"== what the team of {one_line(seal.cell)} gets =="
+    yield f"== what the team of {one_line(label(seal.cell, seal.variant))} gets =="
     size = sum(file.size for file in seal.files)
     yield f"{plural(len(seal.files), 'file')} in $CATALOG, {size:,} bytes:"
     yield from aligned(map(_file, seal.files), "  ", right=(1,))
@@ -23,6 +24,11 @@ def seal_report(seal: Seal) -> Iterator[str]:
         yield one_line(f"{each.kind} {each.id}, in {each.workspace}:")
         lines = [*(f"{name}={value}" for name, value in each.env.items()), each.command]
         yield from (f"  | {line}" for line in printable("\n".join(lines)).splitlines())
+        if each.instructions:
+            yield "  and is told:"
+            yield from (
+                f"  | {line}".rstrip() for line in printable(each.instructions).splitlines()
+            )
     if any(each.kind == "step" for each in seal.commands):
         yield "note: the team also sees whatever the steps leave in $CATALOG"
     for file in seal.files:

@@ -1,6 +1,7 @@
 """The last free checks, made in the cell's real environment before any step or seat."""
 
 import shlex
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -53,11 +54,8 @@ class Readiness:
                 f"`{name}` is not on PATH; install it with `{HARNESSES[name].how_to_install()}`"
             )
             self._faults.fail(Reason.MISSING_CLI, detail)
-        # A cell that sets its own PATH may bring or install any runtime.
-        declared = [seat.env for seat in plan.cell.seats] + [step.env for step in plan.cell.steps]
-        scripts = () if any("PATH" in env for env in declared) else plan.scan.scripts
         async with anyio.create_task_group() as checks:
-            for program, place in needed_runtimes(scripts).items():
+            for program, place in _runtimes_of(plan).items():
                 checks.start_soon(self._check_runtime, program, place)
             for name in plan.clis:
                 checks.start_soon(self._check_harness, HARNESSES[name], logins.get(name), facts)
@@ -116,6 +114,22 @@ class Readiness:
         command = self._environment.command(script, owner or Owner(""), home)
         code, output = await self._spawner.output_of(command, _TIME_TO_ANSWER)
         return code, decode(self._log.redactor.data(output))
+
+
+def require_programs(plan: Plan, path: str) -> None:
+    """The part of the readiness checks that needs no run: whether each program is there at all."""
+    for program, place in _runtimes_of(plan).items():
+        if not shutil.which(program, path=path):
+            raise UserError(
+                f"{place}: {plan.cell.label} needs `{program}`, which is not on PATH",
+                "install it, or leave this cell out",
+            )
+
+
+def _runtimes_of(plan: Plan) -> dict[str, str]:
+    """A cell that sets its own PATH may bring or install any runtime."""
+    declared = [seat.env for seat in plan.cell.seats] + [step.env for step in plan.cell.steps]
+    return {} if any("PATH" in env for env in declared) else needed_runtimes(plan.scan.scripts)
 
 
 def needed_runtimes(scripts: tuple[Script, ...]) -> dict[str, str]:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from runner.cell.policy import Policy, read_policy
 from runner.cell.profile import Broken, Profile, profile_cell, profile_of
 from runner.cell.variant import BASE, label
-from runner.cell.varying import MisfitError, vary
+from runner.cell.varying import MisfitError, require_no_slip, vary
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
 from runner.run.plan import task_variant
 from runner.schedule.arms import rotated
 from runner.schedule.budget import Budget
+from runner.schedule.capacity import Needs
 from runner.schedule.estimate import Estimate, estimate
 from runner.schedule.journal import Attempt
 from runner.schedule.night.request import NightRequest
@@ -32,6 +33,7 @@ class Item:
     standing: Standing
     estimate: Estimate
     """For one run."""
+    needs: Needs
 
     @property
     def name(self) -> str:
@@ -114,9 +116,13 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
         wanted = Wanted(profile.digests, request.mode, task, cell.variant_digest, values)
         own = [it for it in counted if (it.cell, it.variant) == (cell.name, cell.variant)]
         stands = standing(own, wanted, request.trials, request.retry_failed, request.address)
-        return Item(profile, wanted, stands, estimate(profile, history, prices))
+        needs = Needs.of(cell, profile.launches, policy, request.mode)
+        return Item(profile, wanted, stands, estimate(profile, history, prices), needs)
 
     found = [each for name in names for each in _arms(request, policy, name)]
+    for name in filter(policy.variants.__contains__, request.variants):
+        cells = (it.cell for it in found if isinstance(it, Profile) and it.cell.variant == name)
+        require_no_slip(policy.variants[name], [cell.as_written for cell in cells], corpus)
     return Agenda(
         request=request,
         night=next((each.night for each in counted if each.night), None) or _new_night(),

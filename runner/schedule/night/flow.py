@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,21 +15,26 @@ from runner.cell.varying import vary
 from runner.evidence.events import Observer, Remark
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import write_catalog
-from runner.evidence.ledger.row import Row, row_of
-from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import ExitCode, Verdict
 from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
 from runner.schedule import stop
 from runner.schedule.arms import is_decided
+from runner.schedule.dispatch import Dispatcher, Hold, Queued, QueueRules
 from runner.schedule.evals import record_pending
 from runner.schedule.executor import Workers
-from runner.schedule.journal import Attempt, Entry, Fate
+from runner.schedule.journal import HELD_BACK, Entry, Fate
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
-from runner.schedule.night.preflight import require_clean_main, require_sound
+from runner.schedule.night.limits import NightLimits, blocking_stop, latest_receipts
+from runner.schedule.night.preflight import (
+    require_clean_checkout,
+    require_sound,
+    require_writable_evidence,
+)
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.runs import known_runs
-from runner.schedule.scheduler import Halt, Queued, Scheduler
+from runner.schedule.night.summary import Summariser, Summary
+from runner.schedule.scheduler import Halt, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.util.text import one_line
@@ -41,113 +46,141 @@ _SHARE_FOR_PROGRESS = 0.02
 
 
 @dataclass(frozen=True)
-class Summary:
-    request: NightRequest
-    night: str
-    entries: tuple[Entry, ...]
-    rows: Mapping[str, Mapping[str, Sequence[Row]]]
-    """By variant and cell, all of the night's like runs: a FAIL that was retried still counts."""
-    spent: float | None
-    halt: Halt | None
-    started_at: float
-    ended_at: float | None
-    """None while the night goes on."""
-    earlier: Sequence[Row] = ()
-    """The runs of other nights, once this one has ended."""
+class PreparedNight:
+    agenda: Agenda
+    excused: dict[Path, stop.Stop]
+    """Real stops that a rehearsal goes past, and leaves as they are."""
 
-    @property
-    def exit_code(self) -> ExitCode:
-        """The gravest: a signal, a guard, an INVALID, a FAIL."""
-        codes = [entry.exit_code for entry in self.entries]
-        return max([*codes, self.halt.exit_code if self.halt else ExitCode.PASS])
+
+@dataclass(frozen=True)
+class Audience:
+    observer: Observer
+    publish: Callable[[Summary], None]
+    """It is given the summary now and then, and at the end."""
+    on_wait: Callable[[Summary], None]
 
 
 @contextlib.contextmanager
 def prepare_night(
     request: NightRequest, names: Sequence[str], outputs: Sequence[Path], log: Log
-) -> Iterator[Agenda | stop.Stop]:
+) -> Iterator[PreparedNight | stop.Stop]:
     """Holds the state folder's lock. It gives the `Stop` that blocks the night, if there is one."""
     if not request.has_selection:
         raise UserError("--run needs a selection", "name cells with --cell NAME, or give --all")
     if not request.rehearsed:
-        require_clean_main(request, outputs)
-    state, journal = request.state, request.journal
+        require_clean_checkout(request, outputs)
+        require_writable_evidence(request)
+    state, journal, guard = request.state, request.journal, request.guard
     with state.locked():
         _recover(request, log)
-        if (found := stop.read_stop(state.path)) and not request.acknowledge:
+        stops = guard.stops()
+        if (found := blocking_stop(request, stops.values())) and not request.acknowledge:
             yield found
             return
         agenda = make_agenda(request, names)
-        require_sound(agenda)
+        require_sound(agenda, log)
         # Only now that nothing can refuse the night is anything archived.
-        if found:
-            log(f"acknowledged {found}; archived in {state.archive(state.path / stop.FILE)}")
+        guard.make_way()
+        stops = stops if request.acknowledge else {}
+        for path, each in stops.items():
+            if guard.is_own(each):
+                log(f"acknowledged {each}; archived in {state.archive(path)}")
+            else:
+                log(f"a rehearsal leaves {path.name} as it is, for live nights: {each}")
         if request.fresh and journal.folder and (folder := state.archive(journal.folder)):
             log(f"archived the earlier results and spend in {folder}")
-        yield agenda
-
-
-def run_night(
-    agenda: Agenda, interrupts: Interrupts, observer: Observer, publish: Callable[[Summary], None]
-) -> Summary:
-    """`publish` is given the summary now and then, and at the end."""
-    request, started_at, progress_due = agenda.request, time.time(), 0.0
-
-    def log(text: str) -> None:
-        observer(Remark(text))
-
-    def halt() -> Halt | None:
-        if scheduler.unrecorded:
-            raise scheduler.unrecorded
-        if found := stop.read_stop(request.state.path):
-            return Halt(stop.explain(found), ExitCode.STOPPED)
-        last = scheduler.entries[-1].receipt if scheduler.entries else None
-        if request.fail_fast and last and last.verdict is Verdict.FAIL:
-            return Halt(
-                f"{label(last.cell, last.variant)} failed, and --fail-fast was given", ExitCode.FAIL
-            )
-        return None
-
-    def report(entry: Entry | None) -> None:
-        nonlocal progress_due
-        if entry and entry.fate is not Fate.OVER_BUDGET:
-            failure = " could not start" if entry.fate is Fate.REFUSED else ""
-            log(f"{entry.label}{failure}: {entry.receipt.verdict if entry.receipt else entry.note}")
-        # The summary grows with the night, so a long night of quick cells writes it less often.
-        if (started := time.monotonic()) >= progress_due:
-            publish(summarise(agenda, scheduler, None, started_at, finished=False))
-            progress_due = started + (time.monotonic() - started) / _SHARE_FOR_PROGRESS
-
-    def decided() -> bool:
-        results = (it for item in agenda.items for it in _results(item, scheduler.attempts))
-        return request.until_decided and is_decided(results, request.variants)
-
-    for each in agenda.left_out:
-        log(each.why)
-    for item in agenda.items:
-        log(
-            f"{item.label} {'will run' if item.standing.due else 'is skipped'}: {item.standing.why}"
+        yield PreparedNight(
+            agenda, {path: it for path, it in stops.items() if not guard.is_own(it)}
         )
+
+
+def run_night(night: PreparedNight, interrupts: Interrupts, audience: Audience) -> Summary:
+    agenda, request = night.agenda, night.agenda.request
     with Workers(interrupts) as workers:
         scheduler = Scheduler(
-            request.journal, agenda.budget(), workers, interrupts, observer, agenda.attempts
+            request.journal, agenda.budget(), workers, interrupts, agenda.attempts
         )
+        rules = _NightRules(night, scheduler, audience)
+        for each in agenda.left_out:
+            rules.log(each.why)
+        for item in agenda.items:
+            verb = "will run" if item.standing.due else "is skipped"
+            rules.log(f"{item.label} {verb}: {item.standing.why}")
         try:
-            report(None)
-            queue = queued(agenda)
-            stopped = scheduler.run_queue(queue, halt, report, decided=decided)
-            stopped = stopped or scheduler.signalled() or halt() or scheduler.halt_for_results()
+            audience.publish(rules.summary())
+            stopped = rules.dispatcher.run(queued(agenda))
         except (OSError, UserError) as error:
             stopped = Halt(f"the night's records cannot be kept: {error}", ExitCode.INVALID)
-    _refresh_catalog(request, log)
-    summary = summarise(agenda, scheduler, stopped, started_at, finished=True)
+    _refresh_catalog(request, rules.log)
     known = known_runs(request.corpus, request.state, rehearsed=request.rehearsed).rows
-    summary = replace(summary, earlier=[it for it in known if it.night not in (None, agenda.night)])
+    earlier = [row for row in known if row.night not in (None, agenda.night)]
+    summary = replace(rules.summary(), ended_at=time.time(), halt=stopped, earlier=earlier)
     try:
-        publish(summary)
+        audience.publish(summary)
     except OSError as error:
-        log(f"warning: the summary could not be written: {error}")
+        rules.log(f"warning: the summary could not be written: {error}")
     return summary
+
+
+class _NightRules(QueueRules):
+    def __init__(self, night: PreparedNight, scheduler: Scheduler, audience: Audience) -> None:
+        self._request = request = night.agenda.request
+        self._scheduler, self._audience = scheduler, audience
+        self._summariser = Summariser(night.agenda, scheduler)
+        self._limits = NightLimits(request, night.excused, self.log, self._on_wait)
+        self._failed: str | None = None
+        self._progress_due = 0.0
+        self.dispatcher = Dispatcher(scheduler, request.jobs, self, audience.observer)
+        if request.max_plan_use is not None:
+            self._limits.learn(latest_receipts(request))
+
+    def log(self, text: str) -> None:
+        self.dispatcher.say(Remark(text))
+
+    def summary(self) -> Summary:
+        return self._summariser.summary(self.dispatcher.entries)
+
+    def halt(self) -> Halt | None:
+        if self._scheduler.unrecorded:
+            raise self._scheduler.unrecorded
+        if found := self._limits.stop():
+            return Halt(stop.explain(found), ExitCode.STOPPED)
+        if self._request.fail_fast and self._failed:
+            return Halt(f"{self._failed} failed, and --fail-fast was given", ExitCode.FAIL)
+        return None
+
+    def hold(self, runs: Sequence[Queued]) -> Hold | None:
+        return self._limits.hold(runs)
+
+    def is_decided(self, trials: int) -> bool:
+        results = (it for _, receipts in self._summariser.results() for it in receipts)
+        return self._request.until_decided and is_decided(results, self._request.variants, trials)
+
+    def must_repeat(self, entry: Entry) -> bool:
+        self._limits.learn(filter(None, [entry.receipt]))
+        if is_owed := self._limits.must_repeat(entry):
+            self.log(f"{self._name(entry)} met a provider's limit, and will run again")
+        return is_owed
+
+    def on_entry(self, entry: Entry) -> None:
+        if entry.receipt and entry.receipt.verdict is Verdict.FAIL:
+            self._failed = self._failed or entry.label
+        if entry.fate not in HELD_BACK:
+            failure = " could not start" if entry.fate is Fate.REFUSED else ""
+            result = entry.receipt.verdict if entry.receipt else entry.note
+            self.log(f"{self._name(entry)}{failure}: {result}")
+        # The summary grows with the night, so a long night of quick cells writes it less often.
+        if (started := time.monotonic()) >= self._progress_due:
+            self._audience.publish(self.summary())
+            self._progress_due = started + (time.monotonic() - started) / _SHARE_FOR_PROGRESS
+
+    def _on_wait(self, why: str) -> None:
+        self.log(why)
+        self._audience.publish(summary := replace(self.summary(), waiting=why))
+        self._audience.on_wait(summary)
+
+    def _name(self, entry: Entry) -> str:
+        return label(entry.cell, entry.variant, entry.trial if self._request.trials > 1 else None)
 
 
 def queued(agenda: Agenda) -> list[Queued]:
@@ -155,7 +188,7 @@ def queued(agenda: Agenda) -> list[Queued]:
         usd = item.estimate.usd.expected if item.estimate.usd else None
         seconds = None if agenda.request.rehearsed else item.estimate.seconds.expected
         order = functools.partial(_order, agenda, item)
-        return Queued(item.name, trial, order, usd, seconds, item.variant)
+        return Queued(item.name, trial, order, usd, seconds, item.variant, item.needs)
 
     return [one(*each) for each in agenda.queue]
 
@@ -199,41 +232,3 @@ def _refresh_catalog(request: NightRequest, log: Log) -> None:
             write_catalog(request.corpus)
     except (OSError, UserError) as error:
         log(one_line(f"warning: {CATALOG} could not be refreshed: {error}"))
-
-
-def summarise(
-    agenda: Agenda,
-    scheduler: Scheduler,
-    halt: Halt | None,
-    started_at: float,
-    *,
-    finished: bool,
-) -> Summary:
-    reached = {(entry.label, entry.trial): entry for entry in scheduler.entries}
-    by_cell: dict[str, list[Attempt]] = {}
-    for attempt in scheduler.attempts:
-        by_cell.setdefault(attempt.cell, []).append(attempt)
-    every = []
-    rows: dict[str, dict[str, list[Row]]] = {name: {} for name in agenda.request.variants}
-    for item in agenda.items:
-        for trial in range(1, agenda.request.trials + 1):
-            kept = item.standing.kept.get(trial)
-            fate, note = (Fate.SKIPPED, "") if kept else (Fate.NOT_REACHED, "not reached")
-            otherwise = Entry(item.name, trial, fate, kept, note, item.variant)
-            every.append(reached.get((item.label, trial), otherwise))
-        rows[item.variant][item.name] = [*map(row_of, _results(item, by_cell.get(item.name, ())))]
-    return Summary(
-        request=agenda.request,
-        night=agenda.night,
-        entries=tuple(every),
-        rows=rows,
-        spent=scheduler.budget.spent,
-        halt=halt,
-        started_at=started_at,
-        ended_at=time.time() if finished else None,
-    )
-
-
-def _results(item: Item, attempts: Iterable[Attempt]) -> Iterator[Receipt]:
-    own = (it for it in attempts if (it.cell, it.variant) == (item.name, item.variant))
-    return filter(None, map(item.wanted.result_of, own))

@@ -1,6 +1,8 @@
 """Everything that can refuse a night, before its first run."""
 
-from collections.abc import Sequence
+import os
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from runner.cell.variant import BASE
@@ -13,24 +15,30 @@ from runner.evidence.ledger.history import FILE as LEDGER
 from runner.evidence.ledger.recorder import ATTRIBUTES
 from runner.git.operator import git
 from runner.run.launch.logins import Logins
+from runner.run.launch.readiness import require_programs
 from runner.run.plan import make_plan, require_clis
 from runner.schedule.night.agenda import Agenda
 from runner.schedule.night.request import NightRequest
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import one_line, plural
+from runner.util.trees import entries_below
+from runner.world.environment import for_a_tool
+from runner.world.scratch import temporary_root
 from runner.world.snapshot import Snapshot
 
 BRANCH = "main"
 
 _MOST_NAMED = 10
+_SPARE_DISK = 50_000_000
+_DISK_FOR_A_RUN = 1_000_000
 _NEVER_BLOCKING = ("ledger-receipt", "variant")
 _OUR_EVIDENCE = ("receipts", "probes", LEDGER, ATTRIBUTES)
 _OUR_OWN = (".eval-runs", *(f"evidence/{at}" for at in _OUR_EVIDENCE), CATALOG)
 _OUR_LEFTOVERS = (f".{CATALOG}.tmp-*", "evidence/.*.tmp-*")
 
 
-def require_clean_main(request: NightRequest, outputs: Sequence[Path]) -> None:
+def require_clean_checkout(request: NightRequest, outputs: Sequence[Path]) -> None:
     """Evidence must name a commit that holds exactly what was run. `outputs` are the night's."""
     root, instead = request.corpus.root, "or rehearse it, which works anywhere, with --rehearse"
     if git(root, "rev-parse", "--verify", "HEAD") is None:
@@ -38,10 +46,10 @@ def require_clean_main(request: NightRequest, outputs: Sequence[Path]) -> None:
             f"a night needs a git repository with a commit, and {root} is not in one",
             f"commit the corpus on `{BRANCH}`, {instead}",
         )
-    if (branch := git(root, "branch", "--show-current")) != BRANCH:
+    if not request.any_branch and (branch := git(root, "branch", "--show-current")) != BRANCH:
         raise UserError(
             f"a night runs on `{BRANCH}`, and this is {f'`{branch}`' if branch else 'no branch'}",
-            f"switch to `{BRANCH}`, {instead}",
+            f"switch to `{BRANCH}`, add --any-branch, {instead}",
         )
     if dirt := _dirt(root, [request.state.path, *outputs]):
         raise UserError(
@@ -50,7 +58,25 @@ def require_clean_main(request: NightRequest, outputs: Sequence[Path]) -> None:
         )
 
 
-def require_sound(agenda: Agenda) -> None:
+def require_writable_evidence(request: NightRequest) -> None:
+    """Finding out after the first run would waste it."""
+    corpus = request.corpus
+    for path in (
+        corpus.evidence,
+        corpus.evidence / "receipts",
+        corpus.evidence / LEDGER,
+        corpus.runs,
+    ):
+        there = _nearest(path)
+        must_be_a_folder = there != corpus.evidence / LEDGER
+        if not os.access(there, os.W_OK) or there.is_dir() != must_be_a_folder:
+            raise UserError(
+                f"the night could not keep its results: {there} cannot be written to",
+                "mend its permissions, or its disk",
+            )
+
+
+def require_sound(agenda: Agenda, log: Callable[[str], None]) -> None:
     """The cells load, the ledger reads, `check` passes, and each run that is due could start."""
     if agenda.broken:
         errors = [f"{each.name}: {each.error}" for each in agenda.broken]
@@ -62,8 +88,9 @@ def require_sound(agenda: Agenda) -> None:
     for problem in () if agenda.request.rehearsed else agenda.ledger_problems:
         raise problem
     _require_plans(agenda)
+    _require_disk(agenda)
     if agenda.queue:
-        _require_check(agenda.request, [arms[0].name for arms in agenda.by_cell])
+        _require_check(agenda.request, [arms[0].name for arms in agenda.by_cell], log)
         varied = [it.profile.cell for it in agenda.items if it.standing.due and it.variant != BASE]
         if errors := [
             str(it) for cell in varied for it in problems_of(cell, agenda.request.corpus)
@@ -77,6 +104,7 @@ def _require_plans(agenda: Agenda) -> None:
         snapshot = Snapshot.in_place(item.profile.cell, request.corpus)
         Logins(plan := make_plan(request.order(item.profile.cell, agenda.night, snapshot)))
         require_clis(plan)
+        require_programs(plan, for_a_tool(os.environ).get("PATH", os.defpath))
         if request.budget is not None and item.estimate.usd is None:
             models = ", ".join(item.profile.models)
             raise UserError(
@@ -90,8 +118,39 @@ def _require_plans(agenda: Agenda) -> None:
         )
 
 
-def _require_check(request: NightRequest, names: list[str]) -> None:
-    found = findings(request.corpus, names, cached=not request.rehearsed)
+def _require_disk(agenda: Agenda) -> None:
+    """Room for the worlds as they start. What a team adds cannot be known."""
+    request, due = agenda.request, [item for item in agenda.items if item.standing.due]
+    sizes = [sum(map(_size_of, (copy.source for copy in it.profile.cell.copies))) for it in due]
+    # A run's stored world shares the files that are unchanged with the cell's last one.
+    stored = sum(sizes) + _DISK_FOR_A_RUN * len(agenda.queue)
+    at_once = sorted(sizes)[-1:] * min(request.jobs.count, len(agenda.queue))
+    needs: dict[int, tuple[Path, int]] = {}
+    for path, size in ((request.journal.runs, stored), (temporary_root(), 2 * sum(at_once))):
+        device = (folder := _nearest(path)).stat().st_dev
+        needs[device] = (folder, size + needs.get(device, (folder, _SPARE_DISK))[1])
+    for folder, size in needs.values() if due else ():
+        if (free := shutil.disk_usage(folder).free) < size:
+            raise UserError(
+                f"the night needs about {size / 1e6:,.0f} MB on the disk that holds {folder}, "
+                f"which has {free / 1e6:,.0f} MB free",
+                "make room, for one with `cellrun clean`",
+            )
+
+
+def _size_of(folder: Path) -> int:
+    return sum(512 * it.stat(follow_symlinks=False).st_blocks for it in entries_below(folder))
+
+
+def _nearest(path: Path) -> Path:
+    return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+
+
+def _require_check(request: NightRequest, names: list[str], log: Callable[[str], None]) -> None:
+    found = findings(request.corpus, names, cached=not request.rehearsed, jobs=request.jobs.count)
+    # A cell that was meant to be retired would be paid for.
+    for each in (it for it in found if it.rule == "unknown-exclusion"):
+        log(f"warning: {each.path}:{each.line}: {each.message}; {each.fix}")
     if errors := [str(each) for each in found if _blocks(each, request)]:
         raise UserError(f"`cellrun check` finds {plural(len(errors), 'error')}:\n{_some(errors)}")
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -12,8 +12,10 @@ from runner.cell.variant import BASE
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.verdict import Mode
 from runner.run.request import Order, RunRequest, Workplace
+from runner.schedule.capacity import Jobs
 from runner.schedule.journal import Journal
 from runner.schedule.night.state import StateFolder
+from runner.schedule.stop import UsageGuard
 from runner.util.errors import UserError, suggestion
 from runner.world.snapshot import Snapshot
 
@@ -36,6 +38,14 @@ class NightRequest:
     fail_fast: bool = False
     allow_banner: bool = False
     acknowledge: bool = False
+    jobs: Jobs = field(default_factory=Jobs)
+    wait_for_reset: bool = False
+    max_plan_use: float | None = None
+    """In percent."""
+    until: float | None = None
+    """Unix seconds."""
+    any_branch: bool = False
+    min_pass_rate: float | None = None
 
     @property
     def has_selection(self) -> bool:
@@ -46,8 +56,12 @@ class NightRequest:
         return self.mode is not Mode.LIVE
 
     @property
+    def guard(self) -> UsageGuard:
+        return UsageGuard(self.state.path, self.rehearsed, self.allow_banner)
+
+    @property
     def journal(self) -> Journal:
-        return self.state.journal(self.corpus, self.rehearsed, self.allow_banner)
+        return replace(self.state.journal(self.corpus, self.rehearsed), guard=self.guard)
 
     def address(self, run_id: str) -> str:
         """What to type for a run of this night, where a command takes one."""

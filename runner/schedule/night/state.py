@@ -15,7 +15,6 @@ from runner.cell.corpus import Corpus
 from runner.evidence.folder import RunFolder, find_run
 from runner.evidence.ledger.recorder import Recorder
 from runner.schedule.journal import Journal
-from runner.schedule.stop import UsageGuard
 from runner.util.errors import UserError
 from runner.util.files import is_inside, keep_out_of_git
 from runner.util.locks import is_locked, lock_file
@@ -80,13 +79,12 @@ class StateFolder:
             self.name_holder(os.getpid())
             yield
 
-    def journal(self, corpus: Corpus, rehearsed: bool, allow_banner: bool = False) -> Journal:
+    def journal(self, corpus: Corpus, rehearsed: bool) -> Journal:
         """Rehearsals have their own, so they never skip a paid run or use its budget."""
         folder = self.path / ("rehearsal" if rehearsed else "live")
-        guard = UsageGuard(self.path, rehearsed, allow_banner)
         if rehearsed:
-            return Journal(folder, folder / "runs", Recorder(corpus, folder / "evidence"), guard)
-        return Journal(folder, corpus.runs.absolute(), Recorder(corpus), guard)
+            return Journal(folder, folder / "runs", Recorder(corpus, folder / "evidence"))
+        return Journal(folder, corpus.runs.absolute(), Recorder(corpus))
 
     def name_holder(self, pid: int) -> None:
         self._lock.write_text(f"{pid}\n", encoding="utf-8")
