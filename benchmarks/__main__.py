@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import growth, in_a_run, ledger, versus, warm_check, worlds
+from benchmarks import growth, in_a_run, ledger, parallel, versus, warm_check, worlds
 from benchmarks.measuring import BenchmarkError, Settings
 from runner.sandbox.confine import best_isolation
 from runner.util.files import remove_tree
@@ -22,6 +22,8 @@ INSPECT = "inspect-ai==0.3.298"
 BENCHMARKS = {
     "one-cell": versus.one_cell,
     "night": versus.night,
+    "parallel": parallel.waiting_night,
+    "probes": parallel.probes,
     "tools": in_a_run.tools,
     "idle": in_a_run.idle,
     "cells": growth.cells,
@@ -33,7 +35,7 @@ BENCHMARKS = {
     "large-world": worlds.large_world,
     "redactor": worlds.redactor,
 }
-_NEED_INSPECT = {"one-cell", "night"}
+_NEED_INSPECT = {"one-cell", "night", "parallel"}
 
 
 @click.command()

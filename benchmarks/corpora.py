@@ -19,7 +19,7 @@ _JUDGES = "\n".join(
 _KDL = f"""\
 eval {{
   copy "./fixture"
-  run "join" {{ command "{JOB["command"]}"; }}
+  run "join" {{ command "COMMAND"; }}
   max-timeout "60s"
   judges {{
 {_JUDGES}
@@ -28,15 +28,15 @@ eval {{
 """
 
 
-def add_small_cells(lab: Lab, count: int) -> list[str]:
+def add_small_cells(lab: Lab, count: int, command: str = str(JOB["command"])) -> list[str]:
     names = [f"small-{number:04}" for number in range(count)]
     for name in names:
-        lab.write(f"cells/{name}/{name}.kdl", _KDL)
+        lab.write(f"cells/{name}/{name}.kdl", _KDL.replace("COMMAND", command))
         lab.write(f"cells/{name}/README.md", f"# {name}\n\nJoins three files.\n")
         for file, text in JOB["files"].items():
             lab.write(f"cells/{name}/fixture/{file}", text)
     return names
 
 
-def write_job(lab: Lab) -> None:
-    lab.write("job.json", json.dumps(JOB))
+def write_job(lab: Lab, command: str) -> None:
+    lab.write("job.json", json.dumps(JOB | {"command": command}))

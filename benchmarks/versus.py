@@ -24,8 +24,8 @@ _NIGHT = 50
 
 def one_cell(settings: Settings) -> Iterator[Figure]:
     with settings.lab() as lab:
-        ours = [*CELLRUN, "eval", _prepare(lab, 1)[0]]
-        theirs = _inspect(settings, lab, 1)
+        ours = [*CELLRUN, "eval", prepare(lab, 1)[0]]
+        theirs = inspect_command(settings, lab, 1)
         seconds(lab, ours)
         our_time, their_time = side_by_side(
             settings.rounds, lambda: seconds(lab, ours), lambda: seconds(lab, theirs)
@@ -50,13 +50,13 @@ def one_cell(settings: Settings) -> Iterator[Figure]:
 def night(settings: Settings) -> Iterator[Figure]:
     count = settings.size(_NIGHT)
     with settings.lab() as short, settings.lab() as long:
-        _prepare(short, 1)
-        _prepare(long, count)
-        one, many = _inspect(settings, long, 1), _inspect(settings, long, count)
+        prepare(short, 1)
+        prepare(long, count)
+        one, many = inspect_command(settings, long, 1), inspect_command(settings, long, count)
         our_one, our_many, their_one, their_many = side_by_side(
             settings.rounds,
-            lambda: _night(short, 1),
-            lambda: _night(long, count),
+            lambda: night_seconds(short, 1),
+            lambda: night_seconds(long, count),
             lambda: seconds(long, one),
             lambda: seconds(long, many),
         )
@@ -69,9 +69,9 @@ def night(settings: Settings) -> Iterator[Figure]:
     )
 
 
-def _prepare(lab: Lab, count: int) -> list[str]:
-    names = add_small_cells(lab, count)
-    write_job(lab)
+def prepare(lab: Lab, count: int, command: str = str(JOB["command"])) -> list[str]:
+    names = add_small_cells(lab, count, command)
+    write_job(lab, command)
     shutil.copy(Path(__file__).with_name("jobs") / "inspect_task.py", lab.root)
     lab.write(".gitignore", ".eval-runs/\n__pycache__/\n")
     seconds(lab, [*CELLRUN, "catalog", "--write"])
@@ -79,20 +79,20 @@ def _prepare(lab: Lab, count: int) -> list[str]:
     return names
 
 
-def _night(lab: Lab, count: int) -> float:
+def night_seconds(lab: Lab, count: int, *flags: str) -> float:
     lab.sh("git reset -q --hard && git clean -qfdx")
-    taken = seconds(lab, [*CELLRUN, "overnight", "--run", "--all"])
+    taken = seconds(lab, [*CELLRUN, "overnight", "--run", "--all", *flags])
     if (receipts := len(list(lab.root.glob("evidence/receipts/*.json")))) != count:
         raise BenchmarkError(f"a night of {count} cells left {receipts} receipts")
     return taken
 
 
-def _inspect(settings: Settings, lab: Lab, samples: int) -> Argv:
+def inspect_command(settings: Settings, lab: Lab, samples: int, *flags: str) -> Argv:
     """Its command, which has been run once: that warms it, and shows that every sample passes."""
     assert settings.inspect is not None
     program, logs = settings.inspect / "bin/inspect", lab.base / f"logs-{samples}"
     argv = [program, "eval", "inspect_task.py", "--model", "mockllm/model", "--display", "none"]
-    argv += ["--log-dir", logs, "-T", f"samples={samples}"]
+    argv += ["--log-dir", logs, "-T", f"samples={samples}", *flags]
     seconds(lab, argv)
     log = lab.run([program, "log", "dump", "--header-only", next(logs.glob("*.eval"))]).json
     results = log.get("results") or {}

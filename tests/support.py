@@ -163,7 +163,9 @@ class Lab:
 
     def events(self, kind):
         """The events of one kind that the corpus's runs have logged so far."""
-        logs = sorted(self.root.glob(".eval-runs/**/events.jsonl"))
+        # Unlike `glob`, `walk` goes on when a run under way renames a folder.
+        found = os.walk(self.root / ".eval-runs")
+        logs = sorted(Path(at, "events.jsonl") for at, _, names in found if "events.jsonl" in names)
         lines = [line for log in logs for line in log.read_text().split("\n")[:-1]]
         return [event for event in map(json.loads, lines) if event["event"] == kind]
 

@@ -1,5 +1,6 @@
 """`cellrun regrade`: today's judges on a stored world."""
 
+import re
 import shutil
 
 import pytest
@@ -86,3 +87,14 @@ def test_a_persons_scores_take_the_place_of_a_rubrics_model(lab):
     lab.write("scores.kdl", blank.replace("#null", "2").replace('scored-by ""', 'scored-by "me"'))
     scored = lab.cellrun("regrade", "c", "--scores", "scores.kdl", "--json").json
     assert (scored["verdict"], scored["judges"][-1]["grade"]["grader"]) == ("PASS", "me")
+
+
+def test_the_page_of_a_regrade_shows_the_timeline_and_the_screens_of_the_team(lab):
+    lab.cell("c", team_kdl({"dev": "st2 message send requester --subject THE-SUBJECT -m done"}))
+    first = lab.eval("c")
+    for _ in range(2):
+        again = lab.cellrun("regrade", "c", "--json").json
+    pages = [lab.cellrun("report", run, "-o", "-").out for run in (first["run_id"], "c")]
+    drawn = [re.search(r'(?s)<section id="timeline".*?</section>', page)[0] for page in pages]
+    assert (drawn[0], again["run_id"] in pages[1]) == (drawn[1], True)
+    assert "THE-SUBJECT" in drawn[1]

@@ -32,9 +32,8 @@ FIVE = {"a": "true", "b": "true", "c": "false", "d": "true", "e": "true"}
 REHEARSAL = ("overnight", "--run", "--rehearse", "--all", "-q")
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 50))]
-)
+@pytest.mark.sweep
+@pytest.mark.parametrize("seed", range(50))
 def test_a_night_killed_at_random_moments_ends_with_one_row_and_receipt_for_each_run(lab, seed):
     gate = lab.base / "gate"
     for name, judge in FIVE.items():
@@ -68,6 +67,35 @@ def test_a_night_killed_at_random_moments_ends_with_one_row_and_receipt_for_each
 
     assert lab.cellrun(*REHEARSAL).code == 1
     receipts = assert_recorded_once(folder / "runs", folder / "evidence")
+    assert sorted((each["cell"], each["verdict"]) for each in receipts) == [
+        (name, "PASS" if judge == "true" else "FAIL") for name, judge in FIVE.items()
+    ]
+    wait_for(lambda: not lab.processes(), "the killed runs' processes to go")
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 50))]
+)
+def test_a_parallel_night_killed_at_seeded_moments_ends_with_one_row_for_each_run(lab, seed):
+    """It is killed twice, each time when a seeded number of its files and events are written."""
+    for name, judge in FIVE.items():
+        solo(lab, name, judge=judge)
+    lab.commit()
+    chance, runs = random.Random(seed), lab.root / ".eval-runs"
+    command = ("overnight", "--run", "--all", "-q", "--jobs", chance.choice([2, 3, 5]))
+
+    def progress():
+        written = [*runs.glob("overnight/live/attempts/*"), *lab.root.glob("evidence/receipts/*")]
+        return len(written) + sum(it.read_text().count("\n") for it in runs.glob("*/events.jsonl"))
+
+    for most in (25, 15):
+        goal, process = progress() + chance.randint(1, most), lab.start(*command)
+        wait_for(lambda: progress() >= goal or process.poll() is not None)  # noqa: B023
+        process.kill()
+        assert finish(process).code in (-signal.SIGKILL, 1)
+
+    assert lab.cellrun(*command).code == 1
+    receipts = assert_recorded_once(runs, lab.root / "evidence")
     assert sorted((each["cell"], each["verdict"]) for each in receipts) == [
         (name, "PASS" if judge == "true" else "FAIL") for name, judge in FIVE.items()
     ]

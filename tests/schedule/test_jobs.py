@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from runner.provider.prices import Prices
 from runner.schedule.budget import Budget
 from runner.schedule.capacity import Capacity, Jobs, Needs, Obstacle, time_for
+from tests.live import KEYS, rows_in, script_provider, with_provider
 from tests.schedule.nights import ONE_SHOT, PRICE, directly, outcomes, rehearsed, solo, state
-from tests.support import finish, wait_for
+from tests.support import CELLRUN, finish, wait_for
 
 CLAUDE, CODEX = Needs(frozenset({"anthropic"})), Needs(frozenset({"openai"}))
 
@@ -163,3 +164,23 @@ def test_probing_and_checking_find_the_same_with_jobs_as_without(lab):
     script.write_text(f"date +%s >stamp\n{script.read_text()}")
     one, three = (lab.cellrun("check", "--no-cache", "--json", "-j", count).json for count in "13")
     assert (one, [each["rule"] for each in one["findings"]]) == (three, ["world-repeatable"])
+
+
+@pytest.mark.sweep
+def test_eight_live_jobs_pass_their_budget_only_by_the_requests_under_way(lab, real_clis):
+    """Real CLIs against the mock. Each cell would ask for ever, at $0.10 a reply."""
+    asking = f"while :; do {ONE_SHOT} </dev/null; done"
+    for number in range(8):
+        solo(lab, f"c{number}", step=asking)
+    lab.write("cellrun.kdl", PRICE)
+    lab.commit()
+    script_provider(
+        lab, "claude", one_shot=True, script=None, tokens={"input": 100_000, "output": 0}
+    )
+    night = [*CELLRUN, "overnight", "--run", "--all", "--jobs", "8", "--budget", "2", "--json"]
+    done = with_provider(lab, night, {"ANTHROPIC_API_KEY": KEYS["ANTHROPIC_API_KEY"]})
+    assert (done.code, [run["reason"] for run in done.json["runs"]]) == (75, ["budget"] * 8)
+    assert most_at_once(lab, [f"c{number}" for number in range(8)]) == 8
+    replies = rows_in(lab.base / "served")
+    assert 19 <= len(replies) <= 20 + 8
+    assert 1.9 <= done.json["spent_usd"] <= 0.1 * len(replies) + 1e-6

@@ -1,10 +1,14 @@
 """Plan limits, deadlines, telling someone, and what CI wants of a night."""
 
 import json
+import re
+import shlex
+import shutil
 import time
 from unittest import mock
 
 import pytest
+import yaml
 
 from runner.util.clock import iso_time
 from tests.schedule.nights import (
@@ -17,7 +21,17 @@ from tests.schedule.nights import (
     started,
     state,
 )
-from tests.support import ANSWER_ALL, CLAUDE, CODEX, finish, require, team_kdl, wait_for
+from tests.support import (
+    ANSWER_ALL,
+    CELLRUN,
+    CLAUDE,
+    CODEX,
+    ROOT,
+    finish,
+    require,
+    team_kdl,
+    wait_for,
+)
 
 OTHER_PROVIDER = "codex exec --model gpt-5.6-sol -c model_reasoning_effort=low hello"
 TELL = 'cat >"$HOME/told-$CELLRUN_EVENT"; echo "$CELLRUN_EVENT $CELLRUN_EXIT_CODE" >>"$HOME/events"'
@@ -213,3 +227,24 @@ def test_the_preflight_finds_a_missing_runtime_a_full_disk_and_evidence_that_is_
 def test_a_flag_with_a_senseless_value_is_refused_by_name(lab, args):
     done = directly(lab, "overnight", *args)
     assert (done.code, args[0] in done.err) == (2, True)
+
+
+@pytest.mark.sweep
+def test_the_recipe_for_github_actions_passes_actionlint_and_its_night_runs(lab):
+    require(actionlint := shutil.which("actionlint"), "actionlint")
+    page = (ROOT / "docs/how-to/run-in-ci.md").read_text()
+    recipe = lab.write("../evals.yml", re.search(r"(?s)```yaml\n(.*?)```", page)[1])
+    linted = lab.run([actionlint, recipe])
+    assert linted.code == 0, linted.out
+    solo(lab, "a")
+    lab.commit()
+    lab.sh("git checkout -q --detach")
+    steps = [
+        it for job in yaml.safe_load(recipe.read_text())["jobs"].values() for it in job["steps"]
+    ]
+    scripts = [it["run"] for it in steps if it.get("run", "").startswith("cellrun")]
+    summary = {"GITHUB_STEP_SUMMARY": str(lab.base / "summary"), "RUNNER_TEMP": str(lab.tmp)}
+    for script in scripts:
+        done = lab.sh(f'set -e; cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n{script}', env=summary)
+        assert done.code == 0, done.err
+    assert (len(scripts), (lab.base / "summary").read_text()[:16]) == (2, "## Night: 3 PASS")

@@ -279,6 +279,11 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
     request = agenda.request
     if stop := blocking_stop(request, request.guard.stops().values()):
         yield f"STOPPED blocks the next night until --acknowledge-usage-stop: {stop}"
+    elif stop := read_stop(request.state.path):
+        effect = (
+            "would wait out" if request.guard.is_own(stop) else "is not blocked by a rehearsal's"
+        )
+        yield f"the night {effect} STOPPED: {stop}"
     if request.state.is_running:
         yield "a night is running in this state folder now"
     for problem in agenda.ledger_problems[:5]:
