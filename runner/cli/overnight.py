@@ -27,10 +27,12 @@ from runner.report.text.preview import preview_json, preview_text
 from runner.schedule.arms import TRIALS_UNTIL_DECIDED
 from runner.schedule.capacity import Jobs
 from runner.schedule.night.agenda import make_agenda
+from runner.schedule.night.detaching import Forked, LeftBehind, fork_night
 from runner.schedule.night.flow import Audience, prepare_night, run_night
 from runner.schedule.night.request import NightRequest, selected_cells
-from runner.schedule.night.state import StateFolder, detach
+from runner.schedule.night.state import StateFolder
 from runner.schedule.night.summary import Summary
+from runner.schedule.night.venue import require_dask
 from runner.schedule.stop import Stop, explain
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
@@ -65,6 +67,11 @@ from runner.util.text import printable
 @flags.task
 @queueing.jobs
 @queueing.provider_jobs
+@click.option(
+    "--cluster",
+    metavar="ADDRESS",
+    help="Run on the workers of this Dask scheduler, one run to a thread unless --jobs is less.",
+)
 @queueing.until
 @queueing.max_plan_use
 @flags.switch(
@@ -106,6 +113,7 @@ def command(
     until_decided: bool,
     jobs: int,
     provider_jobs: Mapping[str, int],
+    cluster: str | None,
     notify: str | None,
     detached: bool,
     junit: Path | None,
@@ -130,12 +138,18 @@ def command(
         trials=trials or (TRIALS_UNTIL_DECIDED if until_decided else 1),
         variants=variants.names(corpus, until_decided=until_decided),
         until_decided=until_decided,
-        jobs=Jobs(jobs, provider_jobs),
+        jobs=Jobs(_job_count(jobs, cluster, run=run), provider_jobs, on_this_machine=not cluster),
+        cluster=cluster,
         **asked,
     )
     if not run:
         return _preview(request, selected_cells(request), as_json=as_json)
-    output = _Output(as_json, junit, markdown, verbosity, log_format, detached)
+    forked = fork_night() if detached else None
+    if isinstance(forked, LeftBehind):
+        if (code := forked.wait()) is None:
+            _announce(forked.night, request.state, as_json=as_json)
+        return code or ExitCode.PASS
+    output = _Output(as_json, junit, markdown, verbosity, log_format, forked)
     with Notifier(notify or read_policy(corpus.policy_file).notify, request, say) as notifier:
         try:
             return _run(request, output, notifier)
@@ -146,6 +160,21 @@ def command(
             raise
 
 
+def _job_count(jobs: int, cluster: str | None, *, run: bool) -> int:
+    """A night takes on workers as they come. A preview counts those that are there."""
+    source = click.get_current_context().get_parameter_source("jobs")
+    if cluster == "":
+        raise click.UsageError("--cluster needs an address, such as tcp://10.0.0.1:8786.")
+    if not cluster or source is not click.core.ParameterSource.DEFAULT:
+        return jobs
+    if run:
+        return flags.MOST_JOBS
+    require_dask()
+    from runner.schedule.night.on_a_cluster import threads_of
+
+    return min(max(1, threads_of(cluster)), flags.MOST_JOBS)
+
+
 @dataclass(frozen=True)
 class _Output:
     as_json: bool
@@ -153,7 +182,7 @@ class _Output:
     markdown: Path | None
     verbosity: Verbosity
     log_format: str | None
-    detached: bool
+    detached: Forked | None
 
 
 def _run(request: NightRequest, output: _Output, notifier: Notifier) -> int:
@@ -175,10 +204,9 @@ def _run(request: NightRequest, output: _Output, notifier: Notifier) -> int:
             if output.as_json:
                 show(codec.to_json({"stopped": why, "stop": night, "runs": []}))
             return ExitCode.STOPPED
-        if output.detached and (pid := detach(request.state)):
-            _announce(pid, request.state, as_json=output.as_json)
-            return ExitCode.PASS
         with Interrupts() as interrupts:
+            if output.detached:
+                output.detached.detach(request.state)
             with _observing(request.state, output) as observer:
                 notifier.log = lambda text: observer(Remark(text))
                 summary = run_night(night, interrupts, Audience(observer, write_summary, tell))

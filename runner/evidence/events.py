@@ -65,6 +65,8 @@ class RunStarted(Event, kind="started"):
     isolation: Isolation
     timeout: float
     pid: int | None = None
+    worker: str | None = None
+    """Its address, on a cluster."""
 
 
 class Payer(Event, kind="payer"):

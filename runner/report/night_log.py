@@ -46,7 +46,7 @@ def night_log(
         if isinstance(event, events.NextInQueue):
             log = by_job[event.job] = night.bind(cell=event.cell, variant=event.variant)
         elif isinstance(event, events.RunStarted):
-            log = by_job[event.job] = log.bind(run=event.run_id, worker=event.pid)
+            log = by_job[event.job] = log.bind(run=event.run_id, worker=event.worker or event.pid)
         line = progress_line(event)
         usual = log.info if line or isinstance(event, _ALWAYS) else log.debug
         speak = log.warning if isinstance(event, _WARNINGS) else usual

@@ -86,6 +86,13 @@ def other_runs(plan: Plan, scratch: Scratch) -> list[Path]:
     ]
 
 
+def corpus_paths(root: Path) -> Iterator[Path]:
+    """All that holds a corpus's judges or results, in its history and other worktrees too."""
+    if root.is_dir():
+        history, twins = history_and_twins(root.resolve())
+        yield from (*history, *(each / part for each in (root, *twins) for part in _CORPUS_PARTS))
+
+
 def _temporary_folders(scratch: Scratch) -> list[Path]:
     """Other runs' worlds are in these."""
     return [*_SHARED_TEMPORARY, scratch.root.parent, temporary_root()]

@@ -131,6 +131,7 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
             plan.isolation,
             cell.timeout,
             os.getpid(),
+            plan.workplace.worker,
         )
     )
     if plan.isolation is Isolation.NONE and cell.seats:

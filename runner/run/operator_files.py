@@ -41,7 +41,8 @@ def private_paths(plan: Plan, catalog: Path) -> list[Path]:
     kept = [path for path in paths if not any(path.is_relative_to(each) for each in exposed)]
     # The CLIs' own folders may well hold the judges: cells are often written with these tools.
     clis = [path for harness in HARNESSES.values() for path in harness.operator_paths(os.environ)]
-    return [path for path in (*kept, *clis, *_instructions_above(catalog)) if path != Path("/")]
+    always = (*clis, *plan.workplace.private, *_instructions_above(catalog))
+    return [path for path in (*kept, *always) if path != Path("/")]
 
 
 def exposed_paths(plan: Plan) -> list[Path]:

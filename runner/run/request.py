@@ -105,6 +105,10 @@ class Workplace:
     """The folder of the run that a regrade judges."""
     clis: Mapping[str, Path] = field(default_factory=dict)
     """Real CLIs to use in place of those that would be found."""
+    private: tuple[Path, ...] = ()
+    """More to hide from the team and from its judges, such as a cluster's keys."""
+    worker: str | None = None
+    """The address of the cluster's worker that makes the run."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Jobs:
     count: int = 1
     by_provider: Mapping[str, int] = field(default_factory=dict)
     on_this_machine: bool = True
-    """If not, each machine keeps its own memory and its exclusive cells in mind."""
+    """If not, memory and exclusive cells are a matter for each machine of a cluster."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Needs:
     providers: frozenset[str] = frozenset()
     exclusive: bool = False
     memory: int = _MEMORY_FOR_A_RUN
+    label: str = ""
+    """The cell in its arm, by which a cluster knows the workers that can run it."""
 
     @classmethod
     def of(cls, cell: Cell, launches: Iterable[Launch], policy: Policy, mode: Mode) -> Needs:
@@ -45,6 +47,7 @@ class Needs:
             frozenset(providers),
             policy.is_exclusive(cell),
             _MEMORY_FOR_A_RUN + _MEMORY_FOR_A_CLI * real_clis,
+            cell.label,
         )
 
 
@@ -52,6 +55,8 @@ class Obstacle(enum.Enum):
     EVERYONE = enum.auto()
     """No later run may start either: they would keep this one waiting for ever."""
     PROVIDER = enum.auto()
+    WORKER = enum.auto()
+    """Those of a cluster that have room cannot run this cell."""
 
 
 @dataclass(eq=False)
@@ -59,19 +64,27 @@ class Slot:
     needs: Needs
     since: float = field(default_factory=time.monotonic)
     was_pushed_back: bool = False
+    worker: str | None = None
 
 
 class Capacity:
     """A run can always start if no other is going on. Any thread may call these methods."""
 
-    def __init__(self, jobs: Jobs, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, jobs: Jobs, log: Callable[[str], None], free_memory: Callable[[], float] | None = None
+    ) -> None:
         self.jobs = jobs
-        self._log = log
+        self._log, self._free_memory = log, free_memory or available_memory
         self._slots: list[Slot] = []
         self._lowered: dict[str, tuple[int, float]] = {}
         """By provider, its cap while it pushes back, and when that was last lowered."""
         self._was_short_of_memory = False
         self._changed = threading.Condition()
+
+    @property
+    def width(self) -> int:
+        """The most runs that could go on at once, as things stand."""
+        return self.jobs.count
 
     def obstacle(self, needs: Needs) -> Obstacle | None:
         with self._changed:
@@ -131,10 +144,10 @@ class Capacity:
 
     def _is_short_of_memory(self, needs: Needs) -> bool:
         young = (it for it in self._slots if time.monotonic() - it.since < _TIME_TO_GROW)
-        is_short = available_memory() < needs.memory + sum(it.needs.memory for it in young)
+        is_short = self._free_memory() < needs.memory + sum(it.needs.memory for it in young)
         if is_short and not self._was_short_of_memory:
             self._was_short_of_memory = True
-            self._log(f"memory is short, so fewer than {self.jobs.count} runs may go on at once")
+            self._log("memory is short, so fewer runs may go on at once")
         return is_short
 
 

@@ -21,7 +21,7 @@ from runner.run.request import Order
 from runner.schedule.arms import DECIDED
 from runner.schedule.budget import Share
 from runner.schedule.capacity import Capacity, Jobs, Needs, Obstacle, Slot
-from runner.schedule.executor import WorkerLostError
+from runner.schedule.executor import NotBegunError, WorkerLostError
 from runner.schedule.journal import Entry, Fate
 from runner.schedule.scheduler import Halt, Scheduler
 from runner.util.bell import Bell, readable
@@ -62,6 +62,9 @@ _UNTIL_MONEY_IS_FREED = Hold("the budget is reserved")
 
 class QueueRules:
     """What a night or an `eval` adds to the rules that hold for every queue."""
+
+    def capacity(self, jobs: Jobs, log: Callable[[str], None]) -> Capacity:
+        return Capacity(jobs, log)
 
     def halt(self) -> Halt | None:
         return None
@@ -113,7 +116,7 @@ class Dispatcher:
         """In the order in which they ended."""
         self._scheduler, self._budget, self._rules = scheduler, scheduler.budget, rules
         self._observer, self._speaking = observer, threading.Lock()
-        self._capacity = Capacity(jobs, lambda text: self.say(events.Remark(text)))
+        self._capacity = rules.capacity(jobs, lambda text: self.say(events.Remark(text)))
         self._rounds: list[_Round] = []
         self._running: list[_Job] = []
         self._ended: collections.deque[_Job] = collections.deque()
@@ -168,7 +171,7 @@ class Dispatcher:
             if obstacle is Obstacle.EVERYONE:
                 return False
             if obstacle:
-                contended |= providers
+                contended |= providers if obstacle is Obstacle.PROVIDER else set()
             elif hold := hold or self._afford(each):
                 money_is_short |= hold is _UNTIL_MONEY_IS_FREED
                 if hold.fate:
@@ -224,7 +227,7 @@ class Dispatcher:
             threading.Thread(target=self._work, args=(job, share), daemon=True).start()
 
     def _announce(self, job: _Job) -> None:
-        run, jobs = job.run, self._capacity.jobs.count
+        run, jobs = job.run, self._capacity.width
         ahead = [*(it.run for it in self._running), *(it for r in self._rounds for it in r.waiting)]
         seconds = math.fsum(it.seconds or 0 for it in ahead) / min(jobs, len(ahead))
         self.say(
@@ -252,8 +255,11 @@ class Dispatcher:
         try:
             with run.order() as order:
                 is_handed_on = True
-                receipt = self._scheduler.run(order, on_event, share, run.trial)
+                placed = replace(order, workplace=replace(order.workplace, worker=job.slot.worker))
+                receipt = self._scheduler.run(placed, on_event, share, run.trial)
             job.outcome = run.entry(Fate.RAN, receipt)
+        except NotBegunError:
+            job.outcome = run.entry(Fate.NOT_REACHED)
         except (UserError, WorkerLostError) as error:
             fate = Fate.REFUSED if isinstance(error, UserError) else Fate.LOST
             job.outcome = run.entry(fate, note=str(error))
@@ -274,7 +280,7 @@ class Dispatcher:
             self.say(events.LeftQueue(self._budget.spent, job=job.number))
         if not isinstance(entry := job.outcome, Entry):
             raise entry or AssertionError
-        if self._rules.must_repeat(entry):
+        if entry.fate is Fate.NOT_REACHED or self._rules.must_repeat(entry):
             self._total += 1
             self._rounds.insert(0, _Round([job.run]))
             self._rounds.sort(key=lambda each: each.waiting[0].trial)
@@ -291,7 +297,8 @@ class Dispatcher:
         """A cell that is refused, or that alone keeps breaking, costs only itself."""
         if entry.receipt and entry.receipt.reason is Reason.BUDGET:
             return Halt(f"the budget stopped {entry.cell}", ExitCode.STOPPED)
-        if entry.fate is Fate.REFUSED:
+        is_a_workers_fault = entry.fate is Fate.LOST and not self._capacity.jobs.on_this_machine
+        if entry.fate is Fate.REFUSED or is_a_workers_fault:
             return None
         is_invalid = not entry.receipt or entry.receipt.verdict is Verdict.INVALID
         before, self._last_invalid = self._last_invalid, entry.cell if is_invalid else None

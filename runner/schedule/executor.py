@@ -23,6 +23,13 @@ class WorkerLostError(Exception):
     """The worker died before it gave a result."""
 
 
+class NotBegunError(UserError):
+    """A cluster's worker did not take the run. Nothing was spent, and another worker may."""
+
+    def __init__(self) -> None:
+        super().__init__("its worker did not take it")
+
+
 class Instructions(Bell):
     """What is to be passed on to a run under way: `{"budget": usd}` or `{"signal": number}`."""
 

@@ -85,6 +85,10 @@ class Attempt:
     trial: int
     variant: str = BASE
     night: str | None = None
+    worker: str | None = None
+    """Its address, on a cluster."""
+    is_home: bool = False
+    """That worker has since been asked, and holds no more of it."""
     settled: bool = False
     """Its evidence is recorded, and `STOPPED` is written if it called for that."""
     receipt: Receipt | None = None
@@ -115,6 +119,11 @@ class Journal:
             replace(self.found(each), regrade=regrades.get(each.run_id, each.regrade))
             for each in sorted(stored, key=lambda each: each.number)
         ]
+
+    def awaited(self) -> list[Attempt]:
+        """Those whose result a cluster's worker may hold, and that were not made again since."""
+        latest = {(it.cell, it.variant, it.trial): it for it in self.read()}
+        return [it for it in latest.values() if it.worker and not (it.receipt or it.is_home)]
 
     def found(self, attempt: Attempt) -> Attempt:
         """With whatever its run left."""

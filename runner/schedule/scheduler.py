@@ -83,6 +83,8 @@ class Scheduler:
         if not attempt.receipt:
             raise WorkerLostError(f"the worker of {attempt.run_id} {lost}, and left no receipt")
         if (code := attempt.receipt.exit_code) > 128:  # `cellrun ps` shows the worker's pid.
+            if lost:
+                raise WorkerLostError(f"the worker of {attempt.run_id} {lost}")
             self._worker_signal = signal.Signals(code - 128)
         return attempt.receipt
 
@@ -110,6 +112,7 @@ class Scheduler:
                 trial=trial,
                 variant=request.variant,
                 night=request.night,
+                worker=order.workplace.worker,
             )
             journal.write(attempt)
         with Instructions() as instructions:

@@ -55,7 +55,7 @@ class Readiness:
             )
             self._faults.fail(Reason.MISSING_CLI, detail)
         async with anyio.create_task_group() as checks:
-            for program, place in _runtimes_of(plan).items():
+            for program, place in runtimes_of(plan).items():
                 checks.start_soon(self._check_runtime, program, place)
             for name in plan.clis:
                 checks.start_soon(self._check_harness, HARNESSES[name], logins.get(name), facts)
@@ -118,7 +118,7 @@ class Readiness:
 
 def require_programs(plan: Plan, path: str) -> None:
     """The part of the readiness checks that needs no run: whether each program is there at all."""
-    for program, place in _runtimes_of(plan).items():
+    for program, place in runtimes_of(plan).items():
         if not shutil.which(program, path=path):
             raise UserError(
                 f"{place}: {plan.cell.label} needs `{program}`, which is not on PATH",
@@ -126,7 +126,7 @@ def require_programs(plan: Plan, path: str) -> None:
             )
 
 
-def _runtimes_of(plan: Plan) -> dict[str, str]:
+def runtimes_of(plan: Plan) -> dict[str, str]:
     """A cell that sets its own PATH may bring or install any runtime."""
     declared = [seat.env for seat in plan.cell.seats] + [step.env for step in plan.cell.steps]
     return {} if any("PATH" in env for env in declared) else needed_runtimes(plan.scan.scripts)

@@ -12,6 +12,7 @@ from runner.cell.varying import MisfitError, require_no_slip, vary
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
 from runner.run.plan import task_variant
+from runner.run.request import Order
 from runner.schedule.arms import rotated
 from runner.schedule.budget import Budget
 from runner.schedule.capacity import Needs
@@ -22,6 +23,7 @@ from runner.schedule.night.resume import Standing, Wanted, standing
 from runner.spec.place import SourceError
 from runner.util.errors import UserError
 from runner.world.operator_values import operator_values
+from runner.world.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,11 @@ class Agenda:
             for item in rotated(arms, place + trial - 1)
             if (item.label, trial) in due
         ]
+
+    def order_in_place(self, item: Item) -> Order:
+        """For a look at what its run would need."""
+        cell = item.profile.cell
+        return self.request.order(cell, self.night, Snapshot.in_place(cell, self.request.corpus))
 
     def budget(self) -> Budget:
         return Budget(self.request.budget, self.prices, self.attempts)

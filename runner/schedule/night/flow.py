@@ -20,9 +20,9 @@ from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
 from runner.schedule import stop
 from runner.schedule.arms import is_decided
+from runner.schedule.capacity import Capacity, Jobs
 from runner.schedule.dispatch import Dispatcher, Hold, Queued, QueueRules
 from runner.schedule.evals import record_pending
-from runner.schedule.executor import Workers
 from runner.schedule.journal import HELD_BACK, Entry, Fate
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
 from runner.schedule.night.limits import NightLimits, blocking_stop, latest_receipts
@@ -34,13 +34,12 @@ from runner.schedule.night.preflight import (
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.runs import known_runs
 from runner.schedule.night.summary import Summariser, Summary
+from runner.schedule.night.venue import Log, Venue, require_dask
 from runner.schedule.scheduler import Halt, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
 from runner.util.text import one_line
 from runner.world.snapshot import take_snapshot
-
-Log = Callable[[str], None]
 
 _SHARE_FOR_PROGRESS = 0.02
 
@@ -50,6 +49,7 @@ class PreparedNight:
     agenda: Agenda
     excused: dict[Path, stop.Stop]
     """Real stops that a rehearsal goes past, and leaves as they are."""
+    venue: Venue
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def prepare_night(
         require_clean_checkout(request, outputs)
         require_writable_evidence(request)
     state, journal, guard = request.state, request.journal, request.guard
-    with state.locked():
+    with state.locked(), _venue(request, log) as venue:
+        venue.collect(journal, log)
         _recover(request, log)
         stops = guard.stops()
         if (found := blocking_stop(request, stops.values())) and not request.acknowledge:
@@ -79,6 +80,7 @@ def prepare_night(
             return
         agenda = make_agenda(request, names)
         require_sound(agenda, log)
+        venue.require_fit(agenda)
         # Only now that nothing can refuse the night is anything archived.
         guard.make_way()
         stops = stops if request.acknowledge else {}
@@ -89,14 +91,22 @@ def prepare_night(
                 log(f"a rehearsal leaves {path.name} as it is, for live nights: {each}")
         if request.fresh and journal.folder and (folder := state.archive(journal.folder)):
             log(f"archived the earlier results and spend in {folder}")
-        yield PreparedNight(
-            agenda, {path: it for path, it in stops.items() if not guard.is_own(it)}
-        )
+        excused = {path: it for path, it in stops.items() if not guard.is_own(it)}
+        yield PreparedNight(agenda, excused, venue)
+
+
+def _venue(request: NightRequest, log: Log) -> contextlib.AbstractContextManager[Venue]:
+    if not request.cluster:
+        return contextlib.nullcontext(Venue())
+    require_dask()
+    from runner.schedule.night.on_a_cluster import open_cluster
+
+    return open_cluster(request.cluster, log)
 
 
 def run_night(night: PreparedNight, interrupts: Interrupts, audience: Audience) -> Summary:
     agenda, request = night.agenda, night.agenda.request
-    with Workers(interrupts) as workers:
+    with night.venue.executor(interrupts) as workers:
         scheduler = Scheduler(
             request.journal, agenda.budget(), workers, interrupts, agenda.attempts
         )
@@ -125,11 +135,11 @@ def run_night(night: PreparedNight, interrupts: Interrupts, audience: Audience) 
 class _NightRules(QueueRules):
     def __init__(self, night: PreparedNight, scheduler: Scheduler, audience: Audience) -> None:
         self._request = request = night.agenda.request
-        self._scheduler, self._audience = scheduler, audience
+        self._scheduler, self._audience, self._venue = scheduler, audience, night.venue
         self._summariser = Summariser(night.agenda, scheduler)
         self._limits = NightLimits(request, night.excused, self.log, self._on_wait)
         self._failed: str | None = None
-        self._progress_due = 0.0
+        self._progress_due, self._due = 0.0, len(night.agenda.queue)
         self.dispatcher = Dispatcher(scheduler, request.jobs, self, audience.observer)
         if request.max_plan_use is not None:
             self._limits.learn(latest_receipts(request))
@@ -140,6 +150,9 @@ class _NightRules(QueueRules):
     def summary(self) -> Summary:
         return self._summariser.summary(self.dispatcher.entries)
 
+    def capacity(self, jobs: Jobs, log: Log) -> Capacity:
+        return self._venue.capacity(jobs, log)
+
     def halt(self) -> Halt | None:
         if self._scheduler.unrecorded:
             raise self._scheduler.unrecorded
@@ -147,10 +160,10 @@ class _NightRules(QueueRules):
             return Halt(stop.explain(found), ExitCode.STOPPED)
         if self._request.fail_fast and self._failed:
             return Halt(f"{self._failed} failed, and --fail-fast was given", ExitCode.FAIL)
-        return None
+        return self._venue.halt() if self._has_work_left else None
 
     def hold(self, runs: Sequence[Queued]) -> Hold | None:
-        return self._limits.hold(runs)
+        return self._limits.hold(runs) or self._venue.hold(runs)
 
     def is_decided(self, trials: int) -> bool:
         results = (it for _, receipts in self._summariser.results() for it in receipts)
@@ -173,6 +186,10 @@ class _NightRules(QueueRules):
         if (started := time.monotonic()) >= self._progress_due:
             self._audience.publish(self.summary())
             self._progress_due = started + (time.monotonic() - started) / _SHARE_FOR_PROGRESS
+
+    @property
+    def _has_work_left(self) -> bool:
+        return sum(it.fate is not Fate.LOST for it in self.dispatcher.entries) < self._due
 
     def _on_wait(self, why: str) -> None:
         self.log(why)
@@ -219,9 +236,15 @@ def _recover(request: NightRequest, log: Log) -> None:
             leftover.unlink(missing_ok=True)
     for attempt in journal.recover():
         found = "recovered the result of" if attempt.receipt else "found no result of"
-        repairs.append(f"{found} {attempt.run_id}, whose night was killed")
+        how = f"which ran on {attempt.worker}" if attempt.worker else "whose night was killed"
+        repairs.append(f"{found} {attempt.run_id}, {how}")
     for repair in repairs:
         log(one_line(repair))
+    for attempt in journal.awaited():
+        log(
+            f"warning: the worker {attempt.worker} may hold the result of {attempt.run_id}, "
+            "which only a night that reaches it with --cluster can collect"
+        )
     if repairs:
         _refresh_catalog(request, log)
 

@@ -1,5 +1,6 @@
 """Everything that can refuse a night, before its first run."""
 
+import operator
 import os
 import shutil
 from collections.abc import Callable, Sequence
@@ -25,7 +26,6 @@ from runner.util.text import one_line, plural
 from runner.util.trees import entries_below
 from runner.world.environment import for_a_tool
 from runner.world.scratch import temporary_root
-from runner.world.snapshot import Snapshot
 
 BRANCH = "main"
 
@@ -101,10 +101,10 @@ def require_sound(agenda: Agenda, log: Callable[[str], None]) -> None:
 def _require_plans(agenda: Agenda) -> None:
     request = agenda.request
     for item in (item for item in agenda.items if item.standing.due):
-        snapshot = Snapshot.in_place(item.profile.cell, request.corpus)
-        Logins(plan := make_plan(request.order(item.profile.cell, agenda.night, snapshot)))
-        require_clis(plan)
-        require_programs(plan, for_a_tool(os.environ).get("PATH", os.defpath))
+        if not request.cluster:  # Each of its workers answers for itself.
+            Logins(plan := make_plan(agenda.order_in_place(item)))
+            require_clis(plan)
+            require_programs(plan, for_a_tool(os.environ).get("PATH", os.defpath))
         if request.budget is not None and item.estimate.usd is None:
             models = ", ".join(item.profile.models)
             raise UserError(
@@ -122,8 +122,9 @@ def _require_disk(agenda: Agenda) -> None:
     """Room for the worlds as they start. What a team adds cannot be known."""
     request, due = agenda.request, [item for item in agenda.items if item.standing.due]
     sizes = [sum(map(_size_of, (copy.source for copy in it.profile.cell.copies))) for it in due]
-    # A run's stored world shares the files that are unchanged with the cell's last one.
-    stored = sum(sizes) + _DISK_FOR_A_RUN * len(agenda.queue)
+    # A world that is stored here shares the files that are unchanged with the cell's last one.
+    copies = [len(it.standing.due) if request.cluster else 1 for it in due]
+    stored = sum(map(operator.mul, sizes, copies)) + _DISK_FOR_A_RUN * len(agenda.queue)
     at_once = sorted(sizes)[-1:] * min(request.jobs.count, len(agenda.queue))
     needs: dict[int, tuple[Path, int]] = {}
     for path, size in ((request.journal.runs, stored), (temporary_root(), 2 * sum(at_once))):
@@ -147,7 +148,8 @@ def _nearest(path: Path) -> Path:
 
 
 def _require_check(request: NightRequest, names: list[str], log: Callable[[str], None]) -> None:
-    found = findings(request.corpus, names, cached=not request.rehearsed, jobs=request.jobs.count)
+    jobs = min(request.jobs.count, os.cpu_count() or 1) if request.cluster else request.jobs.count
+    found = findings(request.corpus, names, cached=not request.rehearsed, jobs=jobs)
     # A cell that was meant to be retired would be paid for.
     for each in (it for it in found if it.rule == "unknown-exclusion"):
         log(f"warning: {each.path}:{each.line}: {each.message}; {each.fix}")

@@ -39,6 +39,8 @@ class NightRequest:
     allow_banner: bool = False
     acknowledge: bool = False
     jobs: Jobs = field(default_factory=Jobs)
+    cluster: str | None = None
+    """The address of a Dask scheduler."""
     wait_for_reset: bool = False
     max_plan_use: float | None = None
     """In percent."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -76,7 +75,7 @@ class StateFolder:
                 "wait for it, end it with `kill`, or use another --state-dir",
             )
         with lock:
-            self.name_holder(os.getpid())
+            self._lock.write_text(f"{os.getpid()}\n", encoding="utf-8")
             yield
 
     def journal(self, corpus: Corpus, rehearsed: bool) -> Journal:
@@ -85,9 +84,6 @@ class StateFolder:
         if rehearsed:
             return Journal(folder, folder / "runs", Recorder(corpus, folder / "evidence"))
         return Journal(folder, corpus.runs.absolute(), Recorder(corpus))
-
-    def name_holder(self, pid: int) -> None:
-        self._lock.write_text(f"{pid}\n", encoding="utf-8")
 
     def archive(self, *paths: Path) -> Path | None:
         """Move those that exist into a new folder of `archive/`, the first one first."""
@@ -112,29 +108,3 @@ def find_any_run(corpus: Corpus, written: str) -> RunFolder:
     if not found:
         raise errors[0]
     return max(found, key=lambda run: run.run_id.partition("-")[0])
-
-
-def detach(state: StateFolder) -> int | None:
-    """Returns the night's pid to the caller that stays, and None to the night.
-
-    A fork shares the state folder's lock, so no other night can slip in between.
-    """
-    log = os.open(state.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-    waiting, gone = os.pipe()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
-    if pid := os.fork():
-        os.close(gone)
-        # Until the night has a session of its own, a closing terminal would still hang it up.
-        os.read(waiting, 1)
-    else:
-        os.setsid()
-        state.name_holder(os.getpid())
-        with open(os.devnull, "rb") as nothing:
-            os.dup2(nothing.fileno(), 0)
-        os.dup2(log, 1)
-        os.dup2(log, 2)
-        os.close(gone)
-    os.close(waiting)
-    os.close(log)
-    return pid or None
