@@ -22,6 +22,7 @@ from benchmarks.measuring import (
     side_by_side,
 )
 from runner.cell.corpus import Corpus
+from runner.cell.policy import Policy
 from runner.cell.profile import Profile, profile_cell
 from runner.cell.variant import BASE
 from runner.evidence.folder import RunFolder
@@ -107,7 +108,7 @@ def _write_ledger(lab: Lab, count: int) -> Iterator[Receipt]:
 def _runs(lab: Lab, cells: list[str]) -> Iterator[Receipt]:
     """Nights of a team of two under two variants: made-up receipts, with seeded outcomes."""
     plain = made_up_receipt()
-    profiles = [profile_cell(Corpus(lab.root), name) for name in cells]
+    profiles = [profile_cell(Corpus(lab.root), Policy(), name) for name in cells]
     digests = {each.name: each.digests for each in profiles if isinstance(each, Profile)}
     chance, clock = random.Random(0), itertools.count(1_700_000_000, 60)
     while True:

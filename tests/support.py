@@ -205,10 +205,11 @@ def link_programs(folder):
     wanted = filter(None, map(shutil.which, ("bash", "git", "node", "bwrap")))
     for source in dict.fromkeys([*(Path(each).parent for each in wanted), *map(Path, _SYSTEM)]):
         for program in source.iterdir() if source.is_dir() else ():
-            if program.name not in ("claude", "codex", "pty", "st2"):
+            if program.name not in _NEVER_THE_MACHINES:
                 with contextlib.suppress(FileExistsError):
                     (folder / program.name).symlink_to(program)
     return folder
 
 
+_NEVER_THE_MACHINES = ("claude", "codex", "gemini", "opencode", "pi", "pty", "st2")
 _SYSTEM = ("/usr/bin", "/bin")

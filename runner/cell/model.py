@@ -12,6 +12,8 @@ from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
 from runner.cell.grammar.rubric import Rubric
 from runner.cell.owner import Owner, OwnerKind
 from runner.cell.variant import BASE, NamedFile, Pins, label
+from runner.harness.base import Harness
+from runner.harness.table import HARNESSES
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
@@ -126,6 +128,12 @@ class Cell:
     exclusive: bool = False
     """No other run may go on beside it."""
     varied: Varied | None = None
+    declared: Mapping[str, Harness] = field(default_factory=dict)
+    """The harnesses that its corpus's policy adds."""
+
+    @property
+    def harnesses(self) -> Mapping[str, Harness]:
+        return {**HARNESSES, **self.declared}
 
     @property
     def variant(self) -> str:

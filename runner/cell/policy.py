@@ -1,16 +1,18 @@
 """`cellrun.kdl`: a corpus's optional settings. docs/reference/policy.md describes each node."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy, needed, read_agent_policy
 from runner.cell.grammar.confinement import read_hermetic, read_limits
+from runner.cell.grammar.harnesses import read_harnesses
 from runner.cell.grammar.terms import pattern
 from runner.cell.grammar.variants import read_variants
 from runner.cell.model import Cell
 from runner.cell.variant import Variant, matches
+from runner.harness.declared.harness import DeclaredHarness
 from runner.harness.table import HARNESSES
 from runner.provider.prices import FREE, Price
 from runner.spec.kdl import read_kdl
@@ -25,7 +27,7 @@ SHORTEST_TOKEN = 3
 _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
-    *("hermetic", "limits", "expose", "variant", "exclusive", "notify"),
+    *("hermetic", "limits", "expose", "variant", "exclusive", "notify", "harness"),
 )
 _RATES = ("input", "output", "cache-read", "cache-write")
 
@@ -89,6 +91,15 @@ class Policy:
     """Globs for the cells that must run alone."""
     notify: str | None = None
     variants: Mapping[str, Variant] = field(default_factory=dict)
+    harnesses: Mapping[str, DeclaredHarness] = field(default_factory=dict)
+
+    @property
+    def declared_secrets(self) -> list[str]:
+        return [name for each in self.harnesses.values() for name in each.declared.secrets]
+
+    def applied_to(self, cell: Cell) -> Cell:
+        """The same cell, knowing which further commands are agent CLIs."""
+        return replace(cell, declared=self.harnesses) if self.harnesses else cell
 
     def is_exclusive(self, cell: Cell) -> bool:
         return cell.exclusive or matches(cell.name, self.exclusive)
@@ -126,6 +137,7 @@ def read_policy(path: Path) -> Policy:
         exclusive=top.texts_of("exclusive"),
         notify=top.text_of("notify"),
         variants=read_variants(top),
+        harnesses=read_harnesses(top),
     )
 
 

@@ -7,9 +7,12 @@ from runner.cell.corpus import Corpus
 from runner.cell.digests import Digests, digests
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
+from runner.cell.policy import Policy
 from runner.cell.scan import scan_cell
+from runner.cell.strangers import strangers
 from runner.harness.base import Launch
 from runner.harness.table import harness_label
+from runner.spec.place import SourceError
 from runner.util.errors import UserError
 
 UNPINNED = "unpinned"
@@ -25,6 +28,8 @@ class Profile:
     """Those in judge and fixture scripts too."""
     graders: tuple[Launch, ...]
     """Those of the launches that are one call, for a rubric."""
+    strangers: tuple[SourceError, ...] = ()
+    """Where it runs an agent CLI that is not declared."""
 
     @property
     def name(self) -> str:
@@ -59,14 +64,16 @@ class Broken:
 
 def profile_of(cell: Cell, known: Digests) -> Profile:
     """The variants of a cell share its digests."""
-    found = scan_cell(cell).launches
+    found = (scan := scan_cell(cell)).launches
     graders = tuple(each.launch for each in found if each.script.grader)
-    return Profile(cell, known, tuple(each.launch for each in found), graders)
+    return Profile(
+        cell, known, tuple(each.launch for each in found), graders, tuple(strangers(cell, scan))
+    )
 
 
-def profile_cell(corpus: Corpus, name: str) -> Profile | Broken:
+def profile_cell(corpus: Corpus, policy: Policy, name: str) -> Profile | Broken:
     try:
-        cell = replace(load_cell(corpus.cell_file(name)), name=name)
+        cell = policy.applied_to(replace(load_cell(corpus.cell_file(name)), name=name))
         return profile_of(cell, digests(cell))
     except UserError as error:
         return Broken(name, error)

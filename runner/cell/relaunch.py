@@ -5,6 +5,7 @@ from dataclasses import replace
 from runner.cell.variant import Pins
 from runner.harness.base import Harness, Launch
 from runner.harness.table import HARNESSES
+from runner.provider.table import PROVIDERS
 from runner.util.errors import UserError
 
 SWAP_HINT = "give the new CLI its own with an `overlay`, or leave this cell out of the variant"
@@ -17,8 +18,8 @@ class CannotCarryError(UserError):
 def relaunch(launch: Launch, pins: Pins) -> Launch:
     if not applies(launch, pins):
         return launch
-    source, target = HARNESSES[launch.harness], HARNESSES[pins.harness or launch.harness]
-    if target is source:
+    source, target = launch.cli, HARNESSES.get(pins.harness or "", launch.cli)
+    if target.name == source.name:
         _require_effort(target, pins.effort)
         return target.read_launch(target.pinned(launch.args, pins.model, pins.effort))
     intent = source.read_intent(launch)
@@ -35,7 +36,7 @@ def applies(launch: Launch, pins: Pins) -> bool:
     """Without a harness named, a model is only for the launches that its maker could serve."""
     if launch.utility or not pins:
         return False
-    own = HARNESSES[launch.harness].provider.name
+    own = launch.cli.provider.name
     return bool(pins.harness) or maker_of(pins.model) in (None, own, maker_of(launch.model))
 
 
@@ -43,12 +44,12 @@ def maker_of(model: str | None) -> str | None:
     """The provider whose model this is. None for a local one, or one of a gateway's own."""
     for harness in HARNESSES.values():
         names = harness.priced_names(model) if model else ()
-        if any(harness.provider.own_models in name for name in names):
-            return harness.provider.name
+        if maker := next((it for it in PROVIDERS if any(map(it.makes, names))), None):
+            return maker.name
     return None
 
 
 def _require_effort(harness: Harness, effort: str | None) -> None:
     if effort and "$" not in effort and effort not in harness.efforts:
-        known = ", ".join(harness.efforts)
-        raise CannotCarryError(f"{harness.label} has no effort `{effort}`, only {known}")
+        known = f", only {', '.join(harness.efforts)}" if harness.efforts else ""
+        raise CannotCarryError(f"{harness.label} has no effort `{effort}`{known}")

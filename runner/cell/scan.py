@@ -154,17 +154,19 @@ def _varied(found: FoundLaunch, cell: Cell) -> FoundLaunch:
 
 
 def _launches(file: Script, cell: Cell) -> Iterator[FoundLaunch]:
-    indirect = Route.INDIRECT if file.owner else Route.UNCALLED
+    indirect, known = Route.INDIRECT if file.owner else Route.UNCALLED, cell.harnesses
     if _is_shell(file, cell):
-        for line, launch, direct in launches_in_shell(file.text):
+        for line, launch, direct in launches_in_shell(file.text, known):
             route = Route.DIRECT if direct else indirect
             yield FoundLaunch(file, file.first_line + line - 1, launch, route)
     elif file.path.suffix != ".kdl":
-        yield from (FoundLaunch(file, *each, indirect) for each in launches_in_program(file.text))
+        yield from (
+            FoundLaunch(file, *each, indirect) for each in launches_in_program(file.text, known)
+        )
     else:
         with contextlib.suppress(UserError):  # `check` reports a KDL file that does not parse.
             for script in _declared(parse_kdl(file.text, file.path)):
-                for line, launch, _ in launches_in_shell(script.text):
+                for line, launch, _ in launches_in_shell(script.text, known):
                     yield FoundLaunch(script, script.first_line + line - 1, launch, Route.UNCALLED)
 
 
@@ -238,7 +240,7 @@ def _follow(command: Script, folders: list[Path], cell: Cell) -> list[Script]:
                 here = [*_candidates(call.words[-1], script, here[:1], cell), *folders]
             candidates = _candidates(call.script, script, here, cell) if call.script else []
             path = next(map(os.path.normpath, filter(os.path.isfile, candidates)), None)
-            if path and (file := Path(path)) not in found and (text := _text(file)):
+            if path and (file := Path(path)) not in found and (text := _text(file, cell)):
                 found[file] = Script(command.role, command.owner, text, file)
                 pending += [found[file]] if _is_shell(found[file], cell) else []
     return list(found.values())
@@ -258,16 +260,16 @@ def _unnamed(cell: Cell, named: set[Path]) -> Iterator[Script]:
                 suffix, path = os.path.splitext(name)[1], os.path.join(parent, name)
                 is_shell = suffix in _SHELL or (not suffix and os.access(path, os.X_OK))
                 wanted = suffix in _NOT_SHELL or (is_shell and top in tops)
-                if wanted and Path(path) not in named and (text := _text(Path(path))):
+                if wanted and Path(path) not in named and (text := _text(Path(path), cell)):
                     yield Script(tops.get(top, Role.FIXTURE), None, text, Path(path))
 
 
-def _text(path: Path) -> str | None:
+def _text(path: Path, cell: Cell) -> str | None:
     """That of a shell script, or of another file that may hold a launch."""
     try:
         text = read_text(path, _LARGEST_SCRIPT) if path.is_file() else ""
     except UserError:
         return None
     if path.suffix in _NOT_SHELL:
-        return text if may_launch(text) else None
+        return text if may_launch(text, cell.harnesses) else None
     return text if path.suffix in _SHELL or _SHELL_SHEBANG.match(text) else None

@@ -29,7 +29,7 @@ class MisfitError(UserError):
 
 def vary(cell: Cell, policy: Policy, name: str) -> Cell:
     """Raises a `UserError` if the result could not run, or the policy forbids it."""
-    variant = find_variant(policy.variants, name)
+    cell, variant = policy.applied_to(cell), find_variant(policy.variants, name)
     if variant.name == BASE:
         return cell
     if why := _misfit(cell, variant):

@@ -45,7 +45,7 @@ class ModelSeat:
 class Subject(Shared):
     def __init__(self, cell: Cell, tree: Tree, policy: Policy, *, runs_steps: bool) -> None:
         super().__init__()
-        self.cell = cell
+        self.cell = cell = policy.applied_to(cell)
         self.tree = tree
         self.policy = policy
         self._runs_steps = runs_steps

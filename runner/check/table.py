@@ -93,6 +93,7 @@ _TABLE = (
     _cell("effort-pin", pins.effort_pin, "every launch pins its effort"),
     _cell("model-allowed", pins.model_allowed, "the policy allows each model"),
     _cell("effort-allowed", pins.effort_allowed, "the policy allows each effort"),
+    _cell("undeclared-cli", pins.undeclared_cli, "each agent CLI is a harness", severity=_WARNING),
 
     _cell("world-build", contract.world_build, "a team's set-up steps succeed", _BUILDS),
     _cell("world-repeatable", contract.world_repeatable, "two builds give one world", _BUILDS),

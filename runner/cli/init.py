@@ -9,6 +9,7 @@ import click
 
 from runner.authoring.adoption import FileAction, FileChange, apply, planned_changes
 from runner.cell.corpus import Corpus
+from runner.cell.policy import Policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.cli import flags
 from runner.cli.output import say, show
@@ -26,7 +27,7 @@ def command(*, write: bool, corpus_folder: Path | None) -> None:
     elsewhere it needs --write.
     """
     corpus = Corpus.require(corpus_folder)
-    found = [profile_cell(corpus, name) for name in corpus.names()]
+    found = [profile_cell(corpus, Policy(), name) for name in corpus.names()]
     for each in found:
         if isinstance(each, Broken):
             say(printable(f"warning: no model of {each.name} is pinned, because {each.error}"))

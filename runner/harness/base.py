@@ -1,5 +1,7 @@
 """What the runner needs to know of a harness."""
 
+from __future__ import annotations
+
 import abc
 import json
 import re
@@ -20,7 +22,8 @@ from runner.util.errors import UserError, suggestion
 class Launch:
     """A harness's command line, understood."""
 
-    harness: str
+    cli: Harness
+    """As it is with this model: see `Harness.for_model`."""
     args: tuple[str, ...]
     model: str | None = None
     effort: str | None = None
@@ -38,6 +41,10 @@ class Launch:
     """The service tier or speed that it asks for, if not the standard one."""
     tier_is_default: bool = False
     """Nothing in the command line asks for that tier: the model comes with it."""
+
+    @property
+    def harness(self) -> str:
+        return self.cli.name
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,8 @@ class Site:
     instructions: str = ""
     hooks: Mapping[str, list[Row]] = field(default_factory=dict)
     """Both go into the private folder, and add to what the workspace holds."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """What the launch has from its seat. `Setup.env` goes over it."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Contract:
 
     loaders: tuple[str, ...]
     """The files that the CLI reads unasked, the usual one first."""
-    hook_file: str
+    hook_file: str | None
     events: tuple[str, ...]
     """Those that need a hook. The harness's `hooks` module is what their scripts run."""
     persona: str | None = None
@@ -116,10 +125,14 @@ class NoLoginError(UserError):
 
 
 class Harness(abc.ABC):
-    name: ClassVar[str]
+    """Two are equal if one login serves both."""
+
+    name: str
     """The command."""
-    label: ClassVar[str]
-    provider: ClassVar[Provider]
+    label: str
+    provider: Provider
+    is_built_in: ClassVar[bool] = True
+    """If not, cellrun.kdl declares it, and cellrun can neither script its model nor price it."""
     package: ClassVar[str]
     tested_version: ClassVar[str]
     usual_model: ClassVar[str]
@@ -134,9 +147,9 @@ class Harness(abc.ABC):
     aliases: ClassVar[str] = r"default|best|.*-latest"
     """A pattern for the model names that mean another model with each release."""
     prior: ClassVar[TokenCount]
-    """A seat's mean use in the public compoundingtech/evals run of 2026-07-28."""
+    """What a seat is expected to use, until the ledger knows better."""
     contract: ClassVar[Contract]
-    how_to_log_in: ClassVar[str]
+    how_to_log_in: str
     session: ClassVar[type[Session]]
     transcript: ClassVar[type[Transcript]]
     home_files: ClassVar[tuple[tuple[str, str], ...]] = ()
@@ -161,6 +174,19 @@ class Harness(abc.ABC):
     """What it calls as it starts, can do without, and cannot be told not to call."""
     standard_tier: ClassVar[str] = ""
     """What turns off a dearer tier that a model comes with."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Harness) and hash(self) == hash(other)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.provider.name))
+
+    def for_model(self, model: str | None) -> Harness:
+        """A CLI that has many providers gives a copy of itself with that model's."""
+        return self
+
+    def new_session(self, config: Path) -> Session:
+        return self.session(config)
 
     @abc.abstractmethod
     def read_launch(self, args: Sequence[str]) -> Launch: ...
@@ -284,4 +310,4 @@ class Harness(abc.ABC):
 
     @property
     def login_variable(self) -> str:
-        return f"CELLRUN_{self.name.upper()}_LOGIN"
+        return f"CELLRUN_{self.name.upper().replace('-', '_')}_LOGIN"

@@ -64,8 +64,12 @@ class Session(abc.ABC):
     """How long it can look idle between two turns."""
     screen_tells_more: ClassVar[bool] = False
     """Whether its screen must be read as it goes, for banners and for `offline`."""
+    screen_tells_all: ClassVar[bool] = False
+    """Whether it must be shown its screen after any output, having no other sign of its state."""
+    pause_before_return: ClassVar[float] = 0.0
+    """For a CLI that takes a Return which follows a paste at once as a part of it."""
 
-    dialogs: ClassVar[re.Pattern[str] | None] = None
+    dialogs: re.Pattern[str] | None = None
     """What its start-up dialogs say."""
     faults_on_screen: ClassVar[re.Pattern[str] | None] = None
     """What it says when it stops in mid-turn for a reason that is not the team's."""
@@ -128,6 +132,12 @@ class Session(abc.ABC):
 
     def feed(self, output: bytes) -> None:  # noqa: B027
         """Take in terminal output, for a CLI that signals its state there."""
+
+    def see(self, screen: str) -> None:  # noqa: B027
+        """Only with `screen_tells_all`."""
+
+    def entered(self, line: str) -> None:  # noqa: B027
+        """Return has just been pressed on it."""
 
     def dialog(self, screen: str) -> str | None:
         return found[0] if (found := self.dialogs and self.dialogs.search(screen)) else None

@@ -15,13 +15,14 @@ MODEL_FREE = "model-free"
 
 
 def harness_label(harnesses: Iterable[str]) -> str:
-    labels = {HARNESSES[name].label.split()[0] for name in harnesses}
+    """One that cellrun.kdl declares goes by its name."""
+    labels = {HARNESSES[it].label.split()[0] if it in HARNESSES else it for it in harnesses}
     return "mixed" if len(labels) > 1 else next(iter(labels), MODEL_FREE)
 
 
 def launch_usd(launch: Launch, tokens: TokenCount, prices: Prices) -> float | None:
     """What these tokens would cost today, with the model and the tier that a launch asks for."""
-    model = HARNESSES[launch.harness].price_model(launch.model, prices)
+    model = launch.cli.price_model(launch.model, prices)
     return prices.today(tokens, model, launch.tier)
 
 
@@ -30,13 +31,13 @@ def tier_warning(launch: Launch) -> str | None:
         return None
     return (
         f"{launch.model} asks for the dearer {launch.tier} tier by default, and is priced so; "
-        f"for the standard price, add {HARNESSES[launch.harness].standard_tier}"
+        f"for the standard price, add {launch.cli.standard_tier}"
     )
 
 
 def with_served_names(prices: Mapping[str, Price], launches: Iterable[Launch]) -> dict[str, Price]:
     """A price for `sonnet` or `name[1m]` holds for the model that such a launch is served by."""
-    pinned = ((HARNESSES[it.harness], it.model) for it in launches if it.model)
+    pinned = ((it.cli, it.model) for it in launches if it.model)
     served = {
         name: prices[model]
         for harness, model in pinned

@@ -7,6 +7,7 @@ from runner.provider.base import Provider
 from runner.provider.dialect import (
     SUBTASK,
     Detour,
+    Dialect,
     HttpError,
     Json,
     ModelReply,
@@ -51,7 +52,7 @@ _ERRORS = {
 }
 
 
-class Messages:
+class Messages(Dialect):
     route = "v1/messages"
     usage_event = "message_delta"
     acts: Mapping[Detour, object] = _ACTS
@@ -135,12 +136,11 @@ class Messages:
 
 class Anthropic(Provider):
     name = "anthropic"
-    variables = "ANTHROPIC_*"
+    variables = ("ANTHROPIC_*",)
     host = "api.anthropic.com"
     own_models = "claude-"
     key_variables = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
     url_variable = "ANTHROPIC_BASE_URL"
-    dialect = Messages()
 
 
 def _tool_call(body: Json, reply: ModelReply) -> tuple[str, object] | None:

@@ -5,9 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
-
-from runner.provider.dialect import Dialect
 
 
 class LoginKind(enum.StrEnum):
@@ -131,18 +128,20 @@ class TokenCount:
 
 
 class Provider:
-    name: ClassVar[str]
+    name: str
     """As genai-prices and receipts call it."""
-    variables: ClassVar[str]
-    """A glob for the operator's variables that must not reach a cell."""
-    host: ClassVar[str]
-    own_models: ClassVar[str]
-    """A pattern for the ids of its own models, wherever they are served."""
-    key_variables: ClassVar[tuple[str, ...]]
-    url_variable: ClassVar[str]
-    api_path: ClassVar[str] = ""
+    variables: tuple[str, ...] = ()
+    """Globs for the operator's variables that must not reach a cell."""
+    host: str
+    own_models: str | None = None
+    """What the ids of its own models hold, wherever they are served."""
+    key_variables: tuple[str, ...] = ()
+    url_variable: str = ""
+    api_path: str = ""
     """What a base URL ends in."""
-    dialect: ClassVar[Dialect]
+
+    def makes(self, model: str) -> bool:
+        return self.own_models is not None and self.own_models in model
 
     def url_in(self, environ: Mapping[str, str]) -> str | None:
         return environ.get(self.url_variable, "").strip() or None

@@ -1,11 +1,13 @@
 """What the scripted server needs of a provider's wire format."""
 
+import abc
 import enum
+import json
 import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 Json = dict[str, Any]
 
@@ -69,23 +71,27 @@ class Used:
     output: int = 42
 
 
-class Dialect(Protocol):
+class Dialect(abc.ABC):
     route: str
-    """Where requests are posted, below the base URL's host."""
+    """A pattern for where requests are posted. A group `model` is added to a request's body."""
     usage_event: str
     """The event that has a reply's whole usage. A real provider sends it late."""
     acts: Mapping[Detour, object]
     full_context: int
     """Tokens of input that make the CLI compact its conversation."""
 
+    @abc.abstractmethod
     def tools(self, body: Json) -> list[Json]:
         """Those that a request offers the model."""
 
+    @abc.abstractmethod
     def read(self, body: Json, headers: Mapping[str, str]) -> ModelRequest: ...
 
+    @abc.abstractmethod
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
         """The server-sent events of a reply. `name` is unique to it."""
 
+    @abc.abstractmethod
     def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
         """An error in place of a reply, or the events of a stream that opens and then fails."""
 
@@ -93,6 +99,13 @@ class Dialect(Protocol):
         self, used_percent: Mapping[str, int], reset: float | None = None
     ) -> dict[str, str]:
         """How a subscriber is told the use of each of `WINDOW_MINUTES`."""
+        return {}
+
+    def has_usage(self, event: Json) -> bool:
+        return bool(event["type"] == self.usage_event)
+
+    def frame(self, event: Json) -> str:
+        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
 
 def plan_use_at(failure: str) -> dict[str, int]:

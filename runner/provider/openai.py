@@ -9,6 +9,7 @@ from runner.provider.dialect import (
     SUBTASK,
     WINDOW_MINUTES,
     Detour,
+    Dialect,
     HttpError,
     Json,
     ModelReply,
@@ -48,7 +49,7 @@ _ACTS: dict[Detour, Json] = {
 }
 
 
-class Responses:
+class Responses(Dialect):
     route = "v1/responses"
     usage_event = "response.completed"
     acts: Mapping[Detour, object] = _ACTS
@@ -140,10 +141,9 @@ class Responses:
 
 class OpenAI(Provider):
     name = "openai"
-    variables = "OPENAI_*"
+    variables = ("OPENAI_*",)
     host = "api.openai.com"
     own_models = "gpt-"
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"
     api_path = "/v1"
-    dialect = Responses()

@@ -65,10 +65,11 @@ class Prices:
             return Cost(None)
         usd = self.of(call)
         if usd is None:
-            dearest = replace(call, model=_dearest_model(provider.name))
-            return Cost(call.cli_usd or self.of(dearest), is_estimate=True)
+            model = _dearest_model(provider.name)
+            guess = call.cli_usd or (self.of(replace(call, model=model)) if model else None)
+            return Cost(guess, is_estimate=guess is not None)
         # Web searches and advisors show in nothing but the CLI's own figure.
-        cli_knows_it = not own and provider.own_models in call.model
+        cli_knows_it = not own and provider.makes(call.model)
         return Cost(max(usd, call.cli_usd or 0) if cli_knows_it else usd)
 
     def today(self, tokens: TokenCount, model: str | None, tier: str | None = None) -> float | None:
@@ -127,14 +128,14 @@ def _listed(call: ModelCall) -> float | None:
 
 
 @functools.cache
-def _dearest_model(provider: str) -> str:
+def _dearest_model(provider: str) -> str | None:
     from genai_prices.data_snapshot import get_snapshot
 
     def usual_call(model: str) -> float:
         return _listed(ModelCall(model, time.time(), input=_ONE_CALL, output=_ONE_CALL // 10)) or 0
 
-    [models] = (each.models for each in get_snapshot().providers if each.id == provider)
-    return max((model.id for model in models), key=usual_call)
+    models = (it for each in get_snapshot().providers if each.id == provider for it in each.models)
+    return max((model.id for model in models), key=usual_call, default=None)
 
 
 def sum_usd(amounts: Iterable[float | None]) -> float | None:

@@ -1,6 +1,7 @@
-"""The providers. A new one is a module and an entry here."""
+"""The providers, and the dialects that the scripted server speaks."""
 
-from runner.provider.anthropic import Anthropic
-from runner.provider.openai import OpenAI
+from runner.provider.anthropic import Anthropic, Messages
+from runner.provider.openai import OpenAI, Responses
 
 PROVIDERS = (Anthropic(), OpenAI())
+DIALECTS = (Messages(), Responses())

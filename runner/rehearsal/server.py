@@ -9,6 +9,7 @@ holds the last request of each launch's own turns, which shows all that its mode
 import contextlib
 import json
 import os
+import re
 import threading
 import time
 from collections import Counter
@@ -25,12 +26,10 @@ from runner.provider.dialect import (
     Used,
     plan_use_at,
 )
-from runner.provider.table import PROVIDERS
+from runner.provider.table import DIALECTS
 from runner.rehearsal.model import ScriptedModel
 from runner.util.files import write_atomic
 from runner.util.loopback import Handler, LoopbackServer
-
-_DIALECTS = {each.dialect.route: each.dialect for each in PROVIDERS}
 
 
 def main(args: list[str]) -> int:
@@ -80,13 +79,16 @@ class ModelHandler(Handler):
 
     def answer(self, name: str, route: str, raw: bytes) -> None:
         file = self.server.parts / f"{name}.json"
+        matches = ((it, found) for it in DIALECTS if (found := re.fullmatch(it.route, route)))
+        dialect, found = next(matches, (None, None))
         if route.endswith("/count_tokens"):
             self.respond(200, json.dumps({"input_tokens": len(raw) // 4}))
-        elif route not in _DIALECTS or not file.is_file():
+        elif not (dialect and found and file.is_file()):
             self.respond(404, "{}")
         else:
+            part, body = json.loads(file.read_bytes()), json.loads(raw) | found.groupdict()
             with contextlib.suppress(ConnectionError):  # A seat that is stopped hangs up.
-                self._reply(_DIALECTS[route], name, json.loads(file.read_bytes()), json.loads(raw))
+                self._reply(dialect, name, part, body)
 
     def _reply(self, dialect: Dialect, name: str, part: Json, body: Json) -> None:
         request = dialect.read(body, {key.lower(): value for key, value in self.headers.items()})
@@ -109,7 +111,7 @@ class ModelHandler(Handler):
         if isinstance(events, HttpError):
             self.respond(events.status, json.dumps(events.body), events.headers)
             return
-        if any(event["type"] == dialect.usage_event for event in events):
+        if any(map(dialect.has_usage, events)):
             tools = [tool.get("name") or tool["type"] for tool in dialect.tools(body)]
             times = {"at": time.time(), "ends_at": time.time() + before + late}
             self.server.note(
@@ -118,5 +120,5 @@ class ModelHandler(Handler):
         time.sleep(before)
         self.begin(200, "text/event-stream", dialect.plan_headers(part["plan_use"]))
         for event in events:
-            time.sleep(late if event["type"] == dialect.usage_event else 0)
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            time.sleep(late if dialect.has_usage(event) else 0)
+            self.wfile.write(dialect.frame(event).encode())

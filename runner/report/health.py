@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from runner.cell.corpus import Corpus
-from runner.cell.policy import read_policy
+from runner.cell.policy import Policy, read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
 from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
@@ -82,16 +82,16 @@ class CorpusHealth:
 def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> CorpusHealth:
     ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
     problems: list[UserError] = [*ledger.problems, *exclusions.problems]
-    retired = dict(exclusions.reasons)
+    retired, policy = dict(exclusions.reasons), Policy()
     try:
-        retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
+        retired = retired_cells(corpus, exclusions, policy := read_policy(corpus.policy_file))
     except UserError as error:
         problems.append(error)
     history, cells = group_by_cell(ledger.rows), []
     for name in corpus.names():
         if name in retired:
             cells.append(CellHealth(name, CellState.RETIRED, retired[name]))
-        elif isinstance(profile := profile_cell(corpus, name), Broken):
+        elif isinstance(profile := profile_cell(corpus, policy, name), Broken):
             cells.append(CellHealth(name, CellState.BROKEN, _brief(profile.error, corpus)))
         else:
             probing = _probing(corpus, profile, now.date(), problems)

@@ -13,7 +13,6 @@ from runner.check.scope import Scope
 from runner.check.subject import ModelSeat, Subject
 from runner.check.table import RULES
 from runner.check.target import CheckTarget
-from runner.harness.table import HARNESSES
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
 
@@ -94,7 +93,7 @@ def _seats(subject: Subject, flags: Sequence[_Flag]) -> Iterator[SeatRow]:
         lines = {(place.path, place.line) for place in (seat.place, each.place)}
         drift = {rule for rule, at in flags if (at.path, at.line) in lines or at.path in files}
         pins = (launch.harness, launch.model, launch.effort)
-        tools = HARNESSES[launch.harness].describe_tools(launch)
+        tools = launch.cli.describe_tools(launch)
         yield SeatRow(cell.name, seat.id, role, *pins, tools, tuple(sorted(drift)))
 
 

@@ -22,6 +22,7 @@ from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Mode, Reason
 from runner.harness.scripted_transcript import TRACE
 from runner.harness.table import with_served_names
+from runner.provider.keys import MODEL_KEYS
 from runner.provider.prices import Prices
 from runner.rehearsal.player import trace_file
 from runner.run.guards import Guards
@@ -66,7 +67,10 @@ class RunContext:
     ) -> None:
         self.plan, self.logins, self.folder, self.scratch = plan, logins, folder, scratch
         self.outcome = outcome = Outcome()
-        self.environment = environment = Environment(scratch, os.environ, plan.policy.pass_env)
+        keys = (*MODEL_KEYS, *plan.policy.declared_secrets) if plan.rehearsal else ()
+        self.environment = environment = Environment(
+            scratch, os.environ, plan.policy.pass_env, keys
+        )
         logins.redactor.add(environment.secrets)
         if plan.rehearsal:
             environment.common["REHEARSAL"] = str(scratch.rehearsal)

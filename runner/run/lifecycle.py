@@ -7,10 +7,12 @@ import signal
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
+from shutil import which
 from typing import NoReturn
 
 import anyio
 
+from runner.cell.strangers import PLAINLY_AGENTS, strangers
 from runner.cell.varying import left_alone
 from runner.evidence.events import Aborted, Observer, RunFinished, RunnerCrashed, RunStarted
 from runner.evidence.folder import Origin, RunFolder, new_run_id
@@ -29,7 +31,7 @@ from runner.util.errors import UserError
 from runner.util.files import keep_out_of_git, remove_tree
 from runner.util.locks import lock_folder
 from runner.world.scratch import Scratch
-from runner.world.toolbox import install_hooks, install_launchers, install_tools
+from runner.world.toolbox import install_hooks, install_launchers, install_refusals, install_tools
 
 Flow = Callable[[RunContext], Awaitable[None]]
 
@@ -138,12 +140,18 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
         run.log.notice("no-isolation", "no isolation: the team can read the judges")
     for text in dict.fromkeys(left_alone(cell, plan.scan)):
         run.log.notice("not-varied", text)
+    for stranger in strangers(cell, plan.scan):
+        run.log.notice("undeclared-cli", f"{stranger.message}, so its cost is not counted")
     if plan.hermetic is Hermetic.PARTIAL:
         run.log.notice(
             "hermetic-in-part", f"hermetic only in part: {what_hermetic_lacks(plan.isolation)}"
         )
     install_tools(environment.tools)
-    install_launchers(environment.tools, socket := run.scratch.supplied / "broker.sock")
+    if plan.rehearsal:
+        path = environment.common["PATH"]
+        install_refusals(environment.tools, [it for it in PLAINLY_AGENTS if which(it, path=path)])
+    socket = run.scratch.supplied / "broker.sock"
+    install_launchers(environment.tools, socket, cell.harnesses)
     install_hooks(environment.hooks)
     if plan.rehearsal:
         plan.rehearsal.stage(run.scratch.rehearsal)

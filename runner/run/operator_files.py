@@ -40,7 +40,7 @@ def private_paths(plan: Plan, catalog: Path) -> list[Path]:
     paths = [*_credential_stores(), *(_whole_home() if plan.hermetic else ())]
     kept = [path for path in paths if not any(path.is_relative_to(each) for each in exposed)]
     # The CLIs' own folders may well hold the judges: cells are often written with these tools.
-    clis = [path for harness in HARNESSES.values() for path in harness.operator_paths(os.environ)]
+    clis = [path for it in plan.cell.harnesses.values() for path in it.operator_paths(os.environ)]
     always = (*clis, *plan.workplace.private, *_instructions_above(catalog))
     return [path for path in (*kept, *always) if path != Path("/")]
 
@@ -72,7 +72,10 @@ def tool_paths(plan: Plan) -> Iterator[Path]:
 
 
 def install_folder(program: Path, harness: str | None = None) -> Path:
-    real, marker = program.resolve(), HARNESSES[harness].install_marker if harness else ""
+    real, marker = (
+        program.resolve(),
+        HARNESSES[harness].install_marker if harness in HARNESSES else "",
+    )
     if packages := [parent for parent in real.parents if parent.name == "node_modules"]:
         return packages[-1]
     in_a_package = marker and (real.parent.parent / marker).exists()

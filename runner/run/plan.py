@@ -13,9 +13,10 @@ from runner.cell.model import Cell
 from runner.cell.owner import Owner
 from runner.cell.policy import Policy, read_policy
 from runner.cell.scan import FoundLaunch, LaunchScan, Role, Route, scan_cell
+from runner.cell.strangers import strangers
 from runner.cell.varying import narrowed, vary
 from runner.evidence.verdict import Hermetic, Mode
-from runner.harness.table import HARNESSES
+from runner.harness.base import Harness
 from runner.judge.breakage import flaws
 from runner.provider.prices import Prices
 from runner.rehearsal.script import Rehearsal, read_rehearsal
@@ -108,6 +109,12 @@ def make_plan(order: Order) -> Plan:
     if request.budget is not None:
         _require_prices(scan, policy)
     rehearsing, task = request.mode is not Mode.LIVE, request.task and root / request.task
+    for stranger in strangers(cell, scan) if rehearsing else ():
+        raise stranger.place.error(
+            f"{stranger.message}, so a rehearsal would not be free", stranger.hint
+        )
+    _require_personas_delivered(cell, scan)
+    scripted = (it for it in scan.launches if it.launch.cli.is_built_in)
     live_team = bool(cell.seats) and not (rehearsing or request.regrade)
     scripts = {name: root / path for name, path in request.variation.scripts.items()}
     return Plan(
@@ -123,8 +130,8 @@ def make_plan(order: Order) -> Plan:
         kickoff=_kickoff(cell, task),
         identity=identity_of(order, cell, policy),
         clis={
-            name: order.workplace.clis.get(name) or find_cli(name, request.mode)
-            for name in certain(scan.launches if request.mode is Mode.REAL_CLI else paid)
+            it.name: order.workplace.clis.get(it.name) or find_cli(it.name, request.mode)
+            for it in certain((*paid, *(scripted if request.mode is Mode.REAL_CLI else ())))
         },
         paid=paid,
     )
@@ -157,7 +164,7 @@ def identity_of(order: Order, cell: Cell, policy: Policy) -> Identity:
 
 
 def require_clis(plan: Plan) -> None:
-    for harness in (HARNESSES[name] for name, cli in plan.clis.items() if cli is None):
+    for harness in (plan.cell.harnesses[name] for name, cli in plan.clis.items() if cli is None):
         raise UserError(
             f"{plan.cell.label} needs `{harness.name}`, which is not on PATH",
             harness.how_to_install(),
@@ -178,9 +185,10 @@ def what_hermetic_lacks(isolation: Isolation) -> str:
     return "; ".join(text for text, holds in lacks.items() if holds)
 
 
-def certain(launches: Iterable[FoundLaunch]) -> list[str]:
+def certain(launches: Iterable[FoundLaunch]) -> list[Harness]:
     """The harnesses that a run cannot do without. Any other is looked for when it is launched."""
-    return sorted({each.launch.harness for each in launches if each.route is Route.DIRECT})
+    direct = {each.launch.cli for each in launches if each.route is Route.DIRECT}
+    return sorted(direct, key=lambda each: (each.name, each.provider.name))
 
 
 def task_variant(task: Path | None) -> str | None:
@@ -217,12 +225,27 @@ def _isolation(request: RunRequest, policy: Policy, *, required: bool) -> Isolat
 def _require_prices(scan: LaunchScan, policy: Policy) -> None:
     prices = Prices(policy.prices)
     for found in scan.launches:
-        model, harness = found.launch.model, HARNESSES[found.launch.harness]
+        model, harness = found.launch.model, found.launch.cli
+        if not harness.is_built_in:
+            raise UserError(
+                f"{found.script.path}:{found.line}: `{harness.name}` is unpriced, since cellrun "
+                "cannot read what a declared CLI uses, so no budget can hold",
+                "leave out --budget, and set a limit with its provider",
+            )
         if model and "$" not in model and not harness.price_model(model, prices):
             raise UserError(
                 f"{found.script.path}:{found.line}: `{model}` is unpriced, so no budget can hold",
                 f'add price "{model}" input=... output=... to cellrun.kdl, '
                 "or name it in `free-models`",
+            )
+
+
+def _require_personas_delivered(cell: Cell, scan: LaunchScan) -> None:
+    for seat in (each for each in cell.seats if each.persona):
+        if (launch := scan.seat_launch(seat.id)) and not launch.cli.is_built_in:
+            raise seat.place.error(
+                f"cellrun cannot give a `persona` to the declared CLI `{launch.harness}`",
+                "put it in a file of the workspace that this CLI reads",
             )
 
 

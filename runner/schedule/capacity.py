@@ -14,7 +14,6 @@ from runner.cell.model import Cell
 from runner.cell.policy import Policy
 from runner.evidence.verdict import Mode
 from runner.harness.base import Launch
-from runner.harness.table import HARNESSES
 from runner.schedule.memory import available_memory
 
 _MEMORY_FOR_A_RUN = 100 << 20
@@ -41,7 +40,7 @@ class Needs:
 
     @classmethod
     def of(cls, cell: Cell, launches: Iterable[Launch], policy: Policy, mode: Mode) -> Needs:
-        providers = [HARNESSES[launch.harness].provider.name for launch in launches]
+        providers = [launch.cli.provider.name for launch in launches]
         real_clis = 0 if mode is Mode.STAND_IN else len(providers)
         return cls(
             frozenset(providers),

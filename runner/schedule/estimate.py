@@ -11,7 +11,7 @@ from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
 from runner.cell.profile import Profile
 from runner.evidence.ledger.row import Row, joined
 from runner.evidence.verdict import Verdict
-from runner.harness.table import HARNESSES, launch_usd
+from runner.harness.table import launch_usd
 from runner.provider.base import TokenCount
 from runner.provider.prices import Prices, sum_usd
 
@@ -78,7 +78,7 @@ def _spread(samples: Sequence[float], runs: int) -> Range:
 
 def _prior_usd(profile: Profile, prices: Prices) -> float | None:
     return sum_usd(
-        launch_usd(it, GRADING if it in profile.graders else HARNESSES[it.harness].prior, prices)
+        launch_usd(it, GRADING if it in profile.graders else it.cli.prior, prices)
         for it in profile.launches
     )
 

@@ -79,7 +79,7 @@ class UsageGuard:
             self.write(Stop.of(limit, run_id, rehearsed=self.rehearsed))
         elif banner and not self.allow_banner:
             harness = next((seat.harness for seat in seats if seat.id == banner.owner), None)
-            provider = HARNESSES[harness].provider.name if harness else None
+            provider = HARNESSES[harness].provider.name if harness in HARNESSES else None
             stop = Stop(cause=RESET_BANNER, provider=provider, message=banner.text)
             self.write(replace(stop, run_id=run_id, rehearsed=self.rehearsed))
 

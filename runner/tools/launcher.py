@@ -1,4 +1,4 @@
-"""`claude` and `codex` on a cell's PATH: `BROKER HARNESS [ARGS...]`.
+"""Each agent CLI on a cell's PATH: `BROKER HARNESS [ARGS...]`.
 
 It asks the run's supervisor what to become. The answer is the real CLI with a private home and a
 credential for this process alone, or the stand-in. Files are written from here, inside the sandbox,
@@ -28,6 +28,7 @@ def main(args: list[str]) -> int:
         return 127
     os.makedirs(answer["config"], exist_ok=True)
     for path, content in answer["files"].items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         write_atomic(path, content, mode=0o600)
     try:
         return replace_process(answer["argv"], answer["env"])

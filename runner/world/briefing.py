@@ -44,7 +44,7 @@ def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing
     return Briefing(
         workspace=workspace,
         instructions=_loaded(catalog, folder, loaders, contract),
-        hooks=_read(catalog, folder / contract.hook_file),
+        hooks=_read(catalog, folder / contract.hook_file) if contract.hook_file else None,
         shared_hooks=_read(catalog, folder / shared) if shared else None,
         rules=_loaded(catalog, folder, rules, contract),
         extras={

@@ -9,6 +9,7 @@ from pathlib import Path
 from runner.bus.directory import ROSTER
 from runner.cell.owner import Owner
 from runner.harness.table import HARNESSES
+from runner.provider.table import PROVIDERS
 from runner.sandbox.jobs import Command
 from runner.spec.expand import expand
 from runner.world.scratch import Scratch
@@ -35,7 +36,8 @@ _VERSION_MANAGERS = (
 _ALLOWED = ("PATH", "USER", "LOGNAME", "TZ", *PROXY_VARIABLES, *CERTIFICATES, *_VERSION_MANAGERS)
 _LOOKS_SECRET = ("*TOKEN*", "*SECRET*", "*PASSWORD*", "*_KEY")
 _PROVIDERS = [
-    it for each in HARNESSES.values() for it in (*each.variables, each.provider.variables)
+    *(it for harness in HARNESSES.values() for it in harness.variables),
+    *(it for provider in PROVIDERS for it in provider.variables),
 ]
 _ALWAYS_SET = (
     *("HOME", "LANG", "TMPDIR", "XDG_STATE_HOME", "GIT_CONFIG_NOSYSTEM", "GIT_TERMINAL_PROMPT"),
@@ -67,15 +69,26 @@ _GIT_CONFIG = """\
 
 
 class Environment:
-    def __init__(self, scratch: Scratch, operator: Mapping[str, str], more: Sequence[str]) -> None:
+    def __init__(
+        self,
+        scratch: Scratch,
+        operator: Mapping[str, str],
+        more: Sequence[str],
+        withheld: Sequence[str] = (),
+    ) -> None:
+        """`more` and `withheld` are globs: for what to pass on, and for what to keep even so."""
         self.catalog = scratch.catalog
         self.scratch = scratch
         self.tools = scratch.supplied / "bin"
         self.hooks = scratch.supplied / "hooks"
         self.roster = scratch.supplied / "roster.json"
-        self._operator = without_providers(operator)
+        usable = without_providers(operator)
+        self._operator = {name: it for name, it in usable.items() if not _matches(name, withheld)}
+        kept_back = usable.keys() - self._operator.keys()
+        self.withheld = {name: usable[name] for name in kept_back if _matches(name, more)}
         passed = {name: value for name, value in self._operator.items() if _matches(name, more)}
         self.secrets = [value for name, value in passed.items() if _matches(name, _LOOKS_SECRET)]
+        self.secrets += self.withheld.values()
         passed = for_a_tool(operator) | passed
         self.secrets += re.findall(r"://[^/:@\s]*:([^/@\s]+)@", " ".join(passed.values()))
         search = [os.path.abspath(at) for at in passed.get("PATH", os.defpath).split(":") if at]

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from runner.harness.table import HARNESSES
@@ -25,10 +26,17 @@ def install_tools(folder: Path) -> None:
         (folder / "sh").symlink_to(_shell_with_pipefail())
 
 
-def install_launchers(folder: Path, broker: Path) -> None:
+def install_launchers(folder: Path, broker: Path, names: Iterable[str]) -> None:
     """A command for each harness, which asks the socket `broker` what to become."""
-    for name in HARNESSES:
+    for name in names:
         write_atomic(folder / name, shim("runner.tools.launcher", str(broker), name), mode=0o755)
+
+
+def install_refusals(folder: Path, names: Iterable[str]) -> None:
+    """For the agent CLIs that a rehearsal must not start, however it comes to call one."""
+    for name in names:
+        said = f"cellrun: a rehearsal does not start {name}; declare it as a harness in cellrun.kdl"
+        write_atomic(folder / name, f"#!/bin/sh\necho '{said}' >&2\nexit 127\n", mode=0o755)
 
 
 def hook_script(name: str) -> str:

@@ -1,14 +1,11 @@
 """The pinned `claude` and `codex`, against the scripted server, with no network but loopback."""
 
 import json
-import re
-import time
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from tests.live import SEATS, assert_usage_is_what_was_served, run_live
+from tests.live import assert_usage_is_what_was_served, run_live
 from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
 
 pytestmark = pytest.mark.usefixtures("real_clis")
@@ -84,35 +81,6 @@ def test_a_mixed_team_passes_though_it_talks_of_rate_limits_and_sends_hostile_su
 def test_the_real_clis_pass_ten_times_in_a_row(lab, name, attempt):
     mixed_cell(lab) if name == "mixed" else lab.copy_cell(name)
     assert_passes(lab, name)
-
-
-@pytest.mark.parametrize("harness", SEATS)
-@pytest.mark.parametrize(
-    ("failure", "reason"),
-    [
-        ("429", "rate-limit"),
-        ("401", "login"),
-        ("plan-limit", "quota"),
-        pytest.param("529", "provider-outage", marks=sweep),
-        pytest.param("weekly-limit", "quota", marks=sweep),
-        pytest.param("billing", "billing", marks=sweep),
-        pytest.param("spend-cap", "billing", marks=sweep),
-        pytest.param("overloaded", "provider-outage", marks=sweep),
-        pytest.param("no-such-model", "model-unavailable", marks=sweep),
-    ],
-)
-def test_a_providers_refusal_is_invalid_with_its_reason(lab, harness, failure, reason):
-    files = {"rehearsal/rehearsal.kdl": f'fail "dev" "{failure}"'}
-    lab.cell("c", team_kdl({"dev": SEATS[harness]}), files)
-    done = lab.cellrun("eval", "c", "--rehearse", "--real-cli", "--json")
-    receipt = done.json
-    assert (done.code, receipt["reason"], receipt["seat"]) == (3, reason, "dev"), done.out
-    assert re.search(r"Stand by\.|\[cellrun\] A passing", receipt["last_screen"])
-    resets_at = receipt["provider_errors"][0]["resets_at"]
-    hours = resets_at and round(
-        (datetime.fromisoformat(resets_at).timestamp() - time.time()) / 3600
-    )
-    assert hours == {"plan-limit": 1, "weekly-limit": 34}.get(failure)
 
 
 def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):

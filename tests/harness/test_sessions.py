@@ -158,7 +158,8 @@ def test_launches_are_found_by_parsing_the_shell():
     {CODEX}
     """
     found = [
-        (line, e.model, e.effort, e.prompt, e.one_shot) for line, e, _ in launches_in_shell(script)
+        (line, e.model, e.effort, e.prompt, e.one_shot)
+        for line, e, _ in launches_in_shell(script, HARNESSES)
     ]
     assert found == [
         (3, "m", None, "hi there", True),

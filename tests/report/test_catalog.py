@@ -1,6 +1,7 @@
 import shutil
 
 from runner.cell.corpus import Corpus
+from runner.cell.policy import Policy
 from runner.cell.profile import profile_cell
 from tests.evidence.receipts import receipt, recorded, team
 from tests.schedule.nights import directly, solo
@@ -16,7 +17,7 @@ def section(lab, title):
 def test_the_accepted_pass_is_kept_apart_from_the_last_run_and_goes_stale(lab):
     lab.cell("c", team_kdl({"dev": CLAUDE}))
     assert NO_LIVE_RUN in directly(lab, "catalog").out
-    same = {"digests": profile_cell(Corpus(lab.root), "c").digests}
+    same = {"digests": profile_cell(Corpus(lab.root), Policy(), "c").digests}
     same |= team(2.0, ("claude", "claude-sonnet-5"))
     runs = [receipt(verdict, **same) for verdict in ("PASS", "FAIL", "INVALID")]
     paraphrased = receipt("PASS", task_variant="terse.md sha256:t", **same)
@@ -63,7 +64,7 @@ def test_a_retired_cell_leaves_the_inventory_and_its_reason_stays_text(lab):
 
 def current(lab, usd):
     lab.cell("c", team_kdl({"dev": CLAUDE}))
-    digests = profile_cell(Corpus(lab.root), "c").digests
+    digests = profile_cell(Corpus(lab.root), Policy(), "c").digests
     return {"digests": digests, **team(usd, ("claude", "claude-sonnet-5"))}
 
 

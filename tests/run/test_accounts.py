@@ -7,6 +7,7 @@ from runner.cell.load import load_cell
 from runner.cell.owner import Owner
 from runner.evidence.verdict import EndedBy, Mode
 from runner.harness.base import Launch
+from runner.harness.table import HARNESSES
 from runner.provider.prices import Prices
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
 from runner.run import guards
@@ -27,7 +28,9 @@ def plan_for(lab, **options):
 
 def test_a_model_other_than_the_pinned_one_is_flagged(lab):
     accounts = Accounts(Prices({}), Redactor())
-    accounts.open(Owner("dev"), Launch("claude", (), model="sonnet"), StandInSession(lab.base))
+    accounts.open(
+        Owner("dev"), Launch(HARNESSES["claude"], (), model="sonnet"), StandInSession(lab.base)
+    )
     row = '{{"type": "usage", "at": 1, "model": "{}", "output": 1}}\n'
     (lab.base / JOURNAL).write_text(row.format("claude-sonnet-5") + row.format("claude-opus-5"))
     accounts.poll()
@@ -52,7 +55,7 @@ def test_a_machine_that_slept_makes_the_run_invalid(lab, monkeypatch):
 @pytest.mark.parametrize(("ended_by", "reason"), [("aborted", "budget"), ("idle", "judge-failed")])
 def test_the_budget_cuts_only_a_run_that_could_spend_more(lab, ended_by, reason):
     async def overspend(run):
-        run.accounts.open(Owner("dev"), Launch("claude", ()), StandInSession(lab.base))
+        run.accounts.open(Owner("dev"), Launch(HARNESSES["claude"], ()), StandInSession(lab.base))
         run.outcome.ended_by = EndedBy(ended_by)
         run.guards.check()
 

@@ -9,7 +9,6 @@ from typing import Any
 from runner.check.subject import ModelSeat, Subject
 from runner.check.world import World
 from runner.harness.base import Contract, Harness
-from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.place import SourceError
 from runner.util.text import line_at
@@ -58,6 +57,8 @@ def persona(subject: Subject) -> Iterator[SourceError]:
 
 def hooks(subject: Subject) -> Iterator[SourceError]:
     for each, contract, briefing in _briefed(subject):
+        if not contract.hook_file:
+            continue
         if not (file := briefing.hooks):
             path = posixpath.join(briefing.workspace, contract.hook_file)
             yield each.seat.place.error(
@@ -65,13 +66,13 @@ def hooks(subject: Subject) -> Iterator[SourceError]:
                 f"add it, with hooks for {', '.join(contract.events)} as `cellrun new` writes them",
             )
             continue
-        for line, message, hint in _hook_faults(file.text, HARNESSES[each.launch.harness]):
+        for line, message, hint in _hook_faults(file.text, each.launch.cli):
             yield subject.source(file, line, each.seat.place).error(f"{file.path} {message}", hint)
 
 
 def hook_trust(subject: Subject) -> Iterator[SourceError]:
     for each in subject.bus_seats:
-        harness = HARNESSES[each.launch.harness]
+        harness = each.launch.cli
         if (flag := harness.contract.trust_flag) and flag not in each.launch.args:
             yield each.place.error(
                 f"`{each.seat.id}` would stop at {harness.label}'s dialog about hooks",
@@ -83,7 +84,7 @@ def _briefed(subject: Subject) -> Iterator[tuple[ModelSeat, Contract, Briefing]]
     for each in subject.bus_seats:
         # cellrun itself gives a seat in the short form all that it needs.
         if not each.seat.is_short and (briefing := subject.briefing(each)):
-            yield each, HARNESSES[each.launch.harness].contract, briefing
+            yield each, each.launch.cli.contract, briefing
 
 
 def _hook_faults(text: str, harness: Harness) -> Iterator[tuple[int, str, str]]:

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 
 from runner.cell.owner import Owner
 from runner.cell.scan import Route
+from runner.cell.strangers import strangers
 from runner.check.subject import Subject
 from runner.harness.base import Launch
-from runner.harness.table import HARNESSES
 from runner.spec import shell
 from runner.spec.place import Place, SourceError
 
@@ -30,19 +30,23 @@ class _Placed:
 def model_pin(subject: Subject) -> Iterator[SourceError]:
     for each in subject.once(_all):
         model = _resolved(each.launch.model, each)
-        if model and re.fullmatch(HARNESSES[each.launch.harness].aliases, model):
+        if model and re.fullmatch(each.launch.cli.aliases, model):
             yield each.place.error(
                 f"{_what(each)} asks for `{model}`, which names another model with each release",
                 "write the model's full id",
             )
-        elif not model:
+        elif not model and each.launch.cli.is_built_in:
             yield from _unpinned(subject, each, "model")
 
 
 def effort_pin(subject: Subject) -> Iterator[SourceError]:
     for each in subject.once(_all):
-        if not _resolved(each.launch.effort, each):
+        if each.launch.cli.efforts and not _resolved(each.launch.effort, each):
             yield from _unpinned(subject, each, "effort")
+
+
+def undeclared_cli(subject: Subject) -> Iterator[SourceError]:
+    return strangers(subject.cell, subject.scan)
 
 
 def model_allowed(subject: Subject) -> Iterator[SourceError]:
@@ -74,7 +78,7 @@ def _unpinned(subject: Subject, each: _Placed, what: str) -> Iterator[SourceErro
     if any(script.grader and script.text == each.context for script in subject.scan.scripts):
         yield each.place.error(f"this grader pins no {what}", f'add {what}="..." to it')
     elif not _may_be_passed_in(each, what):
-        flag = HARNESSES[each.launch.harness].pin_flags[what == "effort"]
+        flag = each.launch.cli.pin_flags[what == "effort"]
         yield each.place.error(f"{_what(each)} pins no {what}", f"add {flag}")
 
 

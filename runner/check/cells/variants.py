@@ -73,7 +73,7 @@ def _lost_in_a_swap(subject: Subject) -> Iterator[SourceError]:
         if name == each.launch.harness:
             continue
         if (found := subject.briefing(each)) and (native := subject.briefing(each, name)):
-            source, target = HARNESSES[each.launch.harness], HARNESSES[name]
+            source, target = each.launch.cli, HARNESSES[name]
             if problem := Handover(source, found, target, native, Path()).problem:
                 text = f"under the variant `{subject.cell.variant}`, {problem}"
                 yield each.seat.place.error(text, SWAP_HINT)

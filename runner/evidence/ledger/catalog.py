@@ -37,8 +37,8 @@ def render_catalog(corpus: Corpus) -> str:
     ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
     for problem in (*ledger.problems, *exclusions.problems):
         raise problem
-    retired = retired_cells(corpus, exclusions, read_policy(corpus.policy_file))
-    found = [profile_cell(corpus, n) for n in corpus.names() if n not in retired]
+    retired = retired_cells(corpus, exclusions, policy := read_policy(corpus.policy_file))
+    found = [profile_cell(corpus, policy, n) for n in corpus.names() if n not in retired]
     cells = [each for each in found if isinstance(each, Profile)]
     history = group_by_cell(row for row in ledger.rows if row.variant == BASE)
     varied = group_by_cell(row for row in ledger.rows if row.variant != BASE)

@@ -49,4 +49,5 @@ def token_fields(harnesses: Sequence[str], spenders: Sequence[SeatUsage]) -> dic
 
     if len(harnesses) < 2:
         return total(spenders)
-    return {name: total([each for each in spenders if each.harness == name]) for name in harnesses}
+    counted = filter(HARNESSES.__contains__, harnesses)
+    return {name: total([each for each in spenders if each.harness == name]) for name in counted}

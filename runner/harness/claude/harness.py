@@ -80,6 +80,7 @@ class Claude(base.Harness):
     trial_tokens = TokenCount(input=12_000, output=600)
     pin_flags = ("--model NAME", "--effort medium")
     aliases = rf"(?:{base.Harness.aliases}|sonnet|opus|opusplan|haiku|fable)(?:\[1m\])?"
+    # The mean seat of the public compoundingtech/evals run of 2026-07-28.
     prior = TokenCount(3_364 / 40, 4_799_252 / 40, 83_989_670 / 40, 509_690 / 40)
     contract = base.Contract(
         loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
@@ -115,7 +116,7 @@ class Claude(base.Harness):
         asks_about_itself = not options.keys().isdisjoint(("--version", "-v", "--help", "-h"))
         given = last(options, "--settings") or ""
         return base.Launch(
-            harness=self.name,
+            cli=self,
             args=tuple(args),
             model=last(options, "--model"),
             effort=last(options, "--effort"),

@@ -95,6 +95,7 @@ class Codex(base.Harness):
     start_up_hosts = ("raw.githubusercontent.com",)  # For its tips.
     standard_tier = "-c service_tier=default"
     pin_flags = ("--model NAME", shlex.join(["-c", f'{_EFFORT}="medium"']))
+    # The mean seat of the public compoundingtech/evals run of 2026-07-28.
     prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
     contract = base.Contract(
         loaders=("AGENTS.md", "AGENTS.override.md"),
@@ -134,7 +135,7 @@ class Codex(base.Harness):
         sandbox = last(options, "--sandbox", "-s") or given.get("sandbox_mode")
         asks_about_itself = not options.keys().isdisjoint(("--version", "-V", "--help", "-h"))
         return base.Launch(
-            harness=self.name,
+            cli=self,
             args=tuple(args),
             model=model,
             effort=given.get(_EFFORT),

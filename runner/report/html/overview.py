@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
+from runner.cell.policy import Policy
 from runner.cell.profile import Broken, profile_cell
 from runner.cell.variant import BASE, label
 from runner.compare.arms import Arm
@@ -226,7 +227,7 @@ def spend_curve(rows: Sequence[Row]) -> SpendCurve | None:
 def _cell(
     corpus: Corpus, name: str, rows: Sequence[Row], notices: list[str], *, is_night: bool
 ) -> Iterator[CellView]:
-    profile, probed = profile_cell(corpus, name), None
+    profile, probed = profile_cell(corpus, Policy(), name), None
     if not isinstance(profile, Broken):
         try:
             probed = read_stored(corpus, name, profile.digests)

@@ -292,6 +292,9 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
     for item in agenda.items:
         for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
             yield f"{item.label}: {warning}"
+    for arms in agenda.by_cell:
+        for message in dict.fromkeys(each.message for each in arms[0].profile.strangers):
+            yield f"{arms[0].name}: {message}, so its cost is not in these figures"
     if (fits := _within_budget(agenda)) and fits[1]:
         yield f"not expected to fit the budget: {', '.join(fits[1])}"
     elif not fits and request.budget is not None:

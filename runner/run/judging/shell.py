@@ -73,6 +73,7 @@ class JudgeShell:
             "TMPDIR": self._environment.scratch.judging / "tmp",
             "CELLRUN_EVIDENCE": self._evidence,
             **self._step_exits,
+            **(self._environment.withheld if plan.request.live_judges else {}),
         }
         variables = {name: str(value) for name, value in given.items()}
         bare = self._environment.command(script, owner, home, cwd=folder, given=variables)

@@ -10,9 +10,8 @@ from runner.cell.owner import Owner
 from runner.evidence.receipt import Notice, PlanUse, ProviderFailure
 from runner.evidence.usage import Spender, Usage, add_up
 from runner.evidence.verdict import Reason
-from runner.harness.base import Launch
+from runner.harness.base import Harness, Launch
 from runner.harness.session import Activity, Session
-from runner.harness.table import HARNESSES
 from runner.provider.base import SIDE, ModelCall
 from runner.provider.prices import Prices
 from runner.run.launch.meter import Meter
@@ -29,7 +28,7 @@ class Account:
     """One private config folder. A seat keeps its own across restarts."""
 
     owner: Owner
-    harness: str
+    cli: Harness
     session: Session
     pinned: set[str] = field(default_factory=set)
     errors_seen: int = 0
@@ -68,11 +67,12 @@ class Accounts:
         """Those that a seat's CLI may be calling now, before its model has said anything."""
         for account in self._accounts.values():
             if account.session.lives and account.session.activity is Activity.STARTING:
-                yield from HARNESSES[account.harness].start_up_hosts
+                yield from account.cli.start_up_hosts
 
     def open(self, owner: Owner, launch: Launch, fresh: Session) -> Session:
         """The session that follows this launch: `fresh`, unless its folder has one already."""
-        account = self._accounts.setdefault(fresh.config, Account(owner, launch.harness, fresh))
+        account = self._accounts.setdefault(fresh.config, Account(owner, launch.cli, fresh))
+        account.cli = launch.cli
         account.pinned.update(filter(None, [launch.model]))
         return account.session
 
@@ -82,7 +82,7 @@ class Accounts:
         self.meter.drain()
         for account in self._accounts.values():
             account.session.poll()
-            provider = HARNESSES[account.harness].provider.name
+            provider = account.cli.provider.name
             for error in account.session.errors[account.errors_seen :]:
                 text = self._redactor.text(error.message)
                 resets_at = error.resets_at and iso_time(error.resets_at)
@@ -122,8 +122,8 @@ class Accounts:
     def usage(self) -> Usage:
         spenders: dict[tuple[str, str], Spender] = {}
         for account in self._accounts.values():
-            key, session = (str(account.owner), account.harness), account.session
-            provider = HARNESSES[account.harness].provider if session.is_real else None
+            key, session = (str(account.owner), account.cli.name), account.session
+            provider = account.cli.provider if session.is_real else None
             before = spenders.get(key, Spender(*key, None, ()))
             calls = [*before.calls, *account.calls()]
             spenders[key] = Spender(*key, session.version or before.cli_version, calls, provider)
@@ -133,7 +133,7 @@ class Accounts:
         """Use only grows until a window resets, so the latest and highest report stands."""
         seen = [
             (
-                HARNESSES[account.harness].provider.name,
+                account.cli.provider.name,
                 it.minutes,
                 it.resets_at or 0,
                 it.used_percent,
@@ -152,11 +152,11 @@ class Accounts:
         for account in self._accounts.values():
             if account.session.is_real and (text := account.session.disagreement()):
                 yield Notice("usage-disagrees", f"{account.owner}: {text}", str(account.owner))
+        declared = {it.cli.name for it in self._accounts.values() if not it.cli.is_built_in}
         for seat in (seat for seat in usage.seats if seat.unmetered_calls):
-            text = (
-                f"{seat.owner}: the provider reported no usage for a reply, so the cost is unknown"
-            )
-            yield Notice("unmetered", text, seat.owner)
+            why = "the provider reported no usage for a reply"
+            why = f"`{seat.harness}` is a declared CLI" if seat.harness in declared else why
+            yield Notice("unmetered", f"{seat.owner}: {why}, so the cost is unknown", seat.owner)
         if usage.estimated_usd:
             models = ", ".join(usage.unpriced_models)
             text = (
@@ -167,7 +167,7 @@ class Accounts:
     def model_drift(self) -> Iterator[Notice]:
         """An alias such as `sonnet`, or a name without its date, matches what it stands for."""
         for account in self._accounts.values():
-            pinned = sorted(map(HARNESSES[account.harness].served_name, account.pinned))
+            pinned = sorted(map(account.cli.served_name, account.pinned))
             calls = account.session.recorded()
             for model in sorted({call.model for call in calls if call.thread != SIDE}):
                 if pinned and not any(name in model for name in pinned):
@@ -178,7 +178,7 @@ class Accounts:
         """To `<owner>/<number>-<harness>/`, each at its path inside the CLI's own folder."""
         for number, account in enumerate(self._accounts.values(), 1):
             owner = str(account.owner).replace(":", "-")
-            folder = target / owner / f"{number:03d}-{account.harness}"
+            folder = target / owner / f"{number:03d}-{account.cli.name}"
             for path in account.session.transcripts():
                 if os.path.isfile(path) and not path.is_symlink() and is_inside(path, scratch):
                     copy = folder / path.relative_to(account.session.config)

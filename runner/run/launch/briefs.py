@@ -9,7 +9,6 @@ from runner.cell.persona import joined, supplied_text
 from runner.cell.relaunch import CannotCarryError
 from runner.harness.base import Launch
 from runner.harness.intent import Brief
-from runner.harness.table import HARNESSES
 from runner.util.files import is_inside
 from runner.world.scratch import Scratch
 
@@ -29,15 +28,15 @@ class Briefs:
         brief = self._carried(written, launch, cwd)
         if seat is None:
             return brief
-        events = HARNESSES[launch.harness].contract.events if seat.is_short else brief.bus_events
+        events = launch.cli.contract.events if seat.is_short else brief.bus_events
         told = joined([brief.instructions, supplied_text(seat)])
         return replace(brief, instructions=told, bus_events=events)
 
     def require_empty_home(self, seat: Seat, written: Launch, launch: Launch) -> None:
         """A seat's command may have put skills or settings where only its own CLI would look."""
-        source, target = HARNESSES[written.harness], HARNESSES[launch.harness]
+        source, target = written.cli, launch.cli
         folder = self._scratch.homes / seat.id / source.config_name
-        if source is not target and os.path.isdir(folder) and (names := os.listdir(folder)):
+        if source.name != target.name and os.path.isdir(folder) and (names := os.listdir(folder)):
             raise CannotCarryError(
                 f"~/{source.config_name}/{min(names)} cannot be carried from {source.label} to "
                 f"{target.label}"
@@ -45,8 +44,8 @@ class Briefs:
 
     def _carried(self, written: Launch, launch: Launch, cwd: Path) -> Brief:
         """What a team adds to its workspace as it works is carried if it can be, and no fault."""
-        source, target = HARNESSES[written.harness], HARNESSES[launch.harness]
-        if source is target:
+        source, target = written.cli, launch.cli
+        if source.name == target.name:
             return Brief()
         from runner.world.briefing import read_briefing
         from runner.world.handover import Handover

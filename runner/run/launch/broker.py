@@ -19,7 +19,7 @@ from runner.git.untrusted import small_text
 from runner.harness.base import Harness, Launch, Setup, Site
 from runner.harness.intent import Brief
 from runner.harness.session import Session
-from runner.harness.table import HARNESSES, tier_warning
+from runner.harness.table import tier_warning
 from runner.provider.base import Login, LoginKind, ProviderErrorKind
 from runner.rehearsal.script import FAILURES
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
@@ -90,7 +90,8 @@ class LaunchBroker:
             await channel.send(answer)
 
     def _caller(self, request: Header) -> Caller:
-        launch = HARNESSES[request["harness"]].read_launch([str(each) for each in request["args"]])
+        harness = self._plan.cell.harnesses[request["harness"]]
+        launch = harness.read_launch([str(each) for each in request["args"]])
         env = dict(request["env"])
         owner = str(env.get(OWNER, "")).replace("/", "_").lstrip(".")[:160] or "unknown"
         is_seat = (
@@ -118,12 +119,12 @@ class LaunchBroker:
 
     async def _become(self, caller: Caller, brief: Brief) -> Header:
         scratch, launch = self._scratch, caller.launch
-        harness, mode = HARNESSES[launch.harness], self._plan.mode_of(caller.owner)
+        harness, mode = launch.cli, self._plan.mode_of(caller.owner)
         name = caller.owner.name if caller.is_seat else f"launch-{next(self._numbers)}"
         home = scratch.judging if caller.owner.kind is OwnerKind.JUDGE else scratch.homes
         # A launch from inside a seat gets a folder of its own, so as not to pass for the seat.
         config = home / ("" if caller.is_seat else ".launches") / name / harness.config_name
-        if mode is Mode.STAND_IN:
+        if mode is Mode.STAND_IN or (mode is Mode.REAL_CLI and not harness.is_built_in):
             session = self._open(caller, StandInSession(config))
             argv, setup = self._stand_in(caller, config), Setup((), {}, {})
         else:
@@ -132,17 +133,18 @@ class LaunchBroker:
             login = await (
                 self._login(harness, cli, caller) if live else self._script(caller, name)
             )
-            session = self._open(caller, harness.session(config))
-            meter = self._accounts.meter
+            session = self._open(caller, harness.new_session(config))
+            meter = self._accounts.meter.url_for if harness.is_built_in else None
             site = Site(
                 config,
                 _trusted(caller.cwd / (launch.folder or "."), scratch.root),
                 login,
                 self.facts.get(harness.name, ""),
-                await meter.url_for(harness.name, session, self._servers) if session else None,
+                await meter(harness.name, session, self._servers) if session and meter else None,
                 first_life=caller.is_seat and first_life,
                 instructions=brief.instructions,
                 hooks=harness.hook_table(brief),
+                env=caller.env,
             )
             argv, setup = [str(cli)], harness.setup(launch, site)
         if session and caller.is_seat and self.on_seat_launch:
@@ -178,7 +180,7 @@ class LaunchBroker:
 
     async def _login(self, harness: Harness, cli: Path, caller: Caller) -> Login:
         """A launch that the scan did not find is paid for only by a cell that is known to pay."""
-        if login := self._logins.by_harness.get(harness.name):
+        if login := self._logins.by_harness.get(harness):
             return login
         if caller.launch.utility:
             return Login(LoginKind.SCRIPTED, "nobody")
@@ -203,7 +205,7 @@ class LaunchBroker:
     def _stand_in(self, caller: Caller, config: Path) -> list[str]:
         launch = caller.launch
         if launch.utility:
-            return ["echo", f"{HARNESSES[launch.harness].tested_version} (stand-in)"]
+            return ["echo", f"{launch.cli.tested_version} (stand-in)"]
         wanted = ("prompt", "model", "json_output", "answer_file")
         part = self._part(caller) | {name: getattr(launch, name) for name in wanted}
         part["journal"] = str(config / JOURNAL)
@@ -218,7 +220,7 @@ class LaunchBroker:
         port, _ = await self._servers.start(
             "runner.rehearsal.server", str(parts), str(self._served)
         )
-        harness = HARNESSES[caller.launch.harness]
+        harness = caller.launch.cli
         url = f"http://127.0.0.1:{port}/{name}{harness.provider.api_path}"
         # Only a subscriber is told of a plan limit.
         failure = part["failure"] and FAILURES.get(part["failure"]["kind"])

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from runner.harness.base import Harness
-from runner.harness.table import HARNESSES
 from runner.provider.base import Login
 from runner.run.plan import Plan, certain
 from runner.util.redaction import Redactor
@@ -15,13 +14,13 @@ class Logins:
     """Making one raises a `UserError` if a harness that the plan needs has no usable login."""
 
     def __init__(self, plan: Plan) -> None:
-        self.by_harness: dict[str, Login] = {}
+        self.by_harness: dict[Harness, Login] = {}
         self.redactor = Redactor()
         self._plan = plan
         self._secrets: list[set[str]] = []
-        for name in certain(plan.paid):
-            if cli := plan.clis[name]:
-                self.add(HARNESSES[name], cli)
+        for harness in certain(plan.paid):
+            if cli := plan.clis[harness.name]:
+                self.add(harness, cli)
         self.refresh()
 
     @property
@@ -35,12 +34,12 @@ class Logins:
         chosen = plan.request.login or plan.policy.logins.get(harness.name)
         login = harness.choose_login(os.environ, chosen)
         harness.renew(login, cli, for_a_tool(os.environ), plan.watchdog)
-        return self.by_harness.setdefault(harness.name, login)
+        return self.by_harness.setdefault(harness, login)
 
     def refresh(self) -> bool:
         """Redact the logins as they are now. True if they have changed since the run began."""
         logins = self.by_harness.items()
-        now = {each for name, login in logins for each in HARNESSES[name].secrets(login)}
+        now = {each for harness, login in logins for each in harness.secrets(login)}
         if now not in self._secrets:
             self._secrets.append(now)
             self.redactor.add(now)

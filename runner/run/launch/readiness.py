@@ -12,7 +12,6 @@ from runner.cell.scan import Role, Route, Script
 from runner.evidence.events import Payer
 from runner.evidence.verdict import Reason
 from runner.harness.base import Harness
-from runner.harness.table import HARNESSES
 from runner.judge.breakage import missing_programs
 from runner.provider.base import Login
 from runner.run.log import Faults, RunLog
@@ -46,19 +45,20 @@ class Readiness:
     _log: RunLog
     _faults: Faults
 
-    async def check(self, logins: Mapping[str, Login], facts: dict[str, str]) -> None:
+    async def check(self, logins: Mapping[Harness, Login], facts: dict[str, str]) -> None:
         """Fills in each harness's `facts`. Raises a `UserError` if this machine lacks something."""
         plan = self._plan
         for name in (name for name, cli in plan.clis.items() if cli is None):
-            detail = (
-                f"`{name}` is not on PATH; install it with `{HARNESSES[name].how_to_install()}`"
-            )
+            how = plan.cell.harnesses[name].how_to_install()
+            detail = f"`{name}` is not on PATH; install it with `{how}`"
             self._faults.fail(Reason.MISSING_CLI, detail)
         async with anyio.create_task_group() as checks:
             for program, place in runtimes_of(plan).items():
                 checks.start_soon(self._check_runtime, program, place)
             for name in plan.clis:
-                checks.start_soon(self._check_harness, HARNESSES[name], logins.get(name), facts)
+                own = [it for it in logins if it.name == name] or [plan.cell.harnesses[name]]
+                for harness in own:
+                    checks.start_soon(self._check_harness, harness, logins.get(harness), facts)
         path = self._environment.common["PATH"]
         for problem in missing_programs(plan.cell, plan.scan.judging(plan.cell), path):
             raise problem

@@ -15,7 +15,6 @@ import psutil
 from anyio.abc import ByteStream, SocketListener, TaskGroup
 
 from runner.cell.grammar.confinement import LOOPBACK
-from runner.harness.table import HARNESSES
 from runner.run.launch.accounts import Accounts
 from runner.run.launch.logins import Logins
 from runner.run.log import RunLog
@@ -62,8 +61,8 @@ class NetworkGate:
     def _allowed(self) -> Iterator[str]:
         """A login may be added in mid-run."""
         yield from self._named
-        for name, login in self._logins.by_harness.items():
-            yield from HARNESSES[name].hosts(login)
+        for harness, login in self._logins.by_harness.items():
+            yield from harness.hosts(login)
 
     def _local_servers(self) -> Iterator[Address]:
         for written in self._allowed():

@@ -15,7 +15,6 @@ from runner.evidence.receipt import RESET_BANNER, SeatReport
 from runner.evidence.verdict import Reason
 from runner.harness.base import Launch
 from runner.harness.session import Activity, Session
-from runner.harness.table import HARNESSES
 from runner.run.clock import RunClock
 from runner.run.log import Faults, RunLog
 from runner.run.team.ending import SeatState
@@ -167,6 +166,8 @@ class RunningSeat:
         while True:
             await self._look.wait(self._patience())
             if session := self.session:
+                if session.screen_tells_all:
+                    session.see(await self._link.screen(self.id))
                 session.poll()
                 self._refresh()
                 await self._check_on(session)
@@ -217,7 +218,13 @@ class RunningSeat:
         if not session.accepts_input():
             return False
         known, life = len(session.prompts), self.starts
-        await self._link.type(self.id, pasted(notice) + RETURN)
+        if session.pause_before_return:
+            await self._link.type(self.id, pasted(notice))
+            await anyio.sleep(session.pause_before_return)
+            await self._link.type(self.id, RETURN)
+        else:
+            await self._link.type(self.id, pasted(notice) + RETURN)
+        session.entered(notice)
         unanswered_since = time.monotonic()
         self._look.give()
         while self.session is session and self.starts == life:
@@ -269,5 +276,5 @@ class RunningSeat:
                 faults.abort(Reason.OUTAGE, f"{self.id} cannot reach its provider", self.id)
 
     def note_banner(self, screen: str) -> None:
-        if self.launch and (banner := HARNESSES[self.launch.harness].reset_banner(screen)):
+        if self.launch and (banner := self.launch.cli.reset_banner(screen)):
             self._log.notice(RESET_BANNER, banner, self.id)

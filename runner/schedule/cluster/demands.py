@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from runner.evidence.verdict import Hermetic, Mode
-from runner.harness.table import HARNESSES
+from runner.harness.base import Harness
 from runner.run.launch.readiness import runtimes_of
 from runner.run.network.gate import admits
 from runner.run.network.tunnel import Address
@@ -26,7 +26,7 @@ _ENCRYPTED = ("tls://", "wss://")
 class Demands:
     mode: Mode
     clis: tuple[str, ...]
-    logins: Mapping[str, str | None]
+    logins: Mapping[Harness, str | None]
     """For each harness that is paid for, the kind of login that the policy chooses."""
     programs: tuple[str, ...]
     has_live_team: bool
@@ -51,7 +51,7 @@ class Demands:
         return cls(
             mode=request.mode,
             clis=tuple(plan.clis),
-            logins={name: policy.logins.get(name) for name in certain(plan.paid)},
+            logins={it: policy.logins.get(it.name) for it in certain(plan.paid)},
             programs=tuple(runtimes_of(plan)),
             has_live_team=has_live_team,
             is_isolated=not request.no_isolation,
@@ -69,9 +69,9 @@ class Demands:
                 yield f"`{name}` is not on its PATH"
             elif name in broken:
                 yield broken[name]
-        for name, kind in self.logins.items():
+        for harness, kind in self.logins.items():
             try:
-                HARNESSES[name].choose_login(os.environ, kind)
+                harness.choose_login(os.environ, kind)
             except UserError as error:
                 yield error.message
         path = for_a_tool(os.environ).get("PATH", os.defpath)

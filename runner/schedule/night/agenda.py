@@ -143,7 +143,7 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
 
 
 def _arms(request: NightRequest, policy: Policy, name: str) -> Iterator[Profile | Broken | LeftOut]:
-    written = profile_cell(request.corpus, name)
+    written = profile_cell(request.corpus, policy, name)
     if isinstance(written, Broken):
         yield written
         return
