@@ -7,15 +7,15 @@ import pytest
 from tests.support import CELLRUN, ROOT
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PRELUDE = f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n'
 FAILS = re.compile(r"VERDICT: FAIL|NIGHT: \d+ PASS / [1-9]|--fail-on-regression")
 
 
 def follow(lab, text, folder):
     """Run a block's commands. Each must print the lines below it, but for `...` and dollars."""
-    prelude = f'cellrun() {{ {shlex.join(CELLRUN)} "$@"; }}\n'
     for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
         command, *shown = entry.splitlines()
-        done = lab.sh(prelude + command, cwd=folder)
+        done = lab.sh(PRELUDE + command, cwd=folder)
         assert done.code == bool(FAILS.search(entry)), f"{command}\n{done.out}{done.err}"
         for line in shown:
             pattern = ".*".join(
@@ -46,6 +46,17 @@ def test_every_command_of_the_experiments_does_what_the_page_says(lab):
     for kind, text in BLOCK.findall((ROOT / "docs/experiments.md").read_text()):
         if kind == "console":
             follow(lab, text, lab.root)
+
+
+@pytest.mark.sweep
+def test_every_command_of_the_page_on_skills_does_what_it_says(lab, real_clis):
+    (folder := lab.base / "empty").mkdir()
+    page = (ROOT / "docs/how-to/add-skills-and-mcp-servers.md").read_text()
+    for kind, text in BLOCK.findall(page):
+        if kind == "console":
+            follow(lab, text, folder)
+        else:
+            assert lab.sh(f"set -e; {PRELUDE}{text}", cwd=folder).code == 0
 
 
 def test_the_experiments_show_the_corpus_own_variants_and_the_readme_shows_one_of_them():

@@ -1,12 +1,15 @@
 """A CLI that cellrun.kdl declares, and one that nobody has."""
 
+import json
+import re
+
 import pytest
 
 from runner.cell.policy import read_policy
 from runner.util.errors import UserError
-from tests.live import ANSWERED, notices
+from tests.live import ANSWERED, notices, rows_in, run_live, script_provider
 from tests.schedule.nights import rows
-from tests.support import ANSWER_ALL, team_kdl
+from tests.support import ANSWER_ALL, CLIS, ROOT, require, team_kdl
 
 KEY = "invented-key-of-a-declared-cli-0123"
 BLOCK = r"""
@@ -139,3 +142,33 @@ def test_a_rehearsal_starts_no_hidden_cli_and_hands_out_no_providers_key(lab):
     assert (started, passed, other) == (False, "0", "16")
     assert expanded != str(len(KEY))
     assert left(lab.eval("c")) == (True, [str(len(KEY)), str(len(KEY)), "16"])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("failure", [None, "401"])
+def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure):
+    require((CLIS / "pi").exists(), "pi, which bin/test installs with npm")
+    page = (ROOT / "docs/how-to/use-another-cli.md").read_text()
+    lab.write("cellrun.kdl", re.findall(r"(?s)```kdl\n(.*?)```", page)[0] + 'pass-env "PORT"')
+    server = {"baseUrl": "http://127.0.0.1:PORT/pi/v1", "api": "openai-completions"}
+    server |= {"apiKey": "OPENROUTER_API_KEY", "models": [{"id": "m1"}]}
+    files = {
+        "fixture/work/models.json": json.dumps({"providers": {"mock": server}}),
+        "fixture/work/pi.sh": f"[ -e booted ] || {{ touch booted; exit; }}\n{ANSWER_ALL}",
+    }
+    settings = "mkdir -p ~/.pi/agent; sed s/PORT/$PORT/ models.json > ~/.pi/agent/models.json"
+    launch = "PI_OFFLINE=1 exec pi --provider mock --model m1 'Stand by.'"
+    seat_cell(lab, f"{settings}; {launch}", files=files)
+    refusal = {"kind": failure, "after": 0, "times": None, "sub_agents": False, "until": None}
+    script_provider(lab, "pi", failure=refusal if failure else None)
+
+    receipt = run_live(lab, {"OPENROUTER_API_KEY": KEY}, exports="PORT=$port").json
+
+    (request, *_) = rows_in(lab.base / "requests.jsonl")
+    assert request["headers"]["authorization"] == f"Bearer {KEY}"
+    if failure:
+        assert (receipt["verdict"], receipt["reason"]) == ("INVALID", "provider-outage"), receipt
+    else:
+        assert (receipt["verdict"], receipt["ended_by"]) == ("PASS", "done"), receipt
+        assert [event["heard"] for event in lab.events("ding")][:1] == [True]
+    assert not lab.processes()
