@@ -72,6 +72,7 @@ from runner.util.text import printable
     metavar="ADDRESS",
     help="Run on the workers of this Dask scheduler, one run to a thread unless --jobs is less.",
 )
+@flags.switch("--without-cluster", "Resume here, giving up the results that workers may hold.")
 @queueing.until
 @queueing.max_plan_use
 @flags.switch(

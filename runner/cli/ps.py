@@ -33,7 +33,7 @@ def _lines(run: RunStatus) -> Iterator[str]:
     cost = dollars(run.api_equivalent_usd) if run.mode == Mode.LIVE else "free"
     yield (
         f"{one_line(run.run_id)}  {run.phase}  {clock(run.elapsed_seconds)}{limit}  "
-        f"{run.mode}, {cost}  pid {run.pid}"
+        f"{run.mode}, {cost}  pid {run.pid}{f' on {one_line(run.worker)}' if run.worker else ''}"
     )
     rows = []
     for seat in run.seats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
-from runner.evidence.events import read_events
+from runner.evidence.events import RunStarted, read_events
 from runner.evidence.folder import RunFolder, run_folders
 from runner.report.board import Board
 from runner.terminal.registry import Registry, TerminalRecord
@@ -50,6 +50,8 @@ def running_runs(corpus: Corpus | None) -> list[RunFolder]:
 
 
 def terminals_of(run: RunFolder) -> list[LiveTerminal]:
+    if run.is_elsewhere:
+        return []
     registry = Registry(Path(run.origin().catalog, "pty"))
     return [LiveTerminal(run, registry, record) for record in registry.records()]
 
@@ -68,6 +70,8 @@ def find_seat(runs: Sequence[RunFolder], seat: str, which: str | None) -> LiveTe
     if not found:
         known = sorted({place.record.id for place in places})
         hint = suggestion(seat, known) if known else "no seat has started"
+        if not known and any(run.is_elsewhere for run in chosen):
+            hint = "a cluster's seats can be watched only on their worker, which `cellrun ps` names"
         raise UserError(f"no running cell has a seat `{seat}`", hint)
     if len(found) > 1:
         choices = ", ".join(f"{place.record.id} --run {place.run.run_id}" for place in found)
@@ -98,21 +102,24 @@ class RunStatus:
     timeout_seconds: float
     api_equivalent_usd: float | None
     seats: tuple[SeatStatus, ...]
+    worker: str | None
+    """On a cluster, whose machine `pid` is then on."""
 
 
 def status_of(run: RunFolder) -> RunStatus | None:
     """None for a run that has not logged its start, or has just gone."""
-    board, elapsed = Board(), None
+    board, elapsed, started = Board(), None, None
     try:
-        origin = run.origin()
+        origin = None if run.is_elsewhere else run.origin()
         for event in read_events(run):
+            started = event if isinstance(event, RunStarted) else started
             board.on_event(event)
             elapsed = event.elapsed + time.time() - event.at
     except (UserError, FileNotFoundError):
         if run.is_running:
             raise
         return None
-    if elapsed is None:
+    if elapsed is None or started is None:
         return None
     seats = tuple(
         SeatStatus(
@@ -130,9 +137,10 @@ def status_of(run: RunFolder) -> RunStatus | None:
         cell=board.cell,
         mode=board.mode,
         phase=board.phase,
-        pid=origin.pid,
+        pid=origin.pid if origin else started.pid or 0,
+        worker=started.worker,
         folder=str(run.path),
-        catalog=origin.catalog,
+        catalog=origin.catalog if origin else "",
         elapsed_seconds=round(elapsed, 1),
         timeout_seconds=board.timeout,
         api_equivalent_usd=board.usd,

@@ -45,6 +45,10 @@ class RunFolder:
         return self.path / "receipt.json"
 
     @property
+    def origin_file(self) -> Path:
+        return self.path / "origin.json"
+
+    @property
     def events(self) -> Path:
         return self.path / "events.jsonl"
 
@@ -83,9 +87,16 @@ class RunFolder:
         return max(self.path.parent.glob(f"*Z-{glob.escape(self.cell)}-??????/world"), default=None)
 
     @property
+    def is_elsewhere(self) -> bool:
+        """A cluster's worker has it, and only its events have come so far."""
+        return self.events.exists() and not self.origin_file.exists()
+
+    @property
     def why_no_world(self) -> str:
         if self.is_running:
             return "it is still running"
+        if self.is_elsewhere:
+            return "it has not come home from its worker; resuming the night fetches what is there"
         was_judged = self.judge_output.exists() and self.receipt.exists()
         return (
             "it could not be stored: see its notices" if was_judged else "it ended before judging"
@@ -101,10 +112,10 @@ class RunFolder:
         return Path(self.origin().catalog).parent
 
     def origin(self) -> Origin:
-        return codec.read(Origin, self.path / "origin.json", "a run's origin", Origin.schema)
+        return codec.read(Origin, self.origin_file, "a run's origin", Origin.schema)
 
     def write_origin(self, origin: Origin) -> None:
-        codec.write(self.path / "origin.json", origin)
+        codec.write(self.origin_file, origin)
 
 
 def new_run_id(cell: str) -> str:

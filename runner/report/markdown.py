@@ -92,7 +92,7 @@ def _row(name: str, entries: Sequence[Entry]) -> list[str]:
         *(str(counts[verdict]) for verdict in Verdict),
         str(len(entries) - len(receipts)),
         span(sum(receipt.duration_seconds for receipt in receipts)),
-        markdown_text(dollars(sum_usd(it.usage.api_equivalent_usd for it in receipts))),
+        markdown_text(dollars(sum_usd(it.usd for it in entries))),
     ]
 
 

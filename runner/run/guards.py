@@ -122,7 +122,9 @@ class Guards:
             models = ", ".join(usage.unpriced_models)
             self._faults.abort(Reason.BUDGET, f"{models} is unpriced, so the budget cannot be kept")
         elif dollars >= budget:
-            self._faults.abort(Reason.BUDGET, f"spent ${dollars:.2f} of a budget of ${budget:.2f}")
+            share = f"had reached its share of the budget, ${budget:.2f}, and was stopped"
+            whole = f"spent ${dollars:.2f} of a budget of ${budget:.2f}"
+            self._faults.abort(Reason.BUDGET, f"it {share}" if self._plan.allowance else whole)
 
     def _is_judged(self) -> bool:
         ended = self._outcome.ended_by is not EndedBy.ABORTED

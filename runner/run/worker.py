@@ -28,6 +28,7 @@ from runner.sandbox.confine import best_isolation
 from runner.sandbox.family import reap
 from runner.util import codec
 from runner.util.aio.interrupts import Interrupts
+from runner.util.bell import readable
 from runner.util.errors import UserError
 from runner.util.wire import Wire
 
@@ -79,9 +80,14 @@ def _work(wire: Wire) -> None:
 
     def listen() -> None:
         """Do as the scheduler says, and die with it. The reaper then ends all the rest."""
+        patience = None
         with contextlib.suppress(EOFError, OSError):
             while True:
+                if not (wire.buffer or readable(wire.socket, timeout=patience)):
+                    signal.pthread_kill(main_thread, signal.SIGTERM)  # It lives, but is frozen.
                 match wire.receive()[0]:
+                    case {"more_within": seconds}:
+                        patience = seconds
                     case {"signal": number}:
                         signal.pthread_kill(main_thread, number)
                     case {"budget": usd}:

@@ -260,9 +260,10 @@ class Dispatcher:
             job.outcome = run.entry(Fate.RAN, receipt)
         except NotBegunError:
             job.outcome = run.entry(Fate.NOT_REACHED)
-        except (UserError, WorkerLostError) as error:
-            fate = Fate.REFUSED if isinstance(error, UserError) else Fate.LOST
-            job.outcome = run.entry(fate, note=str(error))
+        except UserError as error:
+            job.outcome = run.entry(Fate.REFUSED, note=str(error))
+        except WorkerLostError as error:
+            job.outcome = replace(run.entry(Fate.LOST, note=str(error)), lost_usd=error.usd)
         except Exception as error:
             job.outcome = error
         if not is_handed_on:

@@ -22,6 +22,10 @@ from runner.util.wire import Wire
 class WorkerLostError(Exception):
     """The worker died before it gave a result."""
 
+    def __init__(self, text: str = "", usd: float | None = 0.0) -> None:
+        super().__init__(text)
+        self.usd = usd
+
 
 class NotBegunError(UserError):
     """A cluster's worker did not take the run. Nothing was spent, and another worker may."""
@@ -31,7 +35,10 @@ class NotBegunError(UserError):
 
 
 class Instructions(Bell):
-    """What is to be passed on to a run under way: `{"budget": usd}` or `{"signal": number}`."""
+    """What is to be passed on to a run under way: `{"budget": usd}` or `{"signal": number}`.
+
+    After `{"more_within": seconds}`, the run stops itself if it hears nothing for that long.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ import contextlib
 import enum
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,6 +52,12 @@ class Entry:
     receipt: Receipt | None = None
     note: str = ""
     variant: str = BASE
+    lost_usd: float | None = 0.0
+    """What a lost run had spent."""
+
+    @property
+    def usd(self) -> float | None:
+        return self.receipt.usage.api_equivalent_usd if self.receipt else self.lost_usd
 
     @property
     def label(self) -> str:
@@ -97,6 +103,17 @@ class Attempt:
     regrade: Receipt | None = None
     """The latest regrade in which every gating judge ran."""
 
+    @property
+    def is_astray(self) -> bool:
+        """Whether a cluster's worker may hold its result."""
+        return bool(self.worker) and not (self.receipt or self.is_home)
+
+
+def awaited(attempts: Iterable[Attempt]) -> list[Attempt]:
+    """Those that are astray, and were not made again since."""
+    latest = {(it.cell, it.variant, it.trial): it for it in attempts}
+    return [it for it in latest.values() if it.is_astray]
+
 
 @dataclass(frozen=True)
 class Journal:
@@ -119,11 +136,6 @@ class Journal:
             replace(self.found(each), regrade=regrades.get(each.run_id, each.regrade))
             for each in sorted(stored, key=lambda each: each.number)
         ]
-
-    def awaited(self) -> list[Attempt]:
-        """Those whose result a cluster's worker may hold, and that were not made again since."""
-        latest = {(it.cell, it.variant, it.trial): it for it in self.read()}
-        return [it for it in latest.values() if it.worker and not (it.receipt or it.is_home)]
 
     def found(self, attempt: Attempt) -> Attempt:
         """With whatever its run left."""

@@ -81,10 +81,11 @@ class Scheduler:
             except (OSError, UserError) as error:
                 self.unrecorded = error
         if not attempt.receipt:
-            raise WorkerLostError(f"the worker of {attempt.run_id} {lost}, and left no receipt")
+            result = "no result has come from it" if attempt.worker else "left no receipt"
+            raise WorkerLostError(f"the worker of {attempt.run_id} {lost}, and {result}", usd)
         if (code := attempt.receipt.exit_code) > 128:  # `cellrun ps` shows the worker's pid.
             if lost:
-                raise WorkerLostError(f"the worker of {attempt.run_id} {lost}")
+                raise WorkerLostError(f"the worker of {attempt.run_id} {lost}", usd)
             self._worker_signal = signal.Signals(code - 128)
         return attempt.receipt
 

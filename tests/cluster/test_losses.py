@@ -85,11 +85,11 @@ def test_a_lost_worker_costs_only_its_runs_and_dask_does_not_make_them_again(lab
 
     assert outcomes(done) == [("a", "lost"), ("b", "lost"), ("c", "PASS")], done.err
     assert (done.code, done.json["spent_usd"]) == (3, 2.0)
+    assert [run["api_equivalent_usd"] for run in done.json["runs"]] == [1.0, 1.0, 0]
     assert (sorted(started(lab)), len(machine.claims())) == (["a", "b", "c"], 3)
     assert not lab.named("sleep 601")
-    lost = done.json["runs"][0]
     for command in (["report", "a"], ["ps"], ["status"], ["clean", "--dry-run"]):
-        assert "Traceback" not in lab.cellrun(*command).err, lost
+        assert "Traceback" not in lab.cellrun(*command).err
 
 
 @sweep
@@ -140,6 +140,44 @@ def test_a_night_that_resumes_without_its_cluster_says_what_it_leaves_there(lab,
     night = cluster.begin("--rehearse", "--all", env=IMPATIENT)
     wait_for(lambda: machine.named("sleep 601"))
     night.kill()
-    resumed = lab.cellrun("overnight", "--run", "--rehearse", "--all")
-    assert (resumed.code, f"{machine.address} may hold the result" in resumed.err) == (0, True)
+    here, said = ("overnight", "--rehearse", "--all"), f"{machine.address} may hold the result"
+    night.wait()
+    assert said in lab.cellrun(*here, "--json").json["warnings"][0]
+    refused = lab.cellrun(*here, "--run")
+    assert (refused.code, said in refused.err) == (2, True)
+    assert lab.cellrun(*here, "--run", "--without-cluster").code == 0
     wait_for(lambda: not machine.named("sleep 601"), "the worker to miss its night")
+
+
+@sweep
+def test_a_result_is_still_fetched_after_its_night_was_archived(lab, cluster):
+    solo(lab, "a", step=f"[ -e {lab.root} ] || until [ -e {lab.home}/go ]; do sleep 0.05; done")
+    lab.commit()
+    (machine,) = cluster.start(1)
+    night = cluster.begin("--all")
+    wait_for(lambda: lab.events("started"))
+    night.kill()
+    (machine.disk / "home/go").touch()
+    wait_for(lambda: [*machine.store.glob(".eval-runs/*/receipt.json")])
+    assert lab.cellrun("overnight", "--run", "--all", "--fresh").code == 0
+
+    assert "recovered the result of" in cluster.night("--all").err
+
+    assert len(assert_recorded_once(lab.root / ".eval-runs", lab.root / "evidence")) == 2
+    assert (machine.runs(), [*state(lab).glob("strays/live/*")]) == ([], [])
+
+
+@sweep
+def test_a_run_shows_in_ps_and_stops_itself_if_its_worker_is_frozen(lab, cluster):
+    solo(lab, "a", step="sleep 601")
+    (machine,) = cluster.start(1)
+    night = cluster.begin("--all", "--rehearse", env=IMPATIENT)
+    wait_for(lambda: lab.events("started") and machine.named("sleep 601"))
+    assert [it["worker"] for it in lab.cellrun("ps", "--json").json["runs"]] == [machine.address]
+    assert "only on their worker" in lab.cellrun("peek", "dev").err
+
+    machine.worker.send_signal(signal.SIGSTOP)
+
+    wait_for(lambda: not lab.named("sleep 601"), "the run to miss its worker")
+    assert finish(night).code == 3
+    assert "has not come home" in lab.cellrun("regrade", "a").err

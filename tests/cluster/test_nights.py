@@ -181,3 +181,15 @@ def test_our_own_cells_pass_on_a_worker_that_has_none_of_them(lab, cluster):
     out, err = night.communicate()
     assert night.returncode == 0, err.decode()
     assert {run["verdict"] for run in json.loads(out)["runs"]} == {"PASS"}
+
+
+@sweep
+@pytest.mark.parametrize("address", ["tls://10.77.0.1:8786", "http://10.77.0.1:1"])
+def test_a_wrong_address_or_a_missing_key_is_one_plain_error(lab, cluster, address):
+    solo(lab, "a")
+    cluster.address = address
+    settings = {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": "/no/such/ca.pem"}
+    for env in ({}, settings):
+        done = cluster.night("--rehearse", "--all", env=env)
+        assert (done.code, len(done.err.splitlines())) == (2, 2), done.err
+    assert ("/no/such/ca.pem" in done.err) == address.startswith("tls")

@@ -130,7 +130,9 @@ def test_a_reset_after_the_deadline_is_not_waited_for_and_nothing_too_long_is_st
     done = night(lab, "--cell", "slow", "--cell", "quick", *until, "--json")
     assert (done.code, outcomes(done)) == (75, [("slow", "out-of-time"), ("quick", "PASS")])
     file = stop(lab, 7200, rehearsed=True)
-    done = rehearsed(lab, "--cell", "claude", "--wait-for-reset", *until, "--json")
+    asked = ("overnight", "--rehearse", "--cell", "claude", "--wait-for-reset", *until)
+    assert "0 of 1 run would finish" in " ".join(lab.cellrun(*asked).out.split())
+    done = lab.cellrun(*asked, "--run", "--json")
     assert (outcomes(done), file.exists()) == ([("claude", "out-of-time")], True)
 
 

@@ -95,7 +95,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "detail": receipt.detail if receipt else entry.note,
         "score": receipt and row_of(receipt).score,
         "duration_seconds": receipt and receipt.duration_seconds,
-        "api_equivalent_usd": receipt and receipt.usage.api_equivalent_usd,
+        "api_equivalent_usd": entry.usd if receipt or entry.fate is Fate.LOST else None,
     }
 
 
@@ -124,6 +124,10 @@ def closing_lines(summary: Summary) -> Iterator[str]:
         yield "A rehearsal: free, and no evidence about any model. Its dollars are scripted."
     cap = "" if request.budget is None else f" of a budget of {dollars(request.budget)}"
     yield f"Spent in this night, over all its resumes: {dollars(summary.spent)}{cap}."
+    shown = {entry.receipt.run_id for entry in summary.entries if entry.receipt}
+    for row in (it for rows in summary.by_arm.values() for it in rows if it.run_id not in shown):
+        if row.verdict is Verdict.FAIL:
+            yield f"An earlier run of {one_line(row.cell)} in this night failed: {row.run_id}."
     if all(entry.fate is Fate.SKIPPED for entry in summary.entries):
         yield NOTHING_TO_RUN
     if summary.halt:
@@ -165,7 +169,8 @@ def summary_text(summary: Summary) -> Iterator[str]:
 def _row(entry: Entry, *, numbered: bool) -> tuple[str, ...]:
     name = label(entry.cell, entry.variant, entry.trial if numbered else None)
     if not (receipt := entry.receipt):
-        return name, entry.fate.replace("-", " "), *[NOTHING] * 4
+        usd = dollars(entry.usd) if entry.fate is Fate.LOST else NOTHING
+        return name, entry.fate.replace("-", " "), NOTHING, NOTHING, usd, NOTHING
     return (
         name,
         receipt.verdict,

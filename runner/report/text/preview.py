@@ -15,12 +15,13 @@ from runner.harness.table import tier_warning
 from runner.provider.prices import sum_usd
 from runner.report.text.columns import WIDTH, as_text, columns, wrapped
 from runner.report.text.design import design_json, design_lines
-from runner.schedule.capacity import time_for
+from runner.schedule.capacity import Needs, time_for
 from runner.schedule.dispatch import rounds
 from runner.schedule.estimate import Basis, Estimate, Range, total
 from runner.schedule.night.agenda import Agenda, Item
 from runner.schedule.night.flow import queued
 from runner.schedule.night.limits import blocking_stop
+from runner.schedule.night.recovery import strays_in_words
 from runner.schedule.stop import read_stop
 from runner.util.clock import local_time
 from runner.util.durations import format_duration, span
@@ -224,8 +225,17 @@ def _within_budget(agenda: Agenda) -> tuple[int, list[str]] | None:
 def _within_time(agenda: Agenda) -> int | None:
     if (until := agenda.request.until) is None:
         return None
-    runs = ((item.estimate.seconds.expected, item.needs) for item, _ in agenda.queue)
-    return sum(time.time() + end <= until for end in time_for(runs, agenda.request.jobs))
+    now, stops = time.time(), agenda.request.guard.stops().values()
+    resets = {it.provider: it.reset_time or now for it in stops if agenda.request.wait_for_reset}
+    by_start: dict[float, list[tuple[float, Needs]]] = {}
+    for item, _ in agenda.queue:
+        start = max([now, *(resets.get(name, now) for name in item.needs.providers)])
+        by_start.setdefault(start, []).append((item.estimate.seconds.expected, item.needs))
+    ends = [now]
+    for start, runs in sorted(by_start.items()):
+        begins = max(start, *ends)
+        ends += (begins + end for end in time_for(runs, agenda.request.jobs))
+    return sum(end <= until for end in ends[1:])
 
 
 def _total_lines(agenda: Agenda) -> Iterator[str]:
@@ -286,6 +296,8 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         yield f"the night {effect} STOPPED: {stop}"
     if request.state.is_running:
         yield "a night is running in this state folder now"
+    elif strays := strays_in_words(agenda.attempts):
+        yield f"{strays}; with --cluster, it fetches those in place of making them again"
     for problem in agenda.ledger_problems[:5]:
         yield f"{problem.place.path.name}:{problem.place.line}: {problem.message}"
     yield from _left_out(agenda)

@@ -23,6 +23,13 @@ def key_files(security: Security) -> list[Path]:
     return [*files, *map(Path, dask.config.paths)]
 
 
+def missing_files() -> list[str]:
+    """Those that the settings name for a client. Python's error for one does not say which."""
+    parts = ("ca-file", "client.cert", "client.key")
+    named = (dask.config.get(f"distributed.comm.tls.{part}", None) for part in parts)
+    return [it for it in named if it and "\n" not in it and not Path(it).exists()]
+
+
 def with_neighbours(files: Iterable[Path]) -> tuple[Path, ...]:
     """Those that are here, and the keys beside them, such as the certificate authority's."""
     found = [file for file in files if file.exists()]

@@ -50,10 +50,13 @@ class DaskLink:
         logging.disable()
         warnings.filterwarnings("ignore", module="distributed")
         patience = _patience()
+        client: Any = Client.__new__(Client)
         try:
-            client = Client(address, timeout=patience, set_as_default=False, name="cellrun")
+            client.__init__(address, timeout=patience, set_as_default=False, name="cellrun")
         except (OSError, ValueError, RuntimeError, TypeError, AssertionError) as error:
-            cause = f": {error.__cause__}" if error.__cause__ else ""
+            client.status = "closed"  # Or its destructor would wait for a start that never came.
+            missing = keys.missing_files() if isinstance(error, FileNotFoundError) else []
+            cause = f": {missing[0]}" if missing else f": {error.__cause__ or ''}".rstrip(": ")
             raise UserError(
                 f"cannot connect to {one_line(address)}: {one_line(f'{error}{cause}', 400)}",
                 "give the address that `dask scheduler` prints; for tls://, set Dask's "
@@ -120,7 +123,7 @@ class DaskLink:
         troubles = {
             "was cut off with Dask's scheduler": self.is_lost,
             "left the cluster": worker not in self.workers,
-            "stopped answering": time.monotonic() > deadline,
+            "or Dask's scheduler stopped answering": time.monotonic() > deadline,
         }
         for trouble in filter(troubles.get, troubles):
             call.cancel()

@@ -10,7 +10,7 @@ from runner.evidence.folder import RunFolder
 from runner.schedule.cluster import parcels
 from runner.schedule.cluster.link import DaskLink, UnreachableError
 from runner.schedule.cluster.store import Parcel
-from runner.schedule.journal import Attempt, Journal
+from runner.schedule.journal import Attempt, Journal, awaited
 from runner.util.errors import UserError
 from runner.util.files import keep_out_of_git, remove_tree, write_atomic
 from runner.util.locks import Lock, lock_folder
@@ -62,15 +62,17 @@ def _move(source: RunFolder, target: RunFolder) -> None:
         write_atomic(target.receipt, source.receipt.read_bytes(), sync=True)
 
 
-def collect_strays(link: DaskLink, journal: Journal, log: Callable[[str], None]) -> None:
+def collect_strays(
+    link: DaskLink, journal: Journal, log: Callable[[str], None], *, wait: bool
+) -> None:
     """Stop the night's runs that go on without it, and fetch what they left, to be settled anew.
 
-    After a restart the workers may not all be back, so it waits for those that may hold a result
-    which would otherwise be paid for again.
+    After a restart the workers may not all be back, so it may `wait` for those that could hold a
+    result which would otherwise be paid for again.
     """
     attempts = [each for each in journal.read() if each.worker]
-    strays = {each.run_id: each for each in attempts if not (each.receipt or each.is_home)}
-    awaited = {each.run_id for each in journal.awaited()}
+    strays = {each.run_id: each for each in attempts if each.is_astray}
+    wanted = {each.run_id for each in awaited(journal.read()) if wait}
     asked: set[str] = set()
     deadline = time.monotonic() + link.patience
     while attempts:
@@ -83,7 +85,7 @@ def collect_strays(link: DaskLink, journal: Journal, log: Callable[[str], None])
                 if is_its_own and _collect(link, worker, journal, attempt, log):
                     del strays[attempt.run_id]
             _release_copies(link, worker, journal, attempts)
-        if not (awaited & strays.keys()) or time.monotonic() > deadline:
+        if not (wanted & strays.keys()) or time.monotonic() > deadline:
             return
         time.sleep(0.2)
 

@@ -169,6 +169,7 @@ class Station:
                 if run.stage is not Stage.ACCEPTED:
                     return
                 run.instructions, order = instructions, run.order
+                instructions.give(more_within=run.patience)
                 run.move_to(Stage.RUNNING)
             log = self._log.bind(run=run_id, cell=order.request.cell, variant=order.request.variant)
             log.info("the run began")
@@ -245,7 +246,9 @@ class Station:
                 self._log.warning("the night is lost, so its run is stopped", run=run_id)
                 run.stop(signal.SIGTERM)
                 return
-            time.sleep(0.2)
+            if run.instructions:
+                run.instructions.give(more_within=run.patience)
+            time.sleep(0.5)
 
     def _workplace(self, order: Order, nights_keys: Sequence[Path]) -> Workplace:
         """A worker needs no corpus. Any that it is likely to have is hidden all the same."""

@@ -85,7 +85,8 @@ class WorkerStore:
         descriptor, name = tempfile.mkstemp(prefix=f"{run_id}.", dir=self._parcels)
         os.close(descriptor)
         parcel = Path(name)
-        names = set(os.listdir(run.path)) if run.receipt.exists() else {run.events.name}
+        names = set(os.listdir(run.path))
+        names &= names if run.receipt.exists() else {run.events.name, run.origin_file.name}
         try:
             return Parcel(parcel.name, parcels.pack(run.path, parcel, names))
         except (OSError, UserError) as error:

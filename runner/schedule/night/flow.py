@@ -13,8 +13,6 @@ from runner.cell.policy import read_policy
 from runner.cell.variant import label
 from runner.cell.varying import vary
 from runner.evidence.events import Observer, Remark
-from runner.evidence.ledger.catalog import FILE as CATALOG
-from runner.evidence.ledger.catalog import write_catalog
 from runner.evidence.verdict import ExitCode, Verdict
 from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
@@ -22,7 +20,6 @@ from runner.schedule import stop
 from runner.schedule.arms import is_decided
 from runner.schedule.capacity import Capacity, Jobs
 from runner.schedule.dispatch import Dispatcher, Hold, Queued, QueueRules
-from runner.schedule.evals import record_pending
 from runner.schedule.journal import HELD_BACK, Entry, Fate
 from runner.schedule.night.agenda import Agenda, Item, make_agenda
 from runner.schedule.night.limits import NightLimits, blocking_stop, latest_receipts
@@ -31,6 +28,12 @@ from runner.schedule.night.preflight import (
     require_sound,
     require_writable_evidence,
 )
+from runner.schedule.night.recovery import (
+    keep_strays,
+    recover,
+    refresh_catalog,
+    require_strays_given_up,
+)
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.runs import known_runs
 from runner.schedule.night.summary import Summariser, Summary
@@ -38,7 +41,6 @@ from runner.schedule.night.venue import Log, Venue, require_dask
 from runner.schedule.scheduler import Halt, Scheduler
 from runner.util.aio.interrupts import Interrupts
 from runner.util.errors import UserError
-from runner.util.text import one_line
 from runner.world.snapshot import take_snapshot
 
 _SHARE_FOR_PROGRESS = 0.02
@@ -72,8 +74,7 @@ def prepare_night(
         require_writable_evidence(request)
     state, journal, guard = request.state, request.journal, request.guard
     with state.locked(), _venue(request, log) as venue:
-        venue.collect(journal, log)
-        _recover(request, log)
+        recover(request, venue, log)
         stops = guard.stops()
         if (found := blocking_stop(request, stops.values())) and not request.acknowledge:
             yield found
@@ -81,6 +82,7 @@ def prepare_night(
         agenda = make_agenda(request, names)
         require_sound(agenda, log)
         venue.require_fit(agenda)
+        require_strays_given_up(request, agenda.attempts, log)
         # Only now that nothing can refuse the night is anything archived.
         guard.make_way()
         stops = stops if request.acknowledge else {}
@@ -89,6 +91,8 @@ def prepare_night(
                 log(f"acknowledged {each}; archived in {state.archive(path)}")
             else:
                 log(f"a rehearsal leaves {path.name} as it is, for live nights: {each}")
+        if request.fresh:
+            keep_strays(request)
         if request.fresh and journal.folder and (folder := state.archive(journal.folder)):
             log(f"archived the earlier results and spend in {folder}")
         excused = {path: it for path, it in stops.items() if not guard.is_own(it)}
@@ -121,7 +125,7 @@ def run_night(night: PreparedNight, interrupts: Interrupts, audience: Audience) 
             stopped = rules.dispatcher.run(queued(agenda))
         except (OSError, UserError) as error:
             stopped = Halt(f"the night's records cannot be kept: {error}", ExitCode.INVALID)
-    _refresh_catalog(request, rules.log)
+    refresh_catalog(request, rules.log)
     known = known_runs(request.corpus, request.state, rehearsed=request.rehearsed).rows
     earlier = [row for row in known if row.night not in (None, agenda.night)]
     summary = replace(rules.summary(), ended_at=time.time(), halt=stopped, earlier=earlier)
@@ -224,34 +228,3 @@ def _order(agenda: Agenda, item: Item) -> Iterator[Order]:
         if not (is_alike and wanted.digests.judge_alike(digests(copied))):
             raise UserError("it was edited after the preflight", "resume the night to run it")
         yield order
-
-
-def _recover(request: NightRequest, log: Log) -> None:
-    """Finish whatever a killed night or `eval` left half done."""
-    journal = request.journal
-    repairs = journal.recorder.repair() if journal.recorder else []
-    if not request.rehearsed:
-        repairs += record_pending(request.corpus)
-        for leftover in request.corpus.root.glob(f".{CATALOG}.tmp-*"):
-            leftover.unlink(missing_ok=True)
-    for attempt in journal.recover():
-        found = "recovered the result of" if attempt.receipt else "found no result of"
-        how = f"which ran on {attempt.worker}" if attempt.worker else "whose night was killed"
-        repairs.append(f"{found} {attempt.run_id}, {how}")
-    for repair in repairs:
-        log(one_line(repair))
-    for attempt in journal.awaited():
-        log(
-            f"warning: the worker {attempt.worker} may hold the result of {attempt.run_id}, "
-            "which only a night that reaches it with --cluster can collect"
-        )
-    if repairs:
-        _refresh_catalog(request, log)
-
-
-def _refresh_catalog(request: NightRequest, log: Log) -> None:
-    try:
-        if not request.rehearsed:
-            write_catalog(request.corpus)
-    except (OSError, UserError) as error:
-        log(one_line(f"warning: {CATALOG} could not be refreshed: {error}"))

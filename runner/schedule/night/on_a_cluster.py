@@ -24,8 +24,8 @@ class Cluster(Venue):
     def __init__(self, link: DaskLink, log: Log) -> None:
         self._link, self._roster = link, Roster(link, {}, log)
 
-    def collect(self, journal: Journal, log: Log) -> None:
-        collect_strays(self._link, journal, log)
+    def collect(self, journal: Journal, log: Log, *, wait: bool) -> None:
+        collect_strays(self._link, journal, log, wait=wait)
 
     def require_fit(self, agenda: Agenda) -> None:
         due = (item for item in agenda.items if item.standing.due)

@@ -41,6 +41,8 @@ class NightRequest:
     jobs: Jobs = field(default_factory=Jobs)
     cluster: str | None = None
     """The address of a Dask scheduler."""
+    without_cluster: bool = False
+    """Go on even if a cluster's workers may hold some of the night's results."""
     wait_for_reset: bool = False
     max_plan_use: float | None = None
     """In percent."""
@@ -64,6 +66,11 @@ class NightRequest:
     @property
     def journal(self) -> Journal:
         return replace(self.state.journal(self.corpus, self.rehearsed), guard=self.guard)
+
+    @property
+    def strays(self) -> Path:
+        """A journal for each archived night, of the runs that a cluster may still hold."""
+        return self.state.path / "strays" / ("rehearsal" if self.rehearsed else "live")
 
     def address(self, run_id: str) -> str:
         """What to type for a run of this night, where a command takes one."""

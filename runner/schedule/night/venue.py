@@ -19,7 +19,7 @@ Log = Callable[[str], None]
 class Venue:
     """This machine. A cluster has something to add at each of these points."""
 
-    def collect(self, journal: Journal, log: Log) -> None:
+    def collect(self, journal: Journal, log: Log, *, wait: bool) -> None:
         """Bring home whatever an earlier start of the night left elsewhere."""
 
     def require_fit(self, agenda: Agenda) -> None:
