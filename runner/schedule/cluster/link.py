@@ -55,10 +55,14 @@ class DaskLink:
             client.__init__(address, timeout=patience, set_as_default=False, name="cellrun")
         except (OSError, ValueError, RuntimeError, TypeError, AssertionError) as error:
             client.status = "closed"  # Or its destructor would wait for a start that never came.
-            missing = keys.missing_files() if isinstance(error, FileNotFoundError) else []
-            cause = f": {missing[0]}" if missing else f": {error.__cause__ or ''}".rstrip(": ")
+            missing = keys.missing_files() if address.startswith("tls") else []
+            cause = (
+                f"; there is no {missing[0]}"
+                if missing
+                else f": {error.__cause__ or ''}".rstrip(": ")
+            )
             raise UserError(
-                f"cannot connect to {one_line(address)}: {one_line(f'{error}{cause}', 400)}",
+                f"cannot connect to {one_line(address)}: {one_line(f'{error}{cause}', 600)}",
                 "give the address that `dask scheduler` prints; for tls://, set Dask's "
                 "`distributed.comm.tls` settings",
             ) from error
