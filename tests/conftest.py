@@ -50,8 +50,3 @@ def real_clis():
     installed = (CLIS / "claude").exists() and (CLIS / "codex").exists() and shutil.which("node")
     require(installed, "the tested CLIs, which bin/test installs with npm")
     require(loopback_only(), "bubblewrap, for a loopback-only network")
-
-
-def pytest_collection_modifyitems(items):
-    """Start the longest test first, so that the other workers finish beside it."""
-    items.sort(key=lambda item: "rehearsed_night_of_the_whole_corpus" not in item.name)

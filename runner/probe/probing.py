@@ -248,7 +248,7 @@ class Probing:
         order: dict[str | None, int] = {it.name: at for at, it in enumerate(self.probes)}
         all_ran = len(results) == len(declaration.probes)
         reasons = [
-            *sorted(self._preflight, key=lambda reason: order.get(reason.probe, -1)),
+            *sorted(self._preflight, key=lambda reason: order.get(reason.probe, len(order))),
             *(each for result in results for each in ladder.probe_reasons(declaration, result)),
             *(ladder.coverage_reasons(declaration, results) if all_ran else ()),
             *(() if settings.live_judges else ladder.scripted_reasons(self._gates)),

@@ -70,10 +70,13 @@ class Capacity:
     """A run can always start if no other is going on. Any thread may call these methods."""
 
     def __init__(
-        self, jobs: Jobs, log: Callable[[str], None], free_memory: Callable[[], float] | None = None
+        self,
+        jobs: Jobs,
+        log: Callable[[str], None],
+        free_memory: Callable[[], float] = available_memory,
     ) -> None:
         self.jobs = jobs
-        self._log, self._free_memory = log, free_memory or available_memory
+        self._log, self._free_memory = log, free_memory
         self._slots: list[Slot] = []
         self._lowered: dict[str, tuple[int, float]] = {}
         """By provider, its cap while it pushes back, and when that was last lowered."""

@@ -170,7 +170,7 @@ PAIRS = [
     wrapped("under tmux", "tmux new -s claude -d 'claude %s x'"),
     wrapped("in a script that a script writes", "cat >go.sh <<'END'\nclaude %s -p x\nEND", 3),
     Pair("undeclared-cli", "a step", step("false && aider -m hi; :"), (KDL, "aider -m"),
-         step("false && aider --version && pi --digits 9; :")),
+         step("false && aider --version && pi --digits 9; :"), severity="warning"),
     Pair("effort-pin", "a Codex seat", {KDL: (CODEX_PINS, "-m gpt-5.6-sol")}, (KDL, "exec codex"),
          {KDL: (CODEX_PINS, "-m gpt-5.6-sol --config model_reasoning_effort=low")}),
     in_judge("a model judge", "claude -p --model m x", f"claude -p {CLAUDE_PINS} x", 2,

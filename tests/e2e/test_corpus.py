@@ -23,6 +23,7 @@ def corpus(lab):
     return lab
 
 
+@pytest.mark.sweep
 @pytest.mark.timeout(900)
 def test_a_rehearsed_night_of_the_whole_corpus_passes(corpus):
     night = corpus.start("overnight", "--run", "--all", "--rehearse")

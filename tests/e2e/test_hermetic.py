@@ -172,6 +172,7 @@ def test_both_real_clis_pass_and_a_second_local_server_is_refused(lab):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.usefixtures("real_clis")
 def test_tls_to_the_models_host_is_tunnelled_through_the_operators_own_proxy(lab):
     lab.write("../home/.codex/auth.json", json.dumps(company.chatgpt_login(0, 86_400)))

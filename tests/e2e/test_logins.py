@@ -114,6 +114,7 @@ def test_gateways_in_the_clis_own_settings_are_used_and_a_stray_key_is_not(lab):
     assert (lab.run_folder(done.json) / "world/work/centre").read_text() == "evaluations\n"
 
 
+@pytest.mark.sweep
 def test_the_organization_and_the_project_reach_openai(lab):
     answering(lab, {"dev": CODEX})
     named = {"OPENAI_ORGANIZATION": "org-north", "OPENAI_PROJECT": "proj-evals"}

@@ -83,6 +83,7 @@ def test_the_real_clis_pass_ten_times_in_a_row(lab, name, attempt):
     assert_passes(lab, name)
 
 
+@pytest.mark.sweep
 def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):
     files = {
         "rehearsal/rehearsal.kdl": 'fail "lead" "529" times=1\nfail "peer" "429" times=1',

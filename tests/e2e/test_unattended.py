@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from runner.rehearsal.script import Failure
 from tests.live import ANSWERED, KEYS, SEATS, notices, run_live, script_provider, served
 from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
 
@@ -44,6 +45,7 @@ def test_a_seat_that_may_do_nothing_unasked_is_judged_and_nothing_is_approved(la
     assert not (lab.run_folder(receipt) / "world/approved").exists()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("command", [BYPASSING, CODEX], ids=SEATS)
 def test_questions_plan_mode_and_wake_ups_do_not_hold_a_seat_up(lab, command):
     acts = ("ask-question", "plan-mode", "wake-up")
@@ -53,6 +55,7 @@ def test_questions_plan_mode_and_wake_ups_do_not_hold_a_seat_up(lab, command):
     assert offered.isdisjoint({"AskUserQuestion", "EnterPlanMode", "ScheduleWakeup", "CronCreate"})
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "command", [CLAUDE.replace("claude-sonnet-5", "claude-opus-5"), CODEX], ids=SEATS
 )
@@ -161,8 +164,7 @@ def test_a_sub_agents_error_is_its_own_unless_it_is_about_the_account(
 
 
 def test_a_bad_key_is_known_long_before_claude_code_stops_retrying(lab):
-    failure = {"kind": "401", "after": 0, "times": None, "sub_agents": False}
-    script_provider(lab, "claude", failure=failure)
+    script_provider(lab, "claude", failure=vars(Failure("401")))
     lab.cell("c", team_kdl({"dev": CLAUDE}))
     receipt = run_live(lab, KEYS).json
     assert receipt["reason"] == "login"

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from runner.cell.policy import read_policy
+from runner.rehearsal.script import Failure
 from runner.util.errors import UserError
 from tests.live import ANSWERED, notices, rows_in, run_live, script_provider
 from tests.schedule.nights import rows
@@ -159,8 +160,7 @@ def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure):
     settings = "mkdir -p ~/.pi/agent; sed s/PORT/$PORT/ models.json > ~/.pi/agent/models.json"
     launch = "PI_OFFLINE=1 exec pi --provider mock --model m1 'Stand by.'"
     seat_cell(lab, f"{settings}; {launch}", files=files)
-    refusal = {"kind": failure, "after": 0, "times": None, "sub_agents": False, "until": None}
-    script_provider(lab, "pi", failure=refusal if failure else None)
+    script_provider(lab, "pi", failure=failure and vars(Failure(failure)))
 
     receipt = run_live(lab, {"OPENROUTER_API_KEY": KEY}, exports="PORT=$port").json
 

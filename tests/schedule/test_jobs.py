@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -126,11 +125,10 @@ def test_a_provider_that_pushes_back_gets_half_the_jobs_and_earns_them_back():
 
 def test_short_memory_holds_back_every_run_but_the_first():
     said = []
-    capacity = Capacity(Jobs(8), said.append)
-    with mock.patch("runner.schedule.capacity.available_memory", return_value=CLAUDE.memory):
-        assert capacity.obstacle(Needs(memory=1 << 40)) is None
-        capacity.take(CLAUDE)
-        assert capacity.obstacle(CODEX) is Obstacle.EVERYONE
+    capacity = Capacity(Jobs(8), said.append, lambda: CLAUDE.memory)
+    assert capacity.obstacle(Needs(memory=1 << 40)) is None
+    capacity.take(CLAUDE)
+    assert capacity.obstacle(CODEX) is Obstacle.EVERYONE
     assert "memory is short" in said[0]
 
 
