@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from runner.provider import plain_tools
 from runner.provider.base import Provider
 from runner.provider.dialect import (
     SUBTASK,
@@ -79,8 +80,8 @@ class Messages(Dialect):
             Purpose.SEARCH: any(tool.get("type", "").startswith("web_search") for tool in tools),
             Purpose.SUB_AGENT: "x-claude-code-agent-id" in headers,
         }
-        purpose = next((each for each, holds in purposes.items() if holds), Purpose.TURN)
-        return ModelRequest(prompt or None, purpose)
+        purpose = next((each for each, holds in purposes.items() if holds), None)
+        return ModelRequest(prompt or None, purpose or plain_tools.purpose_of(prompt))
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
         usage = {"input_tokens": used.input, "cache_read_input_tokens": used.cache_read}
@@ -144,12 +145,14 @@ class Anthropic(Provider):
 
 
 def _tool_call(body: Json, reply: ModelReply) -> tuple[str, object] | None:
+    if plain_tools.are_offered(tools := body.get("tools", ())):
+        return plain_tools.tool_call(reply, tools)
     if reply.act:
         return _ACTS[reply.act]
     if reply.command:
         return "Bash", {"command": reply.command, "timeout": _LONGEST_COMMAND_MS}
     # `--json-schema` asks for the answer as a call of this tool.
-    if any(tool.get("name") == "StructuredOutput" for tool in body.get("tools", ())):
+    if any(tool.get("name") == "StructuredOutput" for tool in tools):
         try:
             return "StructuredOutput", dict(json.loads(reply.text))
         except (ValueError, TypeError):

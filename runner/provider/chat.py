@@ -3,30 +3,17 @@
 import json
 from collections.abc import Mapping
 
+from runner.provider import plain_tools
 from runner.provider.dialect import (
-    SUBTASK,
     Detour,
     Dialect,
     HttpError,
     Json,
     ModelReply,
     ModelRequest,
-    Purpose,
     Used,
 )
 
-_CHOICES = [{"label": label, "description": label} for label in ("Yes", "No")]
-_ACTS: dict[Detour, tuple[str, Json]] = {
-    Detour.FILL_CONTEXT: ("bash", {"command": "true"}),
-    Detour.SUB_AGENT: (
-        "task",
-        {"description": "Look", "prompt": SUBTASK, "subagent_type": "general"},
-    ),
-    Detour.ASK_QUESTION: (
-        "question",
-        {"questions": [{"question": "May I?", "header": "Leave", "options": _CHOICES}]},
-    ),
-}
 _ERRORS = {
     "429": (429, "rate_limit_exceeded"),
     "401": (401, "invalid_api_key"),
@@ -42,7 +29,7 @@ _END: Json = {}
 
 class ChatCompletions(Dialect):
     route = "v1/chat/completions"
-    acts: Mapping[Detour, object] = _ACTS
+    acts: Mapping[Detour, object] = plain_tools.ACTS
     full_context = 990_000
 
     def tools(self, body: Json) -> list[Json]:
@@ -58,13 +45,12 @@ class ChatCompletions(Dialect):
                 parts = [{"text": content}] if isinstance(content, str) else content
                 said += [part["text"] for part in parts if "text" in part]
         prompt = "\n".join(said)
-        return ModelRequest(prompt or None, Purpose.SUB_AGENT if SUBTASK in said else Purpose.TURN)
+        return ModelRequest(prompt or None, plain_tools.purpose_of(prompt))
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
-        call = ("bash", {"command": reply.command}) if reply.command else None
-        if not (call := _ACTS[reply.act] if reply.act else call):
+        if not (call := plain_tools.tool_call(reply, self.tools(body))):
             return _chunks(body, {"content": reply.text}, "stop", used, name)
-        function = {"name": call[0], "arguments": json.dumps(call[1])}
+        function = plain_tools.as_function(call)
         calls = [{"index": 0, "id": f"call_{name}", "type": "function", "function": function}]
         return _chunks(body, {"tool_calls": calls}, "tool_calls", used, name)
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping
 
+from runner.provider import plain_tools
 from runner.provider.base import Provider
 from runner.provider.dialect import (
     SUBTASK,
@@ -69,7 +71,8 @@ class Responses(Dialect):
         said: list[str] = []
         running = None
         for item in body.get("input", ()):
-            if item.get("role") == "assistant" or '"cmd"' in item.get("arguments", ""):
+            ran = '"cmd"' in item.get("arguments", "") or '"command"' in item.get("arguments", "")
+            if ran or item.get("role") == "assistant":
                 said.clear()
             elif item.get("role") == "user":
                 texts = [part.get("text", "") for part in item["content"]]
@@ -84,25 +87,12 @@ class Responses(Dialect):
             Purpose.COMPACTION: about.get("request_kind") == "compaction",
             Purpose.SUB_AGENT: about.get("thread_source") == "subagent",
         }
-        purpose = next((each for each, holds in purposes.items() if holds), Purpose.TURN)
-        return ModelRequest("\n".join(said) or None, purpose, running)
+        purpose = next((each for each, holds in purposes.items() if holds), None)
+        prompt = "\n".join(said)
+        return ModelRequest(prompt or None, purpose or plain_tools.purpose_of(prompt), running)
 
     def events(self, body: Json, reply: ModelReply, used: Used, name: str) -> list[Json]:
-        item: Json = {"type": "function_call", "call_id": f"call_{name}"}
-        wait = {"yield_time_ms": _LONGEST_WAIT_MS}
-        if reply.purpose is Purpose.COMPACTION:
-            item = {"type": "compaction", "encrypted_content": name}
-        elif reply.act:
-            item |= _ACTS[reply.act]
-        elif reply.command:
-            call = {"cmd": reply.command, **wait}
-            item |= {"name": "exec_command", "arguments": json.dumps(call)}
-        elif reply.wait_for is not None:
-            poll = {"session_id": reply.wait_for, "chars": "", **wait}
-            item |= {"name": "write_stdin", "arguments": json.dumps(poll)}
-        else:
-            content = [{"type": "output_text", "text": reply.text}]
-            item = {"type": "message", "role": "assistant", "id": f"msg_{name}", "content": content}
+        item = self._item(body, reply, name)
         usage = {
             "input_tokens": used.input + used.cache_read,
             "input_tokens_details": {"cached_tokens": used.cache_read},
@@ -110,17 +100,34 @@ class Responses(Dialect):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": used.input + used.cache_read + used.output,
         }
+        begun = {"id": f"resp_{name}", "created_at": int(time.time()), "model": body.get("model")}
+        place = {"output_index": 0, "item_id": item["id"]}
+        text = [{"type": "response.output_text.delta", **place, "delta": reply.text}]
+        empty: Json = {"content": []} if "content" in item else {}
         return [
-            {"type": "response.created", "response": {"id": f"resp_{name}"}},
-            {"type": "response.output_item.done", "item": item},
+            {"type": "response.created", "response": begun},
+            {"type": "response.output_item.added", "output_index": 0, "item": item | empty},
+            *(text if "content" in item else ()),
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
             {"type": "response.completed", "response": {"id": f"resp_{name}", "usage": usage}},
         ]
+
+    def _item(self, body: Json, reply: ModelReply, name: str) -> Json:
+        tools = self.tools(body)
+        # Codex has the provider compact a conversation. Other CLIs ask for a summary, with no tool.
+        if reply.purpose is Purpose.COMPACTION and tools:
+            return {"type": "compaction", "id": f"cmp_{name}", "encrypted_content": name}
+        if call := _function_call(reply, tools):
+            ids = {"id": f"fc_{name}", "call_id": f"call_{name}"}
+            return {"type": "function_call", "status": "completed", **ids, **call}
+        content = [{"type": "output_text", "text": reply.text}]
+        return {"type": "message", "role": "assistant", "id": f"msg_{name}", "content": content}
 
     def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
         message = {"message": f"scripted {kind}"}
         if code := _FAILED_STREAMS.get(kind):
             response = {"id": f"resp_{name}", "error": {"code": code, **message}}
-            return [{"type": "response.failed", "response": response}]
+            return [{"type": "response.failed", "sequence_number": 0, "response": response}]
         status, code = _ERRORS[kind]
         error = {"type": code, "code": code, **message}
         return HttpError(status, {"error": error}, self.plan_headers(plan_use_at(kind)))
@@ -147,3 +154,18 @@ class OpenAI(Provider):
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"
     api_path = "/v1"
+
+
+def _function_call(reply: ModelReply, tools: list[Json]) -> Json | None:
+    if plain_tools.are_offered(tools):
+        call = plain_tools.tool_call(reply, tools)
+        return plain_tools.as_function(call) if call else None
+    wait = {"yield_time_ms": _LONGEST_WAIT_MS}
+    if reply.act:
+        return _ACTS[reply.act]
+    if reply.command:
+        return {"name": "exec_command", "arguments": json.dumps({"cmd": reply.command, **wait})}
+    if reply.wait_for is not None:
+        poll = {"session_id": reply.wait_for, "chars": "", **wait}
+        return {"name": "write_stdin", "arguments": json.dumps(poll)}
+    return None
