@@ -13,8 +13,19 @@ from runner.provider.table import PROVIDERS
 
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
-_SELLERS = (*(provider.name for provider in PROVIDERS), "aws")
-"""Only Bedrock has model ids, and prices, of its own."""
+_MAKERS = tuple(provider.name for provider in PROVIDERS)
+_BEDROCK = "aws"
+"""It has model ids, and prices, of its own."""
+_PREFIXES = {
+    **{name: name for name in ("openrouter", "groq", "cerebras", "mistral")},
+    "xai": "x-ai",
+    "togetherai": "together",
+    "fireworks-ai": "fireworks",
+}
+"""For each prefix that can only mean who serves a model, that seller's name in genai-prices.
+
+`deepseek/` is not one: gateways name DeepSeek's models so too, at prices of their own.
+"""
 _DEARER_TIERS = ("priority", "fast", "ultrafast")
 _DEARER_BY = 2
 """For a model whose price table does not list such a tier."""
@@ -51,7 +62,7 @@ class Prices:
     def of(self, call: ModelCall) -> float | None:
         """Dollars for its tokens on the day of the call, or None for a model without a price."""
         if call not in self._known:
-            price = self._override(call.model)
+            price = self.override(call.model)
             usd = _overridden(call, price) if price else _listed(call)
             if usd and is_dearer(call.tier) and usd == self.of(replace(call, tier=None)):
                 usd *= _DEARER_BY
@@ -60,7 +71,7 @@ class Prices:
 
     def charge(self, call: ModelCall, provider: Provider) -> Cost:
         """What a request of a real CLI cost. Only a blank one has no figure at all."""
-        own = self._override(call.model)
+        own = self.override(call.model)
         if call.is_blank and own != FREE:
             return Cost(None)
         usd = self.of(call)
@@ -83,7 +94,8 @@ class Prices:
             usd += price * count / _ONE_CALL
         return usd
 
-    def _override(self, model: str) -> Price | None:
+    def override(self, model: str) -> Price | None:
+        """The corpus's own price for it."""
         free = (it for name, it in self._overrides.items() if fnmatchcase(model, name))
         return self._overrides.get(model) or (FREE if FREE in free else None)
 
@@ -112,11 +124,11 @@ def _listed(call: ModelCall) -> float | None:
         cache_write_1h_tokens=call.cache_write_1h,
         output_tokens=call.output,
     )
-    for seller in _SELLERS:
+    for seller, model in _listings(call.model):
         try:
             price = calc_price(
                 usage,
-                call.model,
+                model,
                 provider_id=seller,
                 genai_request_timestamp=datetime.fromtimestamp(call.at, UTC),
                 price_context={"service_tier": call.tier, "speed": call.tier} if call.tier else {},
@@ -125,6 +137,15 @@ def _listed(call: ModelCall) -> float | None:
             continue
         return float(price.total_price)
     return None
+
+
+def _listings(model: str) -> list[tuple[str, str]]:
+    """Whose price list to look in, and under what name. `local/x` never gets its maker's price."""
+    prefix, slash, rest = model.partition("/")
+    if slash and prefix in _PREFIXES:
+        return [(_PREFIXES[prefix], rest)]
+    makers = (name for name in _MAKERS if not slash or name == prefix)
+    return [(seller, model) for seller in (*makers, _BEDROCK)]
 
 
 @functools.cache

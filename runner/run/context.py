@@ -79,8 +79,9 @@ class RunContext:
         self._times = Milestones()
         self.log = log = RunLog(folder.events, logins.redactor, observer)
         self.faults = faults = Faults(log)
-        planned = {found.launch.model or "" for found in plan.scan.launches}
-        prices = with_served_names(plan.policy.prices, (it.launch for it in plan.scan.launches))
+        launches = [found.launch for found in plan.scan.launches]
+        planned = {name for it in launches for name in it.cli.priced_names(it.model or "")}
+        prices = with_served_names(plan.policy.prices, launches)
         self.accounts = accounts = Accounts(Prices(prices), logins.redactor, planned)
         disks = (scratch.root, folder.path)
         self.guards = Guards(plan, outcome, logins, accounts, disks, log, faults)
