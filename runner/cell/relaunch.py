@@ -36,8 +36,10 @@ def applies(launch: Launch, pins: Pins) -> bool:
     """Without a harness named, a model is only for the launches that its maker could serve."""
     if launch.utility or not pins:
         return False
+    if pins.harness or (pins.model and launch.cli.chooses_a_provider(pins.model)):
+        return True
     own = launch.cli.provider.name
-    return bool(pins.harness) or maker_of(pins.model) in (None, own, maker_of(launch.model))
+    return maker_of(pins.model) in (None, own, maker_of(launch.model))
 
 
 def maker_of(model: str | None) -> str | None:

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -75,7 +75,7 @@ def examine(policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
             yield Diagnosis(harness.name, Condition.WARNING, "not on PATH", fix)
             continue
         yield _version(harness, cli)
-        yield _login(harness, policy)
+        yield from _logins(harness, policy)
         if not interrupts.received:
             yield _boot(harness, cli, interrupts)
 
@@ -121,6 +121,19 @@ def _version(harness: Harness, cli: Path) -> Diagnosis:
         return Diagnosis(harness.name, Condition.OK, f"{found[0]}, the tested version, at {cli}")
     detail = f"{found[0]} at {cli}; the tested version is {harness.tested_version}"
     return Diagnosis(harness.name, Condition.WARNING, detail, fix)
+
+
+def _logins(harness: Harness, policy: Policy) -> Iterator[Diagnosis]:
+    try:
+        providers = harness.for_each_provider(os.environ)
+    except UserError as error:
+        yield Diagnosis(f"{harness.name} login", Condition.PROBLEM, error.message, error.hint)
+        return
+    for each in providers:
+        found = _login(each, policy)
+        # An operator may well have logins with other providers that no cell will use.
+        is_one_of_many = each is not harness and found.health is Condition.PROBLEM
+        yield replace(found, health=Condition.WARNING) if is_one_of_many else found
 
 
 def _login(harness: Harness, policy: Policy) -> Diagnosis:

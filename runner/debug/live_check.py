@@ -13,6 +13,7 @@ from runner.debug.doctor import Condition, Diagnosis, run_trial
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Mode, Verdict
 from runner.harness.base import Harness, Launch
+from runner.harness.intent import Intent
 from runner.harness.table import HARNESSES, launch_usd
 from runner.provider.base import LoginKind
 from runner.provider.prices import Prices
@@ -70,9 +71,10 @@ def plan_checks(policy: Policy, models: Mapping[str, str]) -> Iterator[LiveCheck
         if not (cli := find_cli(harness.name, Mode.LIVE)):
             continue
         model = models.get(harness.name, harness.trial_model)
-        launch = harness.read_launch(["--model", model, *harness.trial_args, "--", _PROMPT])
+        asked = harness.args_for(Intent(model=model, prompt=_PROMPT))
+        launch = harness.read_launch([*harness.trial_args, *asked])
         chosen = os.environ.get(harness.login_variable) or policy.logins.get(harness.name)
-        found = harness.logins(os.environ)
+        found = launch.cli.logins(os.environ)
         found = [login for login in found if login.configured and not chosen] or found
         usable = (login.kind for login in found if not login.obstacle)
         for kind in (kind for kind in dict.fromkeys(usable) if chosen in (None, kind)):

@@ -102,6 +102,8 @@ class Contract:
     """A second file that may hold hooks."""
     project_variable: str | None = None
     """It tells a hook which folder the CLI works in."""
+    takes_hooks: bool = True
+    """Whether a swap can give it another CLI's hooks, besides those of the bus."""
     plain_settings: tuple[str, ...] = ("$schema", "description", "hooks")
     """The keys of a hook file that a swap to another harness can do without."""
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -174,6 +176,8 @@ class Harness(abc.ABC):
     """What it calls as it starts, can do without, and cannot be told not to call."""
     standard_tier: ClassVar[str] = ""
     """What turns off a dearer tier that a model comes with."""
+    time_to_boot: ClassVar[float] = 60.0
+    """Seconds in which a seat must become ready, even on a loaded machine."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Harness) and hash(self) == hash(other)
@@ -184,6 +188,14 @@ class Harness(abc.ABC):
     def for_model(self, model: str | None) -> Harness:
         """A CLI that has many providers gives a copy of itself with that model's."""
         return self
+
+    def for_each_provider(self, environ: Mapping[str, str]) -> list[Harness]:
+        """A CLI that has many providers gives a copy for each that the operator has set up."""
+        return [self]
+
+    def chooses_a_provider(self, model: str) -> bool:
+        """Whether this name says who is to serve the model, so that any launch can take it."""
+        return False
 
     def new_session(self, config: Path) -> Session:
         return self.session(config)

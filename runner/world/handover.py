@@ -70,7 +70,8 @@ class Handover:
         for hook, is_plain in entries:
             names_a_tool = hook.event in _OF_TOOLS and hook.matcher not in _COMMON_TOOLS
             is_common = is_plain and hook.event in COMMON_EVENTS and not names_a_tool
-            if is_common or _is_bus_hook(hook, self._source):
+            is_taken = is_common and self._target.contract.takes_hooks
+            if is_taken or _is_bus_hook(hook, self._source):
                 yield hook
             else:
                 self.lost.append(f"a {hook.event} hook in {file.path}")

@@ -99,7 +99,9 @@ class Team:
             await self._spawn(seat)
         for task in self._side_tasks:
             self._while_playing(task.keep_running, self._cell.supervise)
-        patience = _TIME_TO_BOOT + _TIME_TO_BOOT_EACH * len(self.seats)
+        launches = [seat.launch for seat in self.seats.values() if seat.launch]
+        longest = max((it.cli.time_to_boot for it in launches), default=_TIME_TO_BOOT)
+        patience = longest + _TIME_TO_BOOT_EACH * len(self.seats)
         clock = self._outcome.clock
         with clock.until(min(deadline, clock.now() + patience)):
             if any(seat.launch is None for seat in self.seats.values()):
