@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from runner.harness.base import Harness, Launch
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
+from runner.harness.opencode.harness import OpenCode
 from runner.provider.base import TokenCount
 from runner.provider.prices import Price, Prices, is_dearer
 
-HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}
+HARNESSES: dict[str, Harness] = {
+    harness.name: harness for harness in (Claude(), Codex(), OpenCode())
+}
 
 
 MODEL_FREE = "model-free"
@@ -37,11 +40,11 @@ def tier_warning(launch: Launch) -> str | None:
 
 def with_served_names(prices: Mapping[str, Price], launches: Iterable[Launch]) -> dict[str, Price]:
     """A price for `sonnet` or `name[1m]` holds for the model that such a launch is served by."""
-    pinned = ((it.cli, it.model) for it in launches if it.model)
+    pinned, given = ((it.cli, it.model) for it in launches if it.model), Prices(prices)
     served = {
-        name: prices[model]
+        name: price
         for harness, model in pinned
-        if model in prices
+        if (price := given.override(model))
         for name in harness.priced_names(model)
     }
     return served | dict(prices)
