@@ -30,11 +30,12 @@ _UTILITIES = (
 )
 _SERVERS = ("serve", "web", "acp", "attach", "github", "pr")
 _MODES = {
-    Permissions.FULL: APPROVES_ALL[:1],
-    Permissions.AUTO: APPROVES_ALL[:1],  # It has no reviewer.
-    Permissions.EDITS: (),
+    Permissions.FULL: ("--dangerously-skip-permissions",),
+    Permissions.AUTO: ("--auto",),  # It has no reviewer, so this approves everything too.
+    Permissions.EDITS: ("--agent", "build"),
     Permissions.READ_ONLY: ("--agent", READ_ONLY),
 }
+_AGENTS = {"build": Permissions.EDITS, READ_ONLY: Permissions.READ_ONLY}
 _IN_AN_INTENT = (*_MODEL, *EFFORT, *APPROVES_ALL, MORE_FOLDERS, "--prompt", "--agent")
 _ONLY_COSMETIC = ("--title", "--print-logs", "--log-level", "--thinking")
 _NOT_YET_KNOWN = "unknown"
@@ -48,7 +49,7 @@ class OpenCode(base.Harness):
     tested_version = "1.19.5"
     usual_model = "openai/gpt-5.6-sol"
     efforts = (NO_EFFORT, "none", "minimal", "low", "medium", "high", "xhigh", "max")
-    trial_args = (APPROVES_ALL[0], EFFORT[0], "low")
+    trial_args = ("--auto", EFFORT[0], "low")
     trial_model = "openai/gpt-5.6-luna"
     trial_tokens = TokenCount(input=50_000, output=1000)
     pin_flags = ("--model PROVIDER/NAME", f"{EFFORT[0]} medium")
@@ -99,7 +100,6 @@ class OpenCode(base.Harness):
     def read_launch(self, args: Sequence[str]) -> base.Launch:
         options, words = SYNTAX.split(args)
         first, model = words[0] if words else None, last(options, *_MODEL)
-        model = model and in_full(model, self.provider)
         asks_about_itself = not options.keys().isdisjoint(("--version", "-v", "--help", "-h"))
         is_a_verb = first in ("run", *_UTILITIES, *_SERVERS)
         return base.Launch(
@@ -112,7 +112,7 @@ class OpenCode(base.Harness):
             utility=asks_about_itself or first in _UTILITIES,
             folder=last(options, "--dir") if is_a_verb else first,
             json_output=last(options, "--format") == "json",
-            tier=served_as(model)[1] if model else None,
+            tier=served_as(in_full(model, self.provider))[1] if model else None,
         )
 
     def pinned(self, args: Sequence[str], model: str | None, effort: str | None) -> list[str]:
@@ -128,13 +128,14 @@ class OpenCode(base.Harness):
         options, words = SYNTAX.split(launch.args)
         agent = last(options, "--agent")
         lost = [name for name in options if name not in (*_IN_AN_INTENT, *_ONLY_COSMETIC)]
-        lost += [f"--agent {agent}"] if agent not in (None, "build", READ_ONLY) else []
+        lost += [f"--agent {agent}"] if agent and agent not in _AGENTS else []
         lost += [] if launch.one_shot else words
-        unasked = Permissions.EDITS if options.keys().isdisjoint(APPROVES_ALL) else Permissions.FULL
+        unasked = Permissions.AUTO if "--auto" in options else Permissions.FULL
+        may_ask = options.keys().isdisjoint(APPROVES_ALL)
         return Intent(
             model=launch.model,
             effort=None if launch.effort == NO_EFFORT else launch.effort,
-            permissions=Permissions.READ_ONLY if agent == READ_ONLY else unasked,
+            permissions=_AGENTS.get(agent or "") if may_ask else unasked,
             prompt=launch.prompt,
             one_shot=launch.one_shot,
             more_folders=tuple(options.get(MORE_FOLDERS, ())),
@@ -143,9 +144,10 @@ class OpenCode(base.Harness):
 
     def args_for(self, intent: Intent) -> list[str]:
         args = ["run"] * intent.one_shot
+        args += (_MODEL[0], intent.model) if intent.model else ()
         args += _MODES[intent.permissions] if intent.permissions else ()
         args += [word for folder in intent.more_folders for word in (MORE_FOLDERS, folder)]
-        args, prompt = self.pinned(args, intent.model, intent.effort), intent.prompt
+        args, prompt = self.pinned(args, None, intent.effort), intent.prompt
         if intent.one_shot or prompt is None:
             return args + as_last_word(prompt)
         return args + ([f"--prompt={prompt}"] if prompt.startswith("-") else ["--prompt", prompt])
@@ -168,7 +170,7 @@ class OpenCode(base.Harness):
         return settings.setup(launch, site)
 
     def served_name(self, model: str) -> str:
-        return served_as(model)[0]
+        return served_as(in_full(model, self.provider))[0]
 
     def grader_command(self, model: str, effort: str | None) -> str:
         command = shlex.join([self.name, *self.pinned(["run"], model, effort)])
@@ -183,4 +185,5 @@ class OpenCode(base.Harness):
         permissions = self.read_intent(launch).permissions
         if permissions is Permissions.READ_ONLY:
             return "those that only read"
-        return "all, unconfined" if permissions is Permissions.FULL else "all, in its workspace"
+        may_ask = permissions in (None, Permissions.EDITS)
+        return "all, asking before it leaves its workspace" if may_ask else "all, unconfined"

@@ -12,6 +12,7 @@ from runner.provider.base import ProviderError, ProviderErrorKind
 JOURNAL = "opencode-journal.jsonl"
 
 _BESIDE_THE_PROMPT = b"commands"
+_BESIDE_A_TURN = b"interrupt"
 _LONGEST_WAIT = 180.0
 """Seconds. OpenCode would wait for as long as a provider asks it to."""
 
@@ -22,7 +23,8 @@ class OpenCodeSession(Session):
     def __init__(self, config: Path) -> None:
         super().__init__(config)
         self._last_output = b""
-        self._has_started = self._shows_its_prompt = self._has_worked = False
+        self._has_started = self._has_worked = False
+        self._shown: set[bytes] = set()
         self._working: set[str] = set()
         self._open_questions: set[str] = set()
         self._queued: dict[str, str] = {}
@@ -36,14 +38,19 @@ class OpenCodeSession(Session):
 
     def launched(self, *, has_prompt: bool, may_ask_approval: bool) -> None:
         super().launched(has_prompt=has_prompt, may_ask_approval=may_ask_approval)
-        self._has_started = self._shows_its_prompt = self._has_worked = False
-        for of_the_last_life in (self._working, self._open_questions, self._queued):
+        self._has_started = self._has_worked = False
+        for of_the_last_life in (self._shown, self._working, self._open_questions, self._queued):
             of_the_last_life.clear()
 
     def feed(self, output: bytes) -> None:
-        if not self._shows_its_prompt:
-            self._shows_its_prompt = _BESIDE_THE_PROMPT in self._last_output + output
-            self._last_output = output[-len(_BESIDE_THE_PROMPT) :]
+        recent = self._last_output + output
+        self._shown.update(it for it in (_BESIDE_THE_PROMPT, _BESIDE_A_TURN) if it in recent)
+        self._last_output = recent[-len(_BESIDE_A_TURN) :]
+
+    def accepts_input(self) -> bool:
+        """Its first turn begins before its start screen has gone, and keys typed then are lost."""
+        is_on_screen = self.activity is Activity.IDLE or _BESIDE_A_TURN in self._shown
+        return is_on_screen and super().accepts_input()
 
     def _read(self, path: Path, row: Row) -> None:
         match row:
@@ -54,6 +61,7 @@ class OpenCodeSession(Session):
             case {"type": "prompt", "sub": False, "id": str(name), "text": str(text)}:
                 self._queued[name] = text
             case {"type": "request", "session": str(session)}:
+                self._has_worked = True
                 self._refusals.pop(session, None)
                 if not row["sub"]:
                     self._read_request(row)
@@ -86,13 +94,11 @@ class OpenCodeSession(Session):
             self.note("effort-ignored", f"{row['model']} has no effort `{effort}`{known}")
 
     def _read_status(self, session: str, status: str, row: Row) -> None:
-        self._has_worked = True
-        if status != "idle":
-            self._working.add(session)
-        elif row["sub"]:
+        if status == "idle":
             self._working.discard(session)
         else:
-            self._working.discard(session)
+            self._working.add(session)
+        if not self._working:
             self._open_questions.clear()
         if status != "retry":
             return
@@ -116,6 +122,7 @@ class OpenCodeSession(Session):
     def _read_error(self, row: Row) -> None:
         """A `refused` request may yet be tried again. An `error` has ended the turn."""
         session, is_final = str(row.get("session")), row["type"] == "error"
+        self._has_worked |= is_final and bool(self._queued)
         if row.get("name") == "MessageAbortedError" or session in self._given_up:
             return
         if is_a_refusal(row):
@@ -127,12 +134,14 @@ class OpenCodeSession(Session):
                 text = f"an error of its own making ended a turn: {message_of(row)}"
                 self.note("request-rejected", text)
         elif is_final or not error.may_pass:
-            self._has_worked |= is_final
             self._given_up.update([] if error.may_pass else [session])
             self._fail(error, delegated=row["sub"])
 
     def _observe(self) -> Activity:
-        if self._working:
-            return Activity.BLOCKED if self._open_questions else Activity.BUSY
-        is_waiting = self._has_started and self._shows_its_prompt and not self._has_boot_prompt
-        return Activity.IDLE if self._has_worked or is_waiting else Activity.STARTING
+        """It does half of its starting up within its first turn, before the first request."""
+        is_waiting = self._has_started and _BESIDE_THE_PROMPT in self._shown
+        if not (self._has_worked or (is_waiting and not self._has_boot_prompt)):
+            return Activity.STARTING
+        if not self._working:
+            return Activity.IDLE
+        return Activity.BLOCKED if self._open_questions else Activity.BUSY

@@ -16,7 +16,7 @@ from runner.harness.opencode.arguments import (
 )
 from runner.harness.opencode.logins import NO_CLOUD
 from runner.harness.opencode.operator import merged
-from runner.harness.opencode.providers import CLOUDS, COMPATIBLE, KNOWN
+from runner.harness.opencode.providers import CLOUDS, COMPATIBLE, KNOWN, in_full
 from runner.harness.opencode.session import JOURNAL
 from runner.harness.session import DENIAL, Row
 from runner.provider.base import Login, LoginKind
@@ -48,11 +48,16 @@ def setup(launch: Launch, site: Site) -> Setup:
         raise UserError(NO_CLOUD)
     homes = {kind: site.config / "xdg" / kind for kind in _KINDS_OF_FOLDER}
     env = {f"XDG_{kind.upper()}_HOME": str(home) for kind, home in homes.items()}
-    env |= {**dict.fromkeys(_SWITCHES, "1"), "npm_config_offline": "true"}
+    env["npm_config_offline"] = "true"
+    files: dict[Path, str] = {}
+    if provider not in KNOWN:
+        files[no_catalog := homes["cache"] / "no-models.json"] = "{}"
+        env["OPENCODE_MODELS_PATH"] = str(no_catalog)
     effort = None if launch.effort == NO_EFFORT else launch.effort
+    model = launch.model and in_full(launch.model, launch.cli.provider)
     orders = {
         "journal": str(site.config / JOURNAL),
-        "provider": {provider: _provider(provider, launch.model, effort, site.login)},
+        "provider": {provider: _provider(provider, model, effort, site.login)},
         "restore": {name: site.env.get(name) for name in env},
         "hooks": {at: [it["command"] for it in site.hooks[at][0]["hooks"]] for at in site.hooks},
         "denial": DENIAL if options.keys().isdisjoint(APPROVES_ALL) else None,
@@ -60,7 +65,7 @@ def setup(launch: Launch, site: Site) -> Setup:
         "scripted": site.login.kind is LoginKind.SCRIPTED,
     }
     config, state = homes["config"] / "opencode", homes["state"] / "opencode"
-    files = {
+    files |= {
         config / "opencode.json": json.dumps(_config(provider, options, site)),
         config / "plugins/cellrun.js": Path(__file__).with_name("plugin.js").read_text("utf-8"),
         state / "kv.json": json.dumps({"animations_enabled": False}),
@@ -72,9 +77,10 @@ def setup(launch: Launch, site: Site) -> Setup:
         files[folder / "node_modules/.keep"] = ""
     if site.instructions:
         files[config / "AGENTS.md"] = site.instructions
-    if launch.model and effort:
-        files[state / "model.json"] = json.dumps({"variant": {launch.model: effort}})
-    return Setup(_args(launch, effort), env | {FOR_THE_PLUGIN: json.dumps(orders)}, files)
+    if model and effort:
+        files[state / "model.json"] = json.dumps({"variant": {model: effort}})
+    env |= {**dict.fromkeys(_SWITCHES, "1"), FOR_THE_PLUGIN: json.dumps(orders)}
+    return Setup(_args(launch, effort), env, files)
 
 
 def _args(launch: Launch, effort: str | None) -> list[str]:
