@@ -13,9 +13,9 @@ from runner.provider.table import PROVIDERS
 
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
-_MAKERS = tuple(provider.name for provider in PROVIDERS)
 _BEDROCK = "aws"
-"""It has model ids, and prices, of its own."""
+_SELLERS = (*(provider.name for provider in PROVIDERS), _BEDROCK)
+"""Only Bedrock has model ids, and prices, of its own."""
 _PREFIXES = {
     **{name: name for name in ("openrouter", "groq", "cerebras", "mistral")},
     "xai": "x-ai",
@@ -144,8 +144,8 @@ def _listings(model: str) -> list[tuple[str, str]]:
     prefix, slash, rest = model.partition("/")
     if slash and prefix in _PREFIXES:
         return [(_PREFIXES[prefix], rest)]
-    makers = (name for name in _MAKERS if not slash or name == prefix)
-    return [(seller, model) for seller in (*makers, _BEDROCK)]
+    named = _BEDROCK if prefix.startswith(("arn:", "bedrock")) else prefix
+    return [(seller, model) for seller in _SELLERS if not slash or seller == named]
 
 
 @functools.cache
