@@ -12,7 +12,10 @@ from runner.provider.base import Login, LoginKind, Provider
 
 NO_CLOUD = "cellrun does not start OpenCode in a cloud's mode; use an OpenAI-compatible gateway"
 
-_SDKS = (COMPATIBLE, "@ai-sdk/openai", "@ai-sdk/anthropic", "@ai-sdk/google")
+_SDKS = (
+    *(COMPATIBLE, "@ai-sdk/openai", "@ai-sdk/anthropic", "@ai-sdk/google"),
+    "@openrouter/ai-sdk-provider",
+)
 """Those that OpenCode has on board, and that need no more than a URL and a key."""
 _CARRIED = ("npm", "name", "options", "models")
 _API_VERSIONS = {"anthropic": "/v1", "google": "/v1beta"}
@@ -90,7 +93,9 @@ def _stored(name: str, environ: Mapping[str, str]) -> Iterator[Login]:
 
 
 def _obstacle(provider: Provider, entry: Row, url: str, context: str) -> str | None:
-    if entry.get("npm", COMPATIBLE) not in _SDKS:
+    models = operator.tables_in(entry.get("models")).values()
+    servers = [entry, *(operator.tables_in(model).get("provider", {}) for model in models)]
+    if any(server.get("npm", COMPATIBLE) not in _SDKS for server in servers):
         return f"its `npm` must be one of {', '.join(_SDKS)}"
     if context and not re.fullmatch(r"[1-9][0-9]{3,8}", context):
         return f"set {own_variable(provider.name, 'CONTEXT')} to a number of tokens, such as 32768"

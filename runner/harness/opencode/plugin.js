@@ -179,8 +179,7 @@ export const Cellrun = async ({ client }) => {
     event: async ({ event }) => onEvent(client, event),
     "chat.message": async ({ sessionID }, { message, parts }) => {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
-      const text = typed.map((part) => part.text).join("\n");
-      note("prompt", sessionID, { id: message.id, text, variant: message.model.variant });
+      note("prompt", sessionID, { id: message.id, text: typed.map((it) => it.text).join("\n") });
     },
     "chat.params": async ({ sessionID, model, message }) => {
       models.set(sessionID, `${model.providerID}/${model.id}`);

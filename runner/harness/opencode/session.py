@@ -18,7 +18,7 @@ _LONGEST_WAIT = 180.0
 
 
 class OpenCodeSession(Session):
-    dialogs = re.compile(r"Connect a provider|Update Available")
+    dialogs = re.compile(r"Connect a provider")
 
     def __init__(self, config: Path) -> None:
         super().__init__(config)
@@ -128,11 +128,10 @@ class OpenCodeSession(Session):
         if is_a_refusal(row):
             self.note("refusal", f"the model refused a request: {message_of(row)}")
             return
-        error = self._refusals[session] = self._refusals.get(session) or provider_error(row)
+        error = self._refusals[session] = provider_error(row)
         if error is None:
             if is_final:
-                text = f"an error of its own making ended a turn: {message_of(row)}"
-                self.note("request-rejected", text)
+                self.note("request-rejected", f"an error of its own making: {message_of(row)}")
         elif is_final or not error.may_pass:
             self._given_up.update([] if error.may_pass else [session])
             self._fail(error, delegated=row["sub"])

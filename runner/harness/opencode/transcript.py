@@ -26,7 +26,7 @@ class OpenCodeTranscript(Transcript):
             case {"type": "result", "call": str(call)}:
                 if call not in self._calls:  # It was refused before it could begin.
                     self._step(row, "", ToolUse(call, row["tool"], row["input"]))
-                failed = "error" in row or bool(row.get("exit"))
+                failed = "error" in row or row.get("exit", 0) != 0
                 self._amend(call, result=row.get("error") or row.get("output"), failed=failed)
 
     def _step(self, row: Row, text: str, tool: ToolUse | None = None) -> None:
