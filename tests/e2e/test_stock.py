@@ -25,7 +25,29 @@ def documented(harness):
     return {name for cell in cells for name in re.findall(r"`([^`]+)`", cell)}
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
+def test_the_manual_lists_every_difference_of_opencodes_and_no_other():
+    given = [
+        "--pure",
+        "--effort=high",
+        "--add-dir=x",
+        "--agent=cellrun-read-only",
+        "--model",
+        "a/b",
+    ]
+    launch, login = HARNESSES["opencode"].read_launch(given), Login(LoginKind.API_KEY, "", "key")
+    setup = launch.cli.setup(launch, Site(Path("/private"), [Path("/work")], login, ""))
+    files = {
+        path.name.replace("cellrun.js", "plugins/cellrun.js"): it
+        for path, it in setup.files.items()
+    }
+    changed = {arg.partition("=")[0] for arg in {*setup.args} ^ {*given}}
+    for name, value in json.loads(files.pop("opencode.json")).items():
+        changed |= {f"{name}.{inner}" for inner in value} if isinstance(value, dict) else {name}
+    del files[Path(setup.env["OPENCODE_MODELS_PATH"]).name]
+    assert documented("opencode") == {*changed, *files, *setup.env}
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_the_manual_lists_every_difference_and_no_other(harness, monkeypatch):
     monkeypatch.setattr("os.geteuid", lambda: 0)
     dropped = {
@@ -85,7 +107,7 @@ STOCK = {
 
 
 @pytest.mark.usefixtures("real_clis")
-@pytest.mark.parametrize("harness", HARNESSES)
+@pytest.mark.parametrize("harness", STOCK)
 def test_a_launch_is_offered_the_tools_of_a_stock_one(lab, harness):
     script_provider(lab, harness, script=None, one_shot=True)
     lab.write("../stock/auth.json", json.dumps({"OPENAI_API_KEY": KEYS["OPENAI_API_KEY"]}))
