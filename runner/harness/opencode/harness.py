@@ -7,8 +7,8 @@ from pathlib import Path
 
 from runner.harness import base
 from runner.harness.arguments import as_last_word, last
-from runner.harness.intent import Intent, Permissions
-from runner.harness.opencode import logins, operator, settings
+from runner.harness.intent import Brief, Intent, Permissions
+from runner.harness.opencode import hooks, logins, operator, settings
 from runner.harness.opencode.arguments import (
     APPROVES_ALL,
     EFFORT,
@@ -21,7 +21,9 @@ from runner.harness.opencode.providers import in_full, provider_named
 from runner.harness.opencode.session import OpenCodeSession
 from runner.harness.opencode.transcript import OpenCodeTranscript
 from runner.harness.opencode.usage import served_as
+from runner.harness.session import Row
 from runner.provider.base import Login, LoginKind, TokenCount
+from runner.util.python import own_command
 
 _MODEL = ("--model", "-m")
 _UTILITIES = (
@@ -168,6 +170,15 @@ class OpenCode(base.Harness):
 
     def setup(self, launch: base.Launch, site: base.Site) -> base.Setup:
         return settings.setup(launch, site)
+
+    @property
+    def hook_scripts(self) -> dict[str, str]:
+        """No workspace could name one, and a new script would outdate each installed set."""
+        return {}
+
+    def hook_table(self, brief: Brief) -> dict[str, list[Row]]:
+        """For our plugin to run."""
+        return {at: [{"argv": own_command(hooks.__name__, at)}] for at in brief.bus_events}
 
     def served_name(self, model: str) -> str:
         return served_as(in_full(model, self.provider))[0]

@@ -1,10 +1,14 @@
-"""What the `opencode-*.sh` scripts of $ST_HOOKS do. Our plugin runs them."""
+"""The bus's hooks, as a program that our plugin runs: `EVENT`. A failure never stops a seat."""
 
-from runner.harness.hooks import briefing, pre_compact
-
-
-def session_start() -> None:
-    print("\n\n".join(briefing()))
+from runner.harness.hooks import FAILURES, briefing, pre_compact
 
 
-HOOKS = {"session-start": session_start, "pre-compact": pre_compact}
+def main(args: list[str]) -> int:
+    try:
+        if args[0] == "PreCompact":
+            pre_compact()
+        else:
+            print("\n\n".join(briefing()))
+    except FAILURES:
+        return 1
+    return 0

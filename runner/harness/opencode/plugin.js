@@ -38,8 +38,8 @@ function merged(below, above) {
 
 async function runHooks(event) {
   const options = { env: process.env, timeout: HOOK_TIMEOUT_MS };
-  const run = (command) =>
-    new Promise((done) => execFile("/bin/sh", ["-c", command], options, (_, out) => done(out)));
+  const run = ({ argv: [program, ...args] }) =>
+    new Promise((done) => execFile(program, args, options, (_, output) => done(output)));
   return (await Promise.all((orders.hooks[event] ?? []).map(run))).join("\n").trim();
 }
 

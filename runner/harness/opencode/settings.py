@@ -59,7 +59,7 @@ def setup(launch: Launch, site: Site) -> Setup:
         "journal": str(site.config / JOURNAL),
         "provider": {provider: _provider(provider, model, effort, site.login)},
         "restore": {name: site.env.get(name) for name in env},
-        "hooks": {at: [it["command"] for it in site.hooks[at][0]["hooks"]] for at in site.hooks},
+        "hooks": site.hooks,
         "denial": DENIAL if options.keys().isdisjoint(APPROVES_ALL) else None,
         "effort": effort,
         "scripted": site.login.kind is LoginKind.SCRIPTED,
