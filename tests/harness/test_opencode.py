@@ -198,6 +198,14 @@ def test_doctor_shows_the_login_of_each_provider(lab):
     assert KEY not in done.out
 
 
+def test_a_new_cell_for_it_passes_the_check_and_its_rehearsal(lab):
+    assert lab.cellrun("new", "x", "--harness", "opencode").code == 0
+    checked = lab.cellrun("check", "--strict")
+    assert checked.code == 0, checked.out
+    receipt = lab.rehearse("x")
+    assert (receipt["verdict"], receipt["seats"][0]["harness"]) == ("PASS", "opencode")
+
+
 def usd(line, overrides=None):
     return launch_usd(launch_of(line), TokenCount(input=1e6), Prices(overrides or {}))
 

@@ -16,12 +16,14 @@ from tests.live import (
     run_live,
     script_provider,
     served,
+    with_provider,
 )
-from tests.support import ANSWER_ALL, CLIS, ROOT
+from tests.support import ANSWER_ALL, CLIS, ROOT, team_kdl
 
 pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("real_clis")]
 
 KEY = "invented-k3v8q1z6m4x9c2b7n5"
+LOCAL = "OPENCODE_LOCAL_BASE_URL=http://127.0.0.1:$port/opencode/v1"
 BRIEFLY = 'quiet-time "3s"\n'
 GPT = 'opencode model="openai/gpt-5.6-sol" effort="high"'
 
@@ -96,9 +98,8 @@ def test_a_compatible_server_gets_the_key_and_neither_commands_nor_evidence_do(l
     )
     lab.write("cellrun.kdl", 'free-models "local/*"')
     script_provider(lab, "opencode")
-    url = "OPENCODE_LOCAL_BASE_URL=http://127.0.0.1:$port/opencode/v1"
 
-    receipt = run_live(lab, {"OPENCODE_LOCAL_API_KEY": KEY}, exports=url).json
+    receipt = run_live(lab, {"OPENCODE_LOCAL_API_KEY": KEY}, exports=LOCAL).json
 
     assert (receipt["verdict"], receipt["notices"]) == ("PASS", []), receipt
     sent = {
@@ -151,12 +152,41 @@ def test_every_option_that_it_lists_is_read_with_its_value(lab, verb):
 
 
 def test_a_reply_with_code_in_it_makes_it_fetch_no_grammar(lab):
-    reply = lab.write("../reply.sh", "printf '```python\\nx = 1\\n```\\n'")
+    mark = f"touch $(echo {lab.tmp}/cellrun-run-*/catalog/work)/replied"
+    reply = lab.write("../reply.sh", f"printf '```python\\nx = 1\\n```\\n'; {mark}")
     script_provider(lab, "opencode", script=str(reply), one_shot=True)
-    write_cell(lab, 'command "exec opencode --auto -m local/m --prompt hi"; ding', more="hermetic")
-    cell = lab.root / "cells/c/c.kdl"
-    cell.write_text(cell.read_text().replace("200s", "30s"))
-    url = "OPENCODE_LOCAL_BASE_URL=http://127.0.0.1:$port/opencode/v1"
-    receipt = run_live(lab, {}, exports=url).json
+    lingers = (
+        "until [ -e replied ]; do sleep 0.1; done; sleep 3; "
+        "ST_AGENT=dev st2 message send peer -m ok; st2 message send requester -m ok"
+    )
+    seats = {"peer": lingers, "dev": "exec opencode --auto -m local/m --prompt hi"}
+    lab.cell("c", team_kdl(seats, ANSWERED, more="hermetic"))
+    receipt = run_live(lab, {}, exports=LOCAL).json
     assert "x = 1" in (lab.run_folder(receipt) / "trajectories/dev.json").read_text()
     assert receipt["refused_hosts"] == []
+
+
+@pytest.mark.parametrize(("permissions", "denials"), [("full", 0), ("read-only", 2)])
+def test_a_seat_is_denied_only_what_its_permissions_leave_out(lab, permissions, denials):
+    seat = f'opencode model="local/m" permissions="{permissions}"'
+    write_cell(lab, seat, 'act "dev" "ask-permission"')
+    receipt = lab.rehearse("c", "--real-cli")
+    assert receipt["verdict"] == ("FAIL" if denials else "PASS"), receipt
+    assert len(notices(receipt, "permission-denied")) == denials
+
+
+def test_a_launch_is_offered_the_tools_of_a_stock_one_and_prints_json_as_the_stand_in_does(lab):
+    script_provider(lab, "opencode", script=None, one_shot=True)
+    ask = "opencode run -m openai/gpt-5.6-sol --format json hello"
+    url = "OPENAI_BASE_URL=http://127.0.0.1:$port/opencode/v1"
+    env = {"OPENAI_API_KEY": KEY}
+    stock = with_provider(lab, ask.split(), env | {"npm_config_offline": "true"}, url)
+    step = f'run "ask" {{ command "{ask}"; }}; max-timeout "120s"'
+    lab.cell("c", f'eval {{ {step}; judges {{ judge "j" {{ exec "true"; }}; }}; }}')
+    assert run_live(lab, env, exports=url).json["verdict"] == "PASS"
+    theirs, ours = (row["tools"] for row in rows_in(lab.base / "served") if not row["side"])
+    assert (ours, "bash" in ours) == (theirs, True)
+    text = "This rehearsal has no one-shot.sh."
+    for printed in (stock.out, HARNESSES["opencode"].json_answer(text)):
+        events = map(json.loads, printed.splitlines())
+        assert [it["part"]["text"] for it in events if it["type"] == "text"] == [text]
