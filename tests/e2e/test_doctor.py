@@ -1,3 +1,4 @@
+from runner.harness.table import HARNESSES
 from tests.support import CLIS
 
 
@@ -31,6 +32,6 @@ def test_doctor_names_the_fix_for_each_problem(lab):
         "✗ claude boot: seat exited with code 1 at boot\n    | unknown flag\n",
         "! codex: not on PATH\n    fix: npm install -g @openai/codex@0.177.3\n",
         "! hermetic: only in part: the home folder is not hidden; daemons' sockets can be",
-        "\n3 problems, 3 warnings\n",
+        f"\n3 problems, {len(HARNESSES) + 1} warnings\n",
     ):
         assert expected in done.out
