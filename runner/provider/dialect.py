@@ -101,6 +101,10 @@ class Dialect(abc.ABC):
         """How a subscriber is told the use of each of `WINDOW_MINUTES`."""
         return {}
 
+    def is_streamed(self, body: Json) -> bool:
+        """If not, the reply is its one event, as plain JSON."""
+        return True
+
     def has_usage(self, event: Json) -> bool:
         return bool(event["type"] == self.usage_event)
 

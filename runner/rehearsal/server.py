@@ -118,6 +118,9 @@ class ModelHandler(Handler):
                 part, request, used, {"model": body.get("model"), "tools": tools, **times}
             )
         time.sleep(before)
+        if not dialect.is_streamed(body):
+            self.respond(200, json.dumps(events[0]))
+            return
         self.begin(200, "text/event-stream", dialect.plan_headers(part["plan_use"]))
         for event in events:
             time.sleep(late if dialect.has_usage(event) else 0)
