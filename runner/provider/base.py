@@ -135,6 +135,8 @@ class Provider:
     host: str
     own_models: str | None = None
     """What the ids of its own models hold, wherever they are served."""
+    resells: bool = False
+    """Its price list also has other makers' models, which we look up elsewhere."""
     key_variables: tuple[str, ...] = ()
     url_variable: str = ""
     api_path: str = ""

@@ -13,7 +13,7 @@ from runner.provider.table import PROVIDERS
 
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
-_SELLERS = (*(provider.name for provider in PROVIDERS), "aws")
+_BEDROCK = "aws"
 """Only Bedrock has model ids, and prices, of its own."""
 _DEARER_TIERS = ("priority", "fast", "ultrafast")
 _DEARER_BY = 2
@@ -112,7 +112,8 @@ def _listed(call: ModelCall) -> float | None:
         cache_write_1h_tokens=call.cache_write_1h,
         output_tokens=call.output,
     )
-    for seller in _SELLERS:
+    sellers = (it.name for it in PROVIDERS if it.makes(call.model) or not it.resells)
+    for seller in (*sellers, _BEDROCK):
         try:
             price = calc_price(
                 usage,
