@@ -50,6 +50,18 @@ class Incident:
     text: str
 
 
+@dataclass(frozen=True)
+class FailedRequest:
+    """One try that the provider refused, or that never reached it. The CLI may try again."""
+
+    model: str
+    at: float
+    thread: str
+    status: int
+    """0 if there was no answer."""
+    message: str
+
+
 class Session(abc.ABC):
     """Everything that happens in one private config folder, over any number of launches.
 
@@ -94,6 +106,8 @@ class Session(abc.ABC):
         self.plan_windows: dict[int, PlanWindow] = {}
         self.metered: list[ModelCall] = []
         """The requests that its telemetry has reported."""
+        self.failed_requests: list[FailedRequest] = []
+        """Likewise, for a CLI that tells of them nowhere else."""
         self.lives = 0
         """How often it has been launched as a seat."""
         self.finished_turn_at = 0.0
@@ -109,7 +123,7 @@ class Session(abc.ABC):
         self._turn_failed = False
 
     @staticmethod
-    def read_telemetry(record: Row) -> ModelCall | Incident | None:
+    def read_telemetry(record: Row) -> ModelCall | FailedRequest | Incident | None:
         """What a log record's attributes say that a run needs. The rest is never kept."""
         return None
 

@@ -5,7 +5,7 @@ import os
 
 import anyio
 
-from runner.harness.session import Incident, Session, row_in
+from runner.harness.session import FailedRequest, Incident, Session, row_in
 from runner.provider.base import ModelCall
 from runner.run.launch.servers import Servers
 from runner.util import codec
@@ -46,6 +46,8 @@ class Meter:
         match row_in(line):
             case {"key": key, "ModelCall": call} if key in self._sessions:
                 self._sessions[key].metered.append(codec.decode(ModelCall, call))
+            case {"key": key, "FailedRequest": fields} if key in self._sessions:
+                self._sessions[key].failed_requests.append(codec.decode(FailedRequest, fields))
             case {"key": key, "Incident": fields} if key in self._sessions:
                 incident = codec.decode(Incident, fields)
                 self._sessions[key].note(incident.kind, incident.text)

@@ -50,13 +50,28 @@ class _Handler(Handler):
     def do_POST(self) -> None:  # noqa: N802
         try:
             _, harness, key, *_ = self.path.split("/")
-            if not 0 < (size := int(self.headers["Content-Length"])) <= _LARGEST_EXPORT:
-                raise ValueError(size)
-            self.server.take(harness, key, row_in(self.rfile.read(size)))
+            body = self._body()
+            if not self.path.endswith(("/traces", "/metrics")):
+                self.server.take(harness, key, row_in(body))
         except ODD_ROW:
             self.respond(400, "{}")
         else:
             self.respond(200, "{}")
+
+    def _body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self._read(int(self.headers["Content-Length"]), _LARGEST_EXPORT)
+        body = bytearray()
+        while size := int(self.rfile.readline(80), 16):
+            body += self._read(size, _LARGEST_EXPORT - len(body))
+            self.rfile.readline(2)
+        self.rfile.readline(2)
+        return bytes(body)
+
+    def _read(self, size: int, most: int) -> bytes:
+        if not 0 < size <= most:
+            raise ValueError(size)
+        return self.rfile.read(size)
 
 
 def _records(export: Row) -> Iterator[Row]:
