@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from runner.harness.intent import Brief, Intent
+from runner.harness.intent import Brief, HookTerms, Intent
 from runner.harness.session import Row, Session
 from runner.harness.transcript import Transcript
 from runner.provider.base import Login, LoginKind, Provider, TokenCount
@@ -76,6 +76,8 @@ class Site:
     """Both go into the private folder, and add to what the workspace holds."""
     env: Mapping[str, str] = field(default_factory=dict)
     """What the launch has from its seat. `Setup.env` goes over it."""
+    program: Path | None = None
+    """The real CLI."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class Contract:
     """The keys of a hook file that a swap to another harness can do without."""
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By kind, the other files of a workspace that the CLI reads unasked."""
+    hook_terms: HookTerms = field(default_factory=HookTerms)
 
 
 ANSWER = "answer.txt"
@@ -191,6 +194,10 @@ class Harness(abc.ABC):
     @abc.abstractmethod
     def read_launch(self, args: Sequence[str]) -> Launch: ...
 
+    def without_terminal(self, args: Sequence[str]) -> Sequence[str]:
+        """What a command line amounts to when its input is a pipe or a file."""
+        return args
+
     @abc.abstractmethod
     def pinned(self, args: Sequence[str], model: str | None, effort: str | None) -> list[str]:
         """The same command line with this model and this effort. None leaves one as it is."""
@@ -251,7 +258,7 @@ class Harness(abc.ABC):
         """The `hooks` of a settings file."""
         own = json.loads(Path(__file__).with_name(self.name).joinpath("hooks.json").read_bytes())
         table = {event: own["hooks"][event] for event in brief.bus_events}
-        for hook in brief.hooks:
+        for hook in filter(None, map(self.contract.hook_terms.from_common, brief.hooks)):
             entry: Row = {"type": "command", "command": hook.command}
             group: Row = {"hooks": [entry | ({"timeout": hook.timeout} if hook.timeout else {})]}
             group |= {"matcher": hook.matcher} if hook.matcher else {}

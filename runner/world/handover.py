@@ -9,13 +9,11 @@ from typing import Any
 
 from runner.cell.persona import joined
 from runner.harness.base import Harness
-from runner.harness.intent import COMMON_EVENTS, Brief, Hook
+from runner.harness.intent import Brief, Hook
 from runner.spec.markdown import Markdown
 from runner.world.briefing import Briefing, WorldFile
 
 _ANY = (None, "", "*", ".*")
-_COMMON_TOOLS = (*_ANY, "Bash")
-_OF_TOOLS = ("PreToolUse", "PostToolUse")
 _ODD_JSON = (ValueError, RecursionError, AttributeError, TypeError)
 
 
@@ -33,14 +31,15 @@ class Handover:
         hooks = [hook for file in _hook_files(found) for hook in self._carried_hooks(file)]
         on_the_bus = any(_is_bus_hook(hook, source) for hook in hooks)
         served = {hook.event for hook in own if _is_bus_hook(hook, target)}
+        known = set(map(target.contract.hook_terms.to_common, own))
+        others = (it for it in hooks if not _is_bus_hook(it, source))
+        common = filter(None, map(source.contract.hook_terms.to_common, others))
         self.brief = Brief(
             instructions=joined(list(self._instructions(found, native))),
             bus_events=tuple(
                 it for it in target.contract.events if on_the_bus and it not in served
             ),
-            hooks=tuple(
-                self._placed(it) for it in hooks if it not in own and not _is_bus_hook(it, source)
-            ),
+            hooks=tuple(self._placed(it) for it in common if it not in known),
         )
 
     @property
@@ -68,9 +67,9 @@ class Handover:
         plain = self._source.contract.plain_settings
         self.lost += (f"`{key}` in {file.path}" for key in keys if key not in plain)
         for hook, is_plain in entries:
-            names_a_tool = hook.event in _OF_TOOLS and hook.matcher not in _COMMON_TOOLS
-            is_common = is_plain and hook.event in COMMON_EVENTS and not names_a_tool
-            if is_common or _is_bus_hook(hook, self._source):
+            common = self._source.contract.hook_terms.to_common(hook)
+            has_twin = common and self._target.contract.hook_terms.from_common(common)
+            if (is_plain and has_twin) or _is_bus_hook(hook, self._source):
                 yield hook
             else:
                 self.lost.append(f"a {hook.event} hook in {file.path}")
@@ -102,7 +101,7 @@ def _entries(file: WorldFile) -> Iterator[tuple[Hook, bool]]:
                 timeout = float(entry["timeout"]) if entry.get("timeout") else None
                 hook = Hook(event, str(entry.get("command")), matcher, timeout and round(timeout))
                 more = {key for key, value in entry.items() if value}
-                more -= {"type", "command", "timeout", "statusMessage"}
+                more -= {"type", "command", "timeout", "statusMessage", "name", "description"}
                 yield hook, entry.get("type") == "command" and not more
 
 

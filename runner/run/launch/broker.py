@@ -91,7 +91,8 @@ class LaunchBroker:
 
     def _caller(self, request: Header) -> Caller:
         harness = self._plan.cell.harnesses[request["harness"]]
-        launch = harness.read_launch([str(each) for each in request["args"]])
+        args = [str(each) for each in request["args"]]
+        launch = harness.read_launch(args if request["tty"] else harness.without_terminal(args))
         env = dict(request["env"])
         owner = str(env.get(OWNER, "")).replace("/", "_").lstrip(".")[:160] or "unknown"
         is_seat = (
@@ -145,6 +146,7 @@ class LaunchBroker:
                 instructions=brief.instructions,
                 hooks=harness.hook_table(brief),
                 env=caller.env,
+                program=cli,
             )
             argv, setup = [str(cli)], harness.setup(launch, site)
         if session and caller.is_seat and self.on_seat_launch:
