@@ -98,9 +98,10 @@ class Hooks:
 
 
 def _verified(folder: Path) -> Path:
+    """A set from an earlier release lacks the scripts of the harnesses that came since."""
     manifest = _read(folder / _MANIFEST)
     digests = {}
-    for name in HOOK_SCRIPTS:
+    for name in filter(manifest["files"].__contains__, HOOK_SCRIPTS):
         try:
             digests[name] = _digest(read_regular(folder / name, _LARGEST_FILE))
         except OSError as error:
