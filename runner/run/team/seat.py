@@ -219,13 +219,13 @@ class RunningSeat:
             return False
         known, life = len(session.prompts), self.starts
         if session.pause_before_return:
-            await self._link.type(self.id, pasted(notice))
+            await self._paste_and_see_it_drawn(notice)
             await anyio.sleep(session.pause_before_return)
             await self._link.type(self.id, RETURN)
         else:
             await self._link.type(self.id, pasted(notice) + RETURN)
         session.entered(notice)
-        unanswered_since = time.monotonic()
+        unanswered_since, returns = time.monotonic(), 1
         self._look.give()
         while self.session is session and self.starts == life:
             if any(mark_of(notice) in prompt for prompt in session.prompts[known:]):
@@ -233,9 +233,21 @@ class RunningSeat:
             if not session.is_at_prompt():
                 unanswered_since = time.monotonic()
             elif time.monotonic() - unanswered_since > _LOST_AFTER:
-                return None
+                if not session.pause_before_return or returns == _MOST_REPEATS:
+                    return None
+                # It may have taken Return as a line break. Pasting again would double the notice.
+                await self._link.type(self.id, RETURN)
+                unanswered_since, returns = time.monotonic(), returns + 1
             await self._progress.wait(0.5)
         return False
+
+    async def _paste_and_see_it_drawn(self, notice: str) -> None:
+        """The CLI times the pause from when it reads the paste, which is late under load."""
+        pasted_at = time.monotonic()
+        await self._link.type(self.id, pasted(notice))
+        with anyio.move_on_after(_LOST_AFTER):
+            while self._stirred_at < pasted_at:
+                await self._progress.wait(0.05)
 
     def _refresh(self) -> None:
         self._progress.give()
