@@ -13,10 +13,12 @@ SEATS = {"claude": CLAUDE, "codex": CODEX}
 KEYS = {
     "ANTHROPIC_API_KEY": "sk-ant-invented-7h3q9x1m5v8c2k6w0zjrdb",
     "OPENAI_API_KEY": "sk-invented-t4n8y2p6f0g3l7s1u5eabcoiq",
+    "GEMINI_API_KEY": "invented-d5r1k9w3b7m2x6h0q4zcvn",
 }
 URLS = (
     "ANTHROPIC_BASE_URL=http://127.0.0.1:$port/claude "
-    "OPENAI_BASE_URL=http://127.0.0.1:$port/codex/v1"
+    "OPENAI_BASE_URL=http://127.0.0.1:$port/codex/v1 "
+    "GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:$port/gemini"
 )
 ANSWERED = 'judge "answered" { exec "ls $CATALOG/requester/inbox/*.md"; }'
 KINDS = {

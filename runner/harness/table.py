@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from runner.harness.base import Harness, Launch
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
+from runner.harness.gemini.harness import Gemini
 from runner.provider.base import TokenCount
 from runner.provider.prices import Price, Prices, is_dearer
 
-HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex())}
+HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Claude(), Codex(), Gemini())}
 
 
 MODEL_FREE = "model-free"

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from tests.live import KEYS, rows_in, run_live, script_provider, with_provider
 from tests.support import CLIS, ROOT
 
 TAKEN_AWAY = {"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ScheduleWakeup", "CronCreate"}
+TAKEN_AWAY |= {"enter_plan_mode"}
 
 
 def documented(harness):
@@ -31,22 +33,28 @@ def test_the_manual_lists_every_difference_and_no_other(harness, monkeypatch):
     dropped = {
         "claude": ["--no-session-persistence"],
         "codex": ["--ephemeral", "--ignore-user-config"],
+        "gemini": ["--effort=low", "--auto"],
     }
     given = [*dropped[harness], "--config=mcp_servers.NAME.command=x"]
     login = Login(LoginKind.API_KEY, "CLAUDE_CODE_OAUTH_TOKEN", "key")
     site = Site(Path("/private"), [Path("/work")], login, "", "http://meter", first_life=True)
+    site = replace(site, env={"CI": "true", "GITHUB_ACTIONS": "true"})
     setup = HARNESSES[harness].setup(HARNESSES[harness].read_launch(given), site)
     changed = {arg.partition("=")[0] for arg in {*setup.args} ^ {*given}} - {
         "-c",
         "/private/debug.log",
     }
     for path, text in setup.files.items():
+        if path.suffix not in (".toml", ".json"):
+            changed.add(path.name)
+            continue
         settings = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
         for name, value in settings.items():
             is_a_list = name in ("features", "hooks", "permissions")
             changed |= {f"{name}.{inner}" for inner in value} if is_a_list else {name}
     credentials = {name for name, value in setup.env.items() if value == "key"}
-    assert documented(harness) == changed | setup.env.keys() - credentials
+    variables = {re.sub(r"(?<=_SEAT_).*", "NAME", name) for name in setup.env}
+    assert documented(harness) == changed | variables - credentials
 
 
 def said(lab, *argv):
@@ -81,6 +89,7 @@ def test_we_know_which_of_codexs_models_come_with_a_dearer_tier(lab):
 STOCK = {
     "claude": "claude -p --model claude-sonnet-5 hello",
     "codex": "codex exec --yolo --skip-git-repo-check --model gpt-5.6-sol hello",
+    "gemini": "gemini --yolo --skip-trust --model gemini-2.5-pro -p hello",
 }
 
 
@@ -89,12 +98,15 @@ STOCK = {
 def test_a_launch_is_offered_the_tools_of_a_stock_one(lab, harness):
     script_provider(lab, harness, script=None, one_shot=True)
     lab.write("../stock/auth.json", json.dumps({"OPENAI_API_KEY": KEYS["OPENAI_API_KEY"]}))
+    by_key = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    lab.write("../stock/.gemini/settings.json", json.dumps(by_key))
     stock = STOCK[harness].replace("exec", 'exec -c openai_base_url="$OPENAI_BASE_URL"')
-    private = {"CODEX_HOME": str(lab.base / "stock"), "CLAUDE_CONFIG_DIR": str(lab.base / "stock")}
+    homes = ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME")
+    private = dict.fromkeys(homes, str(lab.base / "stock"))
     assert with_provider(lab, ["bash", "-c", stock], KEYS | private).code == 0
     step = f'run "ask" {{ command "{STOCK[harness]}"; }}; max-timeout "120s"'
     lab.cell("c", f'eval {{ {step}; judges {{ judge "j" {{ exec "true"; }}; }}; }}')
     assert run_live(lab, KEYS).json["verdict"] == "PASS"
     theirs, ours = (set(row["tools"]) for row in rows_in(lab.base / "served") if not row["side"])
     assert ours == theirs - TAKEN_AWAY
-    assert ("Agent" if harness == "claude" else "web__run") in ours
+    assert {"claude": "Agent", "codex": "web__run", "gemini": "invoke_agent"}[harness] in ours

@@ -206,6 +206,6 @@ def test_the_settings_files_network_is_passed_on_and_keys_in_a_url_are_secret(tm
     table = f'{{base_url="https://g.invalid",query_params.subscription-key="{SECRET}"}}'
     (tmp_path / "config.toml").write_text(f'model_provider="g"\nmodel_providers.g={table}')
     homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME"), str(tmp_path))
-    claude, codex = (each.choose_login(KEYS | homes, None) for each in HARNESSES.values())
+    claude, codex = (HARNESSES[it].choose_login(KEYS | homes, None) for it in ("claude", "codex"))
     assert (claude.env["HTTPS_PROXY"], claude.base_url) == (env["HTTPS_PROXY"], None)
     assert SECRET in set(claude.secrets) & set(codex.secrets)
