@@ -50,7 +50,7 @@ class Hooks:
         """Write this build's set and select it. Returns its folder."""
         manifest = _own_manifest()
         if self.receipt.exists() and not replace:
-            self._refuse_to_replace(manifest["hookset"])
+            self._refuse_to_replace(manifest["files"])
         folder: Path = self.root / manifest["directory"]
         install_hooks(folder)
         for name in HOOK_SCRIPTS:
@@ -87,13 +87,16 @@ class Hooks:
         """What `$ST_HOOKS` stands for in a task or a directive."""
         return self.named if self.problem() else self.verify()
 
-    def _refuse_to_replace(self, ours: str) -> None:
+    def _refuse_to_replace(self, ours: Mapping[str, str]) -> None:
+        """Ours may add scripts to the selected set."""
         hint = "run `st2 hooks install --replace`"
         try:
             selected = _read(self.receipt)
         except UserError as error:
             raise UserError(error.message, hint) from None
-        if selected["hookset"] != ours and not _is_older(str(selected.get("version"))):
+        shared = {name: ours.get(name, "") for name in selected["files"]}
+        is_a_part = selected["hookset"] == _manifest(shared)["hookset"]
+        if not is_a_part and not _is_older(str(selected.get("version"))):
             raise UserError(f"a different hook set is selected: {selected['hookset']}", hint)
 
 
