@@ -6,6 +6,7 @@ import re
 import pytest
 
 from runner.harness.table import HARNESSES
+from runner.sandbox.confine import loopback_only
 from tests.harness.test_conformance import ANSWERED, write_cell
 from tests.live import (
     KEYS,
@@ -16,7 +17,7 @@ from tests.live import (
     script_provider,
     served,
 )
-from tests.support import ANSWER_ALL, team_kdl
+from tests.support import ANSWER_ALL, CELLRUN, CLIS, team_kdl
 
 pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("real_clis")]
 
@@ -148,3 +149,22 @@ def test_a_cell_for_claude_code_passes_when_swapped(lab):
     assert (receipt["verdict"], receipt["notices"]) == ("PASS", []), receipt
     assert {seat["harness"] for seat in receipt["seats"]} == {"gemini"}
     assert_usage_is_what_was_served(lab, receipt)
+
+
+def test_a_new_cell_passes_its_check_and_both_rehearsals(lab):
+    assert lab.cellrun("new", "x", "--harness", "gemini").code == 0
+    checked = lab.cellrun("check", "--strict")
+    assert checked.code == 0, checked.out
+    for flags in ((), ("--real-cli",)):
+        receipt = lab.rehearse("x", *flags)
+        assert (receipt["verdict"], receipt["notices"]) == ("PASS", []), receipt
+
+
+def test_doctor_boots_it_and_finds_its_login(lab):
+    (lab.base / "only").mkdir()
+    (lab.base / "only/gemini").symlink_to(CLIS / "gemini")
+    env = KEYS | {"PATH": f"{lab.base / 'only'}:{lab.env['PATH']}"}
+    said = lab.run([*loopback_only(), *CELLRUN, "doctor"], env=env).out
+    assert "the tested version" in said
+    assert "api-key (GEMINI_API_KEY)" in said
+    assert "it started, was woken and ran a command" in said, said
