@@ -26,5 +26,5 @@ class Prompts:
         last, self._last = self._last, row
         if "$set" not in row or last.get("type") != "user":
             return None
-        text = without_context(text_in(last.get("displayContent")) or text_in(last["content"]))
+        text = without_context(text_in(last["content"]))
         return (last, text) if text.strip() else None
