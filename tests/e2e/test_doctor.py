@@ -7,12 +7,13 @@ def health(done):
 
 def test_doctor_boots_each_real_cli_for_free(lab, real_clis):
     env = {"PATH": f"{CLIS}:{lab.env['PATH']}", "OPENAI_API_KEY": "sk-invented-for-the-doctor"}
+    env |= {"GEMINI_API_KEY": "sk-invented-for-gemini"}
     done = lab.cellrun("doctor", "--json", env=env)
     assert done.code == 0, done.out
     assert {name: word for name, word in health(done).items() if word != "ok"} == {
         "claude login": "warning"
     }
-    assert {"claude boot", "codex boot", "isolation"} <= health(done).keys()
+    assert {"claude boot", "codex boot", "gemini boot", "isolation"} <= health(done).keys()
     assert "sk-invented" not in done.out
     assert not list(lab.tmp.iterdir())
 
@@ -31,6 +32,6 @@ def test_doctor_names_the_fix_for_each_problem(lab):
         "✗ claude boot: seat exited with code 1 at boot\n    | unknown flag\n",
         "! codex: not on PATH\n    fix: npm install -g @openai/codex@0.177.3\n",
         "! hermetic: only in part: the home folder is not hidden; daemons' sockets can be",
-        "\n3 problems, 3 warnings\n",
+        "\n3 problems, 4 warnings\n",
     ):
         assert expected in done.out
