@@ -47,6 +47,16 @@ _NEEDED_OF_A_WORKSPACE = {
     "dynamicWindowTitle": "true",
     "errorVerbosity": "low",
 }
+# When a run ends, a command dies before the CLI does. The CLI would send that result to the model,
+# and exit before the reply came with its usage. Its telemetry does not use `fetch`.
+_NO_REQUEST_WHILE_EXITING = """\
+for (const signal of ["SIGTERM", "SIGHUP"]) {
+  process.once(signal, () => {
+    globalThis.fetch = () => new Promise(() => {});
+    if (!process.listenerCount(signal)) process.kill(process.pid, signal);
+  });
+}
+"""
 _POLICY = """\
 [[rule]]
 toolName = ["ask_user", "enter_plan_mode"]
@@ -62,6 +72,7 @@ def setup(launch: Launch, site: Site) -> Setup:
     files = {
         "settings.json": json.dumps(_settings(launch, site) | {"hooks": hooks}),
         "policies/cellrun.toml": _POLICY,
+        "exiting.cjs": _NO_REQUEST_WHILE_EXITING,
         "restore.sh": "".join(_restoring(env, site.env)),
         JOURNAL: json.dumps({"cli_version": _version_of(site.program)}) + "\n",
         **scripts,
@@ -82,6 +93,7 @@ def _require_harmless(file: Path) -> None:
 
 def _variables(site: Site) -> dict[str, str]:
     login = site.login
+    preload = json.dumps(str(site.config / "exiting.cjs"), ensure_ascii=False)
     blank = (*_ALWAYS_BLANK, *(name for name in _BLANK_IF_SET if name in site.env))
     return {
         **dict.fromkeys(blank, ""),
@@ -99,6 +111,7 @@ def _variables(site: Site) -> dict[str, str]:
         "GEMINI_TELEMETRY_OTLP_ENDPOINT": (site.meter_url or "").removesuffix("/v1/logs"),
         "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
         "GEMINI_DEBUG_LOG_FILE": str(site.config / DEBUG_LOG),
+        "NODE_OPTIONS": f"{site.env.get('NODE_OPTIONS', '')} --require {preload}".strip(),
         "BASH_ENV": str(site.config / "restore.sh"),
     }
 
