@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from runner.harness.base import Harness, Launch
 from runner.harness.claude.harness import Claude
 from runner.harness.codex.harness import Codex
+from runner.harness.gemini.harness import Gemini
 from runner.harness.opencode.harness import OpenCode
 from runner.provider.base import TokenCount
 from runner.provider.prices import Price, Prices, is_dearer
 
 HARNESSES: dict[str, Harness] = {
-    harness.name: harness for harness in (Claude(), Codex(), OpenCode())
+    harness.name: harness for harness in (Claude(), Codex(), Gemini(), OpenCode())
 }
 
 

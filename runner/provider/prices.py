@@ -14,7 +14,6 @@ from runner.provider.table import PROVIDERS
 _ONE_CALL = 10_000
 """Tokens. A run's total, priced as one call, would fall in the tier for very long prompts."""
 _BEDROCK = "aws"
-_SELLERS = (*(provider.name for provider in PROVIDERS), _BEDROCK)
 """Only Bedrock has model ids, and prices, of its own."""
 _PREFIXES = {
     **{name: name for name in ("openrouter", "groq", "cerebras", "mistral")},
@@ -145,7 +144,8 @@ def _listings(model: str) -> list[tuple[str, str]]:
     if slash and prefix in _PREFIXES:
         return [(_PREFIXES[prefix], rest)]
     named = _BEDROCK if prefix.startswith(("arn:", "bedrock")) else prefix
-    return [(seller, model) for seller in _SELLERS if not slash or seller == named]
+    makers = (it.name for it in PROVIDERS if it.makes(model) or not it.resells)
+    return [(seller, model) for seller in (*makers, _BEDROCK) if not slash or seller == named]
 
 
 @functools.cache

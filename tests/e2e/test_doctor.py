@@ -8,12 +8,13 @@ def health(done):
 
 def test_doctor_boots_each_real_cli_for_free(lab, real_clis):
     env = {"PATH": f"{CLIS}:{lab.env['PATH']}", "OPENAI_API_KEY": "sk-invented-for-the-doctor"}
+    env |= {"GEMINI_API_KEY": "sk-invented-for-gemini"}
     done = lab.cellrun("doctor", "--json", env=env)
     assert done.code == 0, done.out
     assert {name: word for name, word in health(done).items() if word != "ok"} == {
         "claude login": "warning"
     }
-    assert {"claude boot", "codex boot", "isolation"} <= health(done).keys()
+    assert {"claude boot", "codex boot", "gemini boot", "isolation"} <= health(done).keys()
     assert "sk-invented" not in done.out
     assert not list(lab.tmp.iterdir())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.harness import base
 from runner.harness.arguments import as_last_word, last
-from runner.harness.intent import Brief, Intent, Permissions
+from runner.harness.intent import Brief, HookTerms, Intent, Permissions
 from runner.harness.opencode import hooks, logins, operator, settings
 from runner.harness.opencode.arguments import (
     APPROVES_ALL,
@@ -61,7 +61,7 @@ class OpenCode(base.Harness):
         loaders=("AGENTS.md",),
         hook_file=None,
         events=("SessionStart", "PreCompact"),
-        takes_hooks=False,
+        hook_terms=HookTerms(events={}),
         extras={
             "skills": (
                 *(".claude/skills", ".agents/skills", ".opencode/skills", ".opencode/skill"),
