@@ -62,7 +62,7 @@ def command(
     found: list[Diagnosis] = []
     with Interrupts() as interrupts:
         paid = (run_check(check, corpus, interrupts) for check in checks)
-        for diagnosis in itertools.chain(examine(policy, interrupts), paid):
+        for diagnosis in itertools.chain(examine(corpus, policy, interrupts), paid):
             if interrupts.received:
                 return 128 + interrupts.received
             found.append(diagnosis)

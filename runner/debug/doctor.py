@@ -14,6 +14,7 @@ from runner.cell.corpus import Corpus
 from runner.cell.grammar.short_seat import seat_command
 from runner.cell.load import load_cell
 from runner.cell.policy import Policy
+from runner.cell.profile import Profile, profile_cell
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import Mode, Verdict
 from runner.harness.base import Harness, NoLoginError
@@ -53,6 +54,9 @@ class Condition(enum.StrEnum):
     PROBLEM = "problem"
 
 
+_MISSING = (Condition.WARNING, "not on PATH")
+
+
 @dataclass(frozen=True)
 class Diagnosis:
     check: str
@@ -61,23 +65,44 @@ class Diagnosis:
     fix: str | None = None
 
 
-def examine(policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
-    """A CLI or a login that is missing is a warning: only the cells that use it need it."""
+def examine(corpus: Corpus, policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
+    """A CLI or a login that is missing is a warning: only the cells that use it need it.
+
+    So is any fault of a CLI that this corpus does not use, if it uses some other.
+    """
     for program in ("bash", "git"):
         path = shutil.which(program)
         health, fix = (Condition.OK, None) if path else (Condition.PROBLEM, f"install {program}")
         yield Diagnosis(program, health, path or "not on PATH", fix)
     yield _isolation(policy)
     yield _hermetic()
+    used = _harnesses_of(corpus, policy)
     for harness in HARNESSES.values():
-        if not (cli := find_cli(harness.name, Mode.LIVE)):
-            fix = harness.how_to_install()
-            yield Diagnosis(harness.name, Condition.WARNING, "not on PATH", fix)
-            continue
-        yield _version(harness, cli)
-        yield from _logins(harness, policy)
-        if not interrupts.received:
-            yield _boot(harness, cli, interrupts)
+        for found in _of_a_cli(harness, policy, interrupts):
+            matters = found.health is not Condition.PROBLEM or harness.name in used or not used
+            yield found if matters else replace(found, health=Condition.WARNING)
+    for declared in policy.harnesses.values():
+        cli = find_cli(declared.name, Mode.LIVE)
+        health, detail = (Condition.OK, f"declared, at {cli}") if cli else _MISSING
+        yield Diagnosis(declared.name, health, detail, None if cli else declared.how_to_install())
+        yield from [_login(declared, policy)] if cli else ()
+
+
+def _harnesses_of(corpus: Corpus, policy: Policy) -> set[str]:
+    cells = (profile_cell(corpus, policy, name) for name in corpus.names())
+    launched = {it.harness for cell in cells if isinstance(cell, Profile) for it in cell.launches}
+    changes = (change for variant in policy.variants.values() for change in variant.changes)
+    return launched | {change.pins.harness for change in changes if change.pins.harness}
+
+
+def _of_a_cli(harness: Harness, policy: Policy, interrupts: Interrupts) -> Iterator[Diagnosis]:
+    if not (cli := find_cli(harness.name, Mode.LIVE)):
+        yield Diagnosis(harness.name, *_MISSING, harness.how_to_install())
+        return
+    yield _version(harness, cli)
+    yield from _logins(harness, policy)
+    if not interrupts.received:
+        yield _boot(harness, cli, interrupts)
 
 
 def _isolation(policy: Policy) -> Diagnosis:

@@ -1,11 +1,14 @@
+import pytest
+
 from runner.harness.table import HARNESSES
-from tests.support import CLIS
+from tests.support import CLAUDE, CLIS, team_kdl
 
 
 def health(done):
     return {check["check"]: check["health"] for check in done.json["checks"]}
 
 
+@pytest.mark.sweep
 def test_doctor_boots_each_real_cli_for_free(lab, real_clis):
     env = {"PATH": f"{CLIS}:{lab.env['PATH']}", "OPENAI_API_KEY": "sk-invented-for-the-doctor"}
     env |= {"GEMINI_API_KEY": "sk-invented-for-gemini"}
@@ -36,3 +39,17 @@ def test_doctor_names_the_fix_for_each_problem(lab):
         f"\n3 problems, {len(HARNESSES) + 1} warnings\n",
     ):
         assert expected in done.out
+
+
+def test_a_broken_cli_is_only_a_warning_for_a_corpus_that_uses_another(lab):
+    fake = lab.write("../fakes/gemini", "#!/bin/sh\nexit 1")
+    env = {"PATH": f"{fake.parent}:{lab.env['PATH']}"}
+    assert lab.cellrun("doctor", env=env).code == 1
+    lab.cell("c", team_kdl({"dev": CLAUDE}))
+    lab.write("cellrun.kdl", 'harness "chat" { ready "a"; busy "b"; }')
+    done = lab.cellrun("doctor", "--json", env=env)
+    assert (done.code, health(done)["gemini boot"], health(done)["chat"]) == (
+        0,
+        "warning",
+        "warning",
+    )

@@ -1,12 +1,14 @@
 """The pinned `claude` and `codex`, against the scripted server, with no network but loopback."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from runner.harness.table import HARNESSES
 from tests.live import assert_usage_is_what_was_served, run_live
-from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
+from tests.support import ANSWER_ALL, CLAUDE, CODEX, ROOT, team_kdl
 
 pytestmark = pytest.mark.usefixtures("real_clis")
 
@@ -42,8 +44,29 @@ def mixed_cell(lab):
     lab.cell("mixed", team_kdl({"lead": CODEX, "peer": CLAUDE, "ref": CODEX}, judges), files)
 
 
-def assert_passes(lab, name):
-    done = lab.cellrun("eval", name, "--rehearse", "--real-cli", "--json")
+def relay_cell(lab):
+    """A seat for each harness. The task passes through them all, and back to the first."""
+    seats = "".join(
+        f'agent "{name}" {{ workspace "./work"; {name} model="{it.usual_model}" effort="low"; }}\n'
+        for name, it in HARNESSES.items()
+    )
+    first, *others = HARNESSES
+    judge = f'judge "relayed" {{ sent from="{others[-1]}" to="{first}"; }}'
+    kdl = team_kdl({first: "true"}, judge, timeout="280s")
+    turn = """
+    for name in $(st2 message ls | awk 'NR > 1 {{ print $1 }}'); do
+      st2 message archive "$name"
+      if mkdir "passed-{own}" 2>/dev/null; then to={to}; else to=requester; fi
+      st2 message send "$to" -m "Go on."
+    done
+    """
+    order = zip(HARNESSES, [*others, first], strict=True)
+    files = {f"rehearsal/{own}.sh": turn.format(own=own, to=to) for own, to in order}
+    lab.cell("relay", seats + kdl[kdl.index("eval {") :], files)
+
+
+def assert_passes(lab, name, *flags):
+    done = lab.cellrun("eval", name, "--rehearse", "--real-cli", "--json", *flags)
     assert done.code == 0, done.out + done.err
     assert (done.json["mode"], done.json["ended_by"]) == ("real-cli", "done")
     assert not lab.processes()
@@ -92,6 +115,28 @@ def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):
     }
     lab.cell("c", team_kdl({"lead": CODEX, "peer": CLAUDE}), files)
     assert assert_passes(lab, "c")["provider_errors"] == []
+
+
+@sweep
+@pytest.mark.parametrize("attempt", range(10))
+@pytest.mark.parametrize("harness", ["gemini", "opencode"])
+def test_ghost_bug_passes_under_a_swap_ten_times_in_a_row(lab, harness, attempt):
+    lab.copy_cell("ghost-bug")
+    shutil.copy(ROOT / "cellrun.kdl", lab.root)
+    lab.copy_cell("_variants")
+    model = HARNESSES[harness].usual_model
+    receipt = assert_passes(lab, "ghost-bug", "--harness", harness, "--model", model)
+    assert {(seat["harness"], seat["model"]) for seat in receipt["seats"]} == {(harness, model)}
+    assert_usage_is_what_was_served(lab, receipt)
+
+
+@sweep
+@pytest.mark.parametrize("attempt", range(10))
+def test_a_team_of_every_cli_passes_ten_times_in_a_row(lab, attempt):
+    relay_cell(lab)
+    receipt = assert_passes(lab, "relay")
+    assert {seat["harness"] for seat in receipt["usage"]["seats"]} == {*HARNESSES}
+    assert_usage_is_what_was_served(lab, receipt)
 
 
 @pytest.mark.parametrize("kind", ["api-key", "subscription"])
