@@ -8,15 +8,17 @@ from datetime import datetime, timedelta
 import click
 
 from runner.cli import flags
+from runner.harness.table import HARNESSES
 from runner.provider.table import PROVIDERS
 from runner.util.clock import seconds_of
-from runner.util.errors import suggestion
+from runner.util.errors import nearest, suggestion
 
 
 def _caps(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> Mapping[str, int]:
+    """OpenCode's providers, and declared CLIs, have names of the user's own choosing."""
     names, caps = [provider.name for provider in PROVIDERS], {}
     for name, _equals, count in (each.partition("=") for each in written):
-        if name not in names:
+        if name not in names and (name in ("", *HARNESSES) or nearest(name, names)):
             raise click.BadParameter(f"there is no provider {name!r}; {suggestion(name, names)}")
         if not re.fullmatch(r"[1-9][0-9]{0,5}", count):
             raise click.BadParameter(f"write a number of at least 1, as in {name}=2.")

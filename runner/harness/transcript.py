@@ -76,7 +76,7 @@ class Transcript(abc.ABC):
 
 
 def text_in(content: object) -> str:
-    """Both CLIs write content as a string, or as a list of parts."""
+    """The CLIs write content as a string, or as a list of parts."""
     if isinstance(content, list):
         return "\n".join(str(part["text"]) for part in content if "text" in part)
     return "" if content is None else str(content)

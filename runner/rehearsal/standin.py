@@ -1,4 +1,4 @@
-"""The stand-in: a program that plays `claude` or `codex` by running a script for each turn.
+"""The stand-in: a program that plays an agent CLI by running a script for each turn.
 
 Its one argument is its part, as JSON. It keeps a journal, as the real ones keep transcripts.
 """

@@ -80,7 +80,8 @@ class RunContext:
         self.log = log = RunLog(folder.events, logins.redactor, observer)
         self.faults = faults = Faults(log)
         launches = [found.launch for found in plan.scan.launches]
-        planned = {name for it in launches for name in it.cli.priced_names(it.model or "")}
+        pinned = [(it.cli, it.model) for it in launches if it.model]
+        planned = {name for cli, model in pinned for name in (model, cli.served_name(model))}
         prices = with_served_names(plan.policy.prices, launches)
         self.accounts = accounts = Accounts(Prices(prices), logins.redactor, planned)
         disks = (scratch.root, folder.path)

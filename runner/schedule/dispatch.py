@@ -133,6 +133,9 @@ class Dispatcher:
         self._rounds = [_Round(arms) for arms in rounds(queue)]
         self._total, self._trials = len(queue), max((it.trial for it in queue), default=0)
         self._announces = announce
+        used = {name for run in queue for name in run.needs.providers}
+        for name in sorted(self._capacity.jobs.by_provider.keys() - used) if queue else ():
+            self.say(events.Remark(f"warning: --provider-jobs names {name}, which no run uses"))
         failure: BaseException | None = None
         with Bell() as self._bell:
             while self._running or (self._rounds and not (self._halt or failure)):

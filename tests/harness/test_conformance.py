@@ -14,7 +14,7 @@ import pytest
 
 from runner.harness.table import HARNESSES
 from tests.live import assert_usage_is_what_was_served, notices, served
-from tests.support import ANSWER_ALL, finish, wait_for
+from tests.support import ANSWER_ALL, ROOT, finish, wait_for
 
 sweep = pytest.mark.sweep
 pytestmark = [pytest.mark.usefixtures("real_clis"), pytest.mark.parametrize("harness", HARNESSES)]
@@ -51,7 +51,8 @@ def write_cell(lab, harness, turn=ANSWER_ALL, *, judges=ANSWERED, more="", files
       }}
     }}
     """
-    lab.cell("c", kdl, {"rehearsal/dev.sh": turn, **(files or {})})
+    scripts = {"rehearsal/dev.sh": turn, "rehearsal/rehearsal.kdl": 'quiet-time "3s"'}
+    lab.cell("c", kdl, scripts | (files or {}))
 
 
 class Run:
@@ -204,3 +205,13 @@ def test_an_error_that_passes_or_a_models_refusal_is_no_fault_of_the_rig(lab, ha
     receipt = lab.rehearse("c", "--real-cli")
     assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", []), receipt
     assert bool(notices(receipt, "refusal")) == ("refusal" in failure)
+
+
+@sweep
+def test_its_model_is_told_of_a_skill_where_the_manual_says_to_put_one(lab, harness):
+    page = (ROOT / "docs/how-to/add-skills-and-mcp-servers.md").read_text()
+    path = re.search(rf"(?m)^\| {HARNESSES[harness].label}[^|]*\| `(.+?)`", page)[1]
+    skill = "---\nname: edges\ndescription: Use it for xyzzy.\n---\nTry empty text.\n"
+    write_cell(lab, harness, files={f"fixture/work/{path.replace('NAME', 'edges')}": skill})
+    receipt = lab.rehearse("c", "--real-cli")
+    assert "Use it for xyzzy" in (lab.run_folder(receipt) / "requests/dev.json").read_text()

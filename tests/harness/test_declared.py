@@ -10,7 +10,7 @@ from runner.rehearsal.script import Failure
 from runner.util.errors import UserError
 from tests.live import ANSWERED, notices, rows_in, run_live, script_provider
 from tests.schedule.nights import rows
-from tests.support import ANSWER_ALL, CLIS, ROOT, require, team_kdl
+from tests.support import ANSWER_ALL, CLIS, ROOT, require, team_kdl, wait_for
 
 KEY = "invented-key-of-a-declared-cli-0123"
 BLOCK = r"""
@@ -171,4 +171,4 @@ def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure):
     else:
         assert (receipt["verdict"], receipt["ended_by"]) == ("PASS", "done"), receipt
         assert [event["heard"] for event in lab.events("ding")][:1] == [True]
-    assert not lab.processes()
+    wait_for(lambda: not lab.processes(), "the server and the run's processes to go")
