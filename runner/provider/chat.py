@@ -13,17 +13,8 @@ from runner.provider.dialect import (
     ModelRequest,
     Used,
 )
+from runner.provider.openai import ERRORS
 
-_ERRORS = {
-    "429": (429, "rate_limit_exceeded"),
-    "401": (401, "invalid_api_key"),
-    "529": (529, "server_error"),
-    "plan-limit": (429, "usage_limit_reached"),
-    "weekly-limit": (429, "usage_limit_reached"),
-    "billing": (429, "insufficient_quota"),
-    "spend-cap": (429, "project_spend_limit_exceeded"),
-    "no-such-model": (404, "model_not_found"),
-}
 _END: Json = {}
 
 
@@ -57,7 +48,7 @@ class ChatCompletions(Dialect):
     def failure(self, kind: str, body: Json, used: Used, name: str) -> HttpError | list[Json]:
         if kind == "refusal":
             return _chunks(body, {"content": ""}, "content_filter", used, name)
-        status, code = _ERRORS.get(kind, (None, "server_is_overloaded"))
+        status, code = ERRORS.get(kind, (None, "server_is_overloaded"))
         answer = {"error": {"type": code, "code": code, "message": f"scripted {kind}"}}
         return HttpError(status, answer) if status else [answer, _END]
 

@@ -24,7 +24,7 @@ from runner.provider.dialect import (
 
 _LONGEST_WAIT_MS = 30_000
 _NOT_THE_USERS = ("# AGENTS.md instructions", "<environment_context>")
-_ERRORS = {
+ERRORS = {
     "429": (429, "rate_limit_exceeded"),
     "401": (401, "invalid_api_key"),
     "529": (529, "server_error"),
@@ -128,7 +128,7 @@ class Responses(Dialect):
         if code := _FAILED_STREAMS.get(kind):
             response = {"id": f"resp_{name}", "error": {"code": code, **message}}
             return [{"type": "response.failed", "sequence_number": 0, "response": response}]
-        status, code = _ERRORS[kind]
+        status, code = ERRORS[kind]
         error = {"type": code, "code": code, **message}
         return HttpError(status, {"error": error}, self.plan_headers(plan_use_at(kind)))
 

@@ -100,7 +100,7 @@ def test_a_hook_with_no_counterpart_is_refused_by_name(lab, source, target, even
 
 
 def test_a_key_comes_from_a_variable_before_the_clis_own_file(lab):
-    lab.write("../home/.gemini/.env", '# mine\nexport GEMINI_API_KEY="stored"\n')
+    lab.write("../home/.gemini/.env", '# mine\rexport GEMINI_API_KEY="stored"\n')
     stored = GEMINI.choose_login(lab.env, None)
     assert (stored.credential, stored.source.endswith(".gemini/.env")) == ("stored", True)
     assert GEMINI.choose_login(lab.env | KEY, None).credential == "invented-key"

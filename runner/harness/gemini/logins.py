@@ -62,4 +62,4 @@ def _variables_in(file: Path) -> dict[str, str]:
 
 
 def _text_of(file: Path) -> str:
-    return decode(read_or_empty(file.resolve(), _LARGEST))
+    return "\n".join(decode(read_or_empty(file.resolve(), _LARGEST)).splitlines())
