@@ -10,7 +10,7 @@ import enum
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -130,7 +130,8 @@ def scan_cell(cell: Cell) -> LaunchScan:
     written = _commands(cell.as_written) if cell.varied else ()
     absent = (file.path for script, folders in written for file in _follow(script, folders, cell))
     files += _unnamed(cell, {cell.path, *(each.path for each in files), *absent})
-    found = [each for file in files for each in _launches(file, cell)]
+    own = own_programs(files, cell)
+    found = [each for file in files for each in _launches(file, cell, own)]
     found += [told for it in found for told in _told(it.launch.prompt or "", it.script, it.line)]
     found += _in_prompts(cell)
     found = [_varied(each, cell) for each in found] if cell.varied else found
@@ -153,8 +154,31 @@ def _varied(found: FoundLaunch, cell: Cell) -> FoundLaunch:
     return found if launch is found.launch else replace(found, launch=launch, written=found.launch)
 
 
-def _launches(file: Script, cell: Cell) -> Iterator[FoundLaunch]:
-    indirect, known = Route.INDIRECT if file.owner else Route.UNCALLED, cell.harnesses
+def own_programs(files: Iterable[Script], cell: Cell) -> set[str]:
+    """The names of the cell's own scripts, but for one that is a wrapper of the CLI of its name."""
+    return {
+        file.path.name
+        for file in files
+        if not file.path.suffix
+        and all(
+            it.harness != file.path.name
+            for _, it, _ in launches_in_shell(file.text, cell.harnesses)
+        )
+    }
+
+
+def means_its_own(name: str, script: Script, cell: Cell) -> bool:
+    """Whether a script would reach the cell's own program of this name, and not a launcher."""
+    envs = [it.env for it in cell.seats if Owner(it.id) == script.owner]
+    envs += (it.env for it in cell.steps if it.owner == script.owner)
+    sets_path = re.search(r"\bPATH=", script.text) or any("PATH" in env for env in envs)
+    return bool(sets_path) or f"/{name}" in script.text
+
+
+def _launches(file: Script, cell: Cell, own: set[str]) -> Iterator[FoundLaunch]:
+    indirect = Route.INDIRECT if file.owner else Route.UNCALLED
+    shadowed = {name for name in own & cell.harnesses.keys() if means_its_own(name, file, cell)}
+    known = {name: it for name, it in cell.harnesses.items() if name not in shadowed}
     if _is_shell(file, cell):
         for line, launch, direct in launches_in_shell(file.text, known):
             route = Route.DIRECT if direct else indirect

@@ -50,7 +50,7 @@ class Hooks:
         """Write this build's set and select it. Returns its folder."""
         manifest = _own_manifest()
         if self.receipt.exists() and not replace:
-            self._refuse_to_replace(manifest["files"])
+            self._refuse_to_replace(manifest["hookset"])
         folder: Path = self.root / manifest["directory"]
         install_hooks(folder)
         for name in HOOK_SCRIPTS:
@@ -87,24 +87,20 @@ class Hooks:
         """What `$ST_HOOKS` stands for in a task or a directive."""
         return self.named if self.problem() else self.verify()
 
-    def _refuse_to_replace(self, ours: Mapping[str, str]) -> None:
-        """Ours may add scripts to the selected set."""
+    def _refuse_to_replace(self, ours: str) -> None:
         hint = "run `st2 hooks install --replace`"
         try:
             selected = _read(self.receipt)
         except UserError as error:
             raise UserError(error.message, hint) from None
-        shared = {name: ours.get(name, "") for name in selected["files"]}
-        is_a_part = selected["hookset"] == _manifest(shared)["hookset"]
-        if not is_a_part and not _is_older(str(selected.get("version"))):
+        if selected["hookset"] != ours and not _is_older(str(selected.get("version"))):
             raise UserError(f"a different hook set is selected: {selected['hookset']}", hint)
 
 
 def _verified(folder: Path) -> Path:
-    """A set from an earlier release lacks the scripts of the harnesses that came since."""
     manifest = _read(folder / _MANIFEST)
     digests = {}
-    for name in filter(manifest["files"].__contains__, HOOK_SCRIPTS):
+    for name in HOOK_SCRIPTS:
         try:
             digests[name] = _digest(read_regular(folder / name, _LARGEST_FILE))
         except OSError as error:

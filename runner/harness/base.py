@@ -54,6 +54,8 @@ class Setup:
     args: Sequence[str]
     env: Mapping[str, str]
     files: Mapping[Path, str]
+    wrapper: Sequence[str] = ()
+    """A command to run the CLI through."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,8 @@ class Contract:
     """The keys of a hook file that a swap to another harness can do without."""
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By kind, the other files of a workspace that the CLI reads unasked."""
+    in_st2s_set: bool = False
+    """Its hook scripts are among those that st2 installs. Cells count on just that set."""
     hook_terms: HookTerms = field(default_factory=HookTerms)
 
 

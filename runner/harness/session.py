@@ -153,6 +153,9 @@ class Session(abc.ABC):
     def entered(self, line: str) -> None:  # noqa: B027
         """Return has just been pressed on it."""
 
+    def exited(self, code: int) -> None:  # noqa: B027
+        """For a seat, after its last output."""
+
     def dialog(self, screen: str) -> str | None:
         return found[0] if (found := self.dialogs and self.dialogs.search(screen)) else None
 

@@ -142,6 +142,8 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
         run.log.notice("not-varied", text)
     for stranger in strangers(cell, plan.scan):
         run.log.notice("undeclared-cli", f"{stranger.message}, so its cost is not counted")
+    if names := ", ".join(sorted(environment.withheld)):
+        run.log.notice("key-withheld", f"a rehearsal passes on no provider's key: {names} is unset")
     if plan.hermetic is Hermetic.PARTIAL:
         run.log.notice(
             "hermetic-in-part", f"hermetic only in part: {what_hermetic_lacks(plan.isolation)}"
@@ -152,7 +154,7 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
         install_refusals(environment.tools, [it for it in PLAINLY_AGENTS if which(it, path=path)])
     socket = run.scratch.supplied / "broker.sock"
     install_launchers(environment.tools, socket, cell.harnesses)
-    install_hooks(environment.hooks)
+    install_hooks(environment.hooks, (found.launch.cli for found in plan.scan.launches))
     if plan.rehearsal:
         plan.rehearsal.stage(run.scratch.rehearsal)
     with channel.listen(str(socket)) as listener:

@@ -7,12 +7,18 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from runner.harness.base import Harness
 from runner.harness.table import HARNESSES
 from runner.util.errors import UserError
 from runner.util.files import write_atomic
 from runner.util.python import shim
 
-HOOK_SCRIPTS = [name for each in HARNESSES.values() for name in each.hook_scripts.values()]
+HOOK_SCRIPTS = [
+    name
+    for it in HARNESSES.values()
+    if it.contract.in_st2s_set
+    for name in it.hook_scripts.values()
+]
 
 
 def install_tools(folder: Path) -> None:
@@ -43,9 +49,10 @@ def hook_script(name: str) -> str:
     return shim("runner.tools.hook_scripts", name)
 
 
-def install_hooks(folder: Path) -> None:
+def install_hooks(folder: Path, launched: Iterable[Harness] = ()) -> None:
+    """st2's set, and those of any other harness that will be launched."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in HOOK_SCRIPTS:
+    for name in {*HOOK_SCRIPTS, *(name for it in launched for name in it.hook_scripts.values())}:
         write_atomic(folder / name, hook_script(name), mode=0o755)
 
 

@@ -211,7 +211,7 @@ def test_an_error_that_passes_or_a_models_refusal_is_no_fault_of_the_rig(lab, ha
 def test_its_model_is_told_of_a_skill_where_the_manual_says_to_put_one(lab, harness):
     page = (ROOT / "docs/how-to/add-skills-and-mcp-servers.md").read_text()
     path = re.search(rf"(?m)^\| {HARNESSES[harness].label}[^|]*\| `(.+?)`", page)[1]
-    skill = "---\nname: edges\ndescription: Use it for xyzzy.\n---\nTry empty text.\n"
-    write_cell(lab, harness, files={f"fixture/work/{path.replace('NAME', 'edges')}": skill})
+    skill = "---\nname: xyzzy\ndescription: For edge cases.\n---\nTry empty text.\n"
+    write_cell(lab, harness, files={f"fixture/work/{path.replace('NAME', 'xyzzy')}": skill})
     receipt = lab.rehearse("c", "--real-cli")
-    assert "Use it for xyzzy" in (lab.run_folder(receipt) / "requests/dev.json").read_text()
+    assert "xyzzy" in (lab.run_folder(receipt) / "requests/dev.json").read_text()

@@ -19,6 +19,7 @@ harness "chat" {
   ready "^chat>"
   busy "thinking\\s*\\Z"
   quiet "300ms"
+  one-shot "-p"
   error "^HTTP \\d+"
 }
 """
@@ -26,6 +27,7 @@ harness "chat" {
 CHAT = f"""\
 #!/bin/bash
 echo "$CHAT_KEY $*" > "$CATALOG/launched"
+[ "$1" = --die ] && {{ echo "$2" >&2; exit 1; }}
 while printf 'chat> ' && read -r _; do
   echo thinking
   [ -e refuse ] && echo 'HTTP 401: no such key' && continue
@@ -100,6 +102,28 @@ def test_its_error_is_no_failure_of_the_team(lab, chat):
 
 
 @pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("exec chat --die 'HTTP 401'", "boot"),
+        ("chat --die 'HTTP 401' -p", "provider-outage"),
+        ("chat --die 'no such file' -p", "judge-failed"),
+    ],
+)
+def test_an_error_with_which_it_exits_is_no_failure_of_the_team_either(lab, chat, command, reason):
+    seat_cell(lab, f"sleep 1; {command}")
+    receipt = lab.eval("c")
+    assert (receipt["reason"], bool(receipt["provider_errors"])) == (reason, "HTTP" in command)
+
+
+@pytest.mark.parametrize("command", ["./gemini sign", "PATH=$PWD:$PATH; opencode x", "./pi 3"])
+def test_a_script_of_the_cells_own_may_have_the_name_of_a_cli(lab, command):
+    files = {f"fixture/work/{name}": "#!/bin/sh\ntrue" for name in ("gemini", "opencode", "pi")}
+    seat_cell(lab, command, files=files)
+    preview = lab.cellrun("overnight", "--all", "--json").json
+    assert (preview["cells"][0]["harness"], preview["warnings"]) == ("model-free", [])
+
+
+@pytest.mark.parametrize(
     ("block", "said"),
     [
         ('harness "claude" { ready "a"; busy "b"; }', "is built in"),
@@ -119,7 +143,19 @@ def test_a_bad_declaration_is_refused_at_its_line(tmp_path, block, said):
     assert said in str(raised.value)
 
 
-@pytest.mark.parametrize("command", ["exec aider", "/opt/bin/pi -p hi", "uvx aider-chat@1.0"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "exec aider",
+            "/opt/bin/pi -p hi",
+            "uvx aider-chat@1.0",
+            "python3 -m aider",
+            "uv run aider",
+        ),
+        *("node lib/.bin/pi", "/opt/bin/gemini -p hi"),
+    ],
+)
 def test_an_undeclared_cli_is_named_by_the_dry_run_and_refuses_a_rehearsal(lab, command):
     seat_cell(lab, command)
     assert "agent CLI" in lab.cellrun("overnight", "--all", "--json").json["warnings"][0]
@@ -139,15 +175,18 @@ def test_a_rehearsal_starts_no_hidden_cli_and_hands_out_no_providers_key(lab):
         world = lab.run_folder(receipt) / "world"
         return (world / "launched").exists(), (world / "told").read_text().split()
 
-    started, (passed, expanded, other) = left(lab.rehearse("c"))
+    started, (passed, expanded, other) = left(receipt := lab.rehearse("c"))
+    assert "DEEPSEEK_API_KEY is unset" in notices(receipt, "key-withheld")[0]
     assert (started, passed, other) == (False, "0", "16")
     assert expanded != str(len(KEY))
     assert left(lab.eval("c")) == (True, [str(len(KEY)), str(len(KEY)), "16"])
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("failure", [None, "401"])
-def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure):
+@pytest.mark.parametrize(
+    ("failure", "flags"), [(None, ""), ("401", ""), ("529", ""), ("401", "-p")]
+)
+def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure, flags):
     require((CLIS / "pi").exists(), "pi, which bin/test installs with npm")
     page = (ROOT / "docs/how-to/use-another-cli.md").read_text()
     lab.write("cellrun.kdl", re.findall(r"(?s)```kdl\n(.*?)```", page)[0] + 'pass-env "PORT"')
@@ -158,7 +197,7 @@ def test_the_manuals_block_seats_the_real_pi(lab, real_clis, failure):
         "fixture/work/pi.sh": f"[ -e booted ] || {{ touch booted; exit; }}\n{ANSWER_ALL}",
     }
     settings = "mkdir -p ~/.pi/agent; sed s/PORT/$PORT/ models.json > ~/.pi/agent/models.json"
-    launch = "PI_OFFLINE=1 exec pi --provider mock --model m1 'Stand by.'"
+    launch = f"PI_OFFLINE=1 exec pi --provider mock --model m1 {flags} 'Stand by.'"
     seat_cell(lab, f"{settings}; {launch}", files=files)
     script_provider(lab, "pi", failure=failure and vars(Failure(failure)))
 

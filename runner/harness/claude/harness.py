@@ -86,6 +86,7 @@ class Claude(base.Harness):
         loaders=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
         hook_file=".claude/settings.local.json",
         events=("SessionStart", "PreCompact", "StopFailure"),
+        in_st2s_set=True,
         persona="PERSONA.md",
         reads_above_repository=True,
         rules_folder=".claude/rules",

@@ -101,6 +101,7 @@ class Codex(base.Harness):
         loaders=("AGENTS.md", "AGENTS.override.md"),
         hook_file=".codex/hooks.json",
         events=("SessionStart", "PreCompact", "Stop"),
+        in_st2s_set=True,
         trust_flag=_TRUST_HOOKS,
         reads_one_loader=True,
         extras={

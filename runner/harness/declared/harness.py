@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runner.harness import base
 from runner.harness.arguments import Syntax, last
-from runner.harness.declared.session import ScreenSession, Signs
+from runner.harness.declared.session import LAST_WORDS, ScreenSession, Signs
 from runner.harness.intent import Brief, Intent
 from runner.harness.session import Row, Session
 from runner.provider.base import Login, LoginKind, Provider, TokenCount
@@ -14,6 +14,10 @@ from runner.provider.prices import Prices
 from runner.util.errors import UserError
 
 _ABOUT_ITSELF = ("--version", "--help", "-h")
+_KEEPING_ERRORS = (
+    '{ "$@" 2>&1 >&3 3>&- | tee "$0.all" >&2; code=${PIPESTATUS[0]}; } 3>&1; '
+    '[ "$code" = 0 ] || { tail -c 4000 "$0.all" >"$0.end" && mv "$0.end" "$0"; }; exit "$code"'
+)
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,9 @@ class DeclaredHarness(base.Harness):
         return [Path(environ.get("HOME", "/"), each) for each in usual]
 
     def setup(self, launch: base.Launch, site: base.Site) -> base.Setup:
-        return base.Setup(launch.args, site.login.env, {})
+        is_watched = launch.one_shot and self.declared.signs.error
+        wrapper = ("bash", "-c", _KEEPING_ERRORS, str(site.config / LAST_WORDS))
+        return base.Setup(launch.args, site.login.env, {}, wrapper if is_watched else ())
 
     def hook_table(self, brief: Brief) -> dict[str, list[Row]]:
         return {}

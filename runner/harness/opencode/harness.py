@@ -173,7 +173,7 @@ class OpenCode(base.Harness):
 
     @property
     def hook_scripts(self) -> dict[str, str]:
-        """No workspace could name one, and a new script would outdate each installed set."""
+        """No workspace could name one."""
         return {}
 
     def hook_table(self, brief: Brief) -> dict[str, list[Row]]:

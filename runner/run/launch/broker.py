@@ -154,7 +154,7 @@ class LaunchBroker:
         ours = PROXY_VARIABLES if self._plan.hermetic else ()
         added = {name: value for name, value in setup.env.items() if name not in ours}
         return {
-            "argv": [*argv, *setup.args],
+            "argv": [*setup.wrapper, *argv, *setup.args],
             "env": _with_loopback_direct(caller.env | added),
             "config": str(config),
             "files": {str(path): content for path, content in setup.files.items()},

@@ -150,6 +150,7 @@ class RunningSeat:
 
     def on_exit(self, news: Exited) -> None:
         if self.session:
+            self.session.exited(news.code)
             self.session.poll()
         self.alive, self.returning, self.session = False, news.restarting, None
         self._refresh()
