@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from runner.rehearsal.script import Failure
 from tests import company
 from tests.live import (
     ANSWERED,
@@ -154,14 +155,16 @@ def test_the_native_installs_boot_in_the_sandbox(lab):
 def test_doctor_live_tells_the_price_first_and_tries_each_login(lab):
     answer = "st2 message ls --count | grep -qx 1 && st2 message send requester -m here"
     script_provider(lab, "claude", script=str(lab.write("../tools/turn.sh", answer).resolve()))
-    failure = {"kind": "billing", "after": 0, "times": None, "sub_agents": False}
-    script_provider(lab, "codex", failure=failure)
+    script_provider(lab, "gemini", script=str(lab.base / "tools/turn.sh"))
+    script_provider(lab, "codex", failure=vars(Failure("billing")))  # OpenCode's server too.
     env = KEYS | {"PATH": f"{CLIS}:{lab.base / 'tools'}:{lab.env['PATH']}"}
     done = with_provider(lab, [*CELLRUN, "doctor", "--live", "--json"], env)
     assert "claude live, api-key: one turn of claude-haiku-4-5 costs about $0.01" in done.err
     found = {each["check"]: each for each in done.json["checks"]}
     assert found["claude live, api-key"]["health"] == "ok", done.out
-    assert found["codex live, api-key"]["detail"].startswith("billing: ")
+    assert found["gemini live, api-key"]["health"] == "ok", done.out
+    for name in ("codex", "opencode"):
+        assert found[f"{name} live, api-key"]["detail"].startswith("billing: ")
     assert done.code == 1
 
 

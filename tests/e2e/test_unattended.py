@@ -130,7 +130,7 @@ def test_an_error_that_outlasts_the_clis_own_retries_passes_on_a_new_prompt(lab,
 @sweep
 def test_the_time_lost_to_passing_errors_is_given_back(lab):
     """The waits of 2, 10 and 30 s alone are longer than the team has."""
-    failure = {"kind": "overloaded", "after": 0, "times": 3, "sub_agents": False}
+    failure = vars(Failure("overloaded", times=3))
     script_provider(lab, "codex", failure=failure)
     kdl = team_kdl({"dev": CODEX.replace("'Stand by.'", "")}, ANSWERED, timeout="40s")
     lab.cell("c", kdl, {"fixture/work/codex.sh": ANSWER_ALL})

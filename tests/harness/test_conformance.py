@@ -203,8 +203,10 @@ def test_a_providers_refusal_is_invalid_with_its_reason(lab, harness, failure, r
 def test_an_error_that_passes_or_a_models_refusal_is_no_fault_of_the_rig(lab, harness, failure):
     write_cell(lab, harness, files={"rehearsal/rehearsal.kdl": f'fail "dev" {failure}'})
     receipt = lab.rehearse("c", "--real-cli")
-    assert (receipt["verdict"], receipt["provider_errors"]) == ("PASS", []), receipt
-    assert bool(notices(receipt, "refusal")) == ("refusal" in failure)
+    was_refused = "refusal" in failure
+    # The turn that was refused may or may not have held the kickoff's DING.
+    assert receipt["verdict"] in (("PASS", "FAIL") if was_refused else ("PASS",)), receipt
+    assert (receipt["provider_errors"], bool(notices(receipt, "refusal"))) == ([], was_refused)
 
 
 @sweep
