@@ -8,11 +8,9 @@ from runner.cell.digests import Digests, digests
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
 from runner.cell.policy import Policy
-from runner.cell.scan import scan_cell
-from runner.cell.strangers import strangers
+from runner.cell.scan import LaunchScan, scan_cell
 from runner.harness.base import Launch
 from runner.harness.table import harness_label
-from runner.spec.place import SourceError
 from runner.util.errors import UserError
 
 UNPINNED = "unpinned"
@@ -28,8 +26,7 @@ class Profile:
     """Those in judge and fixture scripts too."""
     graders: tuple[Launch, ...]
     """Those of the launches that are one call, for a rubric."""
-    strangers: tuple[SourceError, ...] = ()
-    """Where it runs an agent CLI that is not declared."""
+    scan: LaunchScan
 
     @property
     def name(self) -> str:
@@ -66,9 +63,7 @@ def profile_of(cell: Cell, known: Digests) -> Profile:
     """The variants of a cell share its digests."""
     found = (scan := scan_cell(cell)).launches
     graders = tuple(each.launch for each in found if each.script.grader)
-    return Profile(
-        cell, known, tuple(each.launch for each in found), graders, tuple(strangers(cell, scan))
-    )
+    return Profile(cell, known, tuple(each.launch for each in found), graders, scan)
 
 
 def profile_cell(corpus: Corpus, policy: Policy, name: str) -> Profile | Broken:

@@ -42,8 +42,9 @@ def strangers(cell: Cell, scan: LaunchScan) -> Iterator[SourceError]:
     own = own_programs(scan.scripts, cell)
     for script in (it for it in scan.scripts if it.owner and any(n in it.text for n in names)):
         mine = {name for name in own & names if means_its_own(name, script, cell)}
+        functions = shell.functions(script.text)
         for call in shell.calls(script.text):
-            if call.program in mine or call.words[0] in shell.functions(script.text):
+            if call.program in mine or call.words[0] in functions:
                 continue
             if not any(word in _ABOUT_ITSELF for word in call.words) and (
                 fault := _fault(call, script.role, cell)

@@ -153,8 +153,13 @@ class Harness(abc.ABC):
     """How to pin the model and the effort, as a hint shows it."""
     aliases: ClassVar[str] = r"default|best|.*-latest"
     """A pattern for the model names that mean another model with each release."""
-    prior: ClassVar[TokenCount]
-    """What a seat is expected to use, until the ledger knows better."""
+    prior: ClassVar[TokenCount] = TokenCount(
+        (12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17
+    )
+    """What a seat is expected to use, until the ledger knows better.
+
+    This is Codex's mean seat in the public compoundingtech/evals run of 2026-07-28.
+    """
     contract: ClassVar[Contract]
     how_to_log_in: str
     session: ClassVar[type[Session]]

@@ -91,6 +91,11 @@ class Plan:
         is_asked = self.cell.allowed_hosts is not None or self.policy.allowed_hosts is not None
         return hermetic_level(self.isolation) if is_asked and self.cell.seats else None
 
+    @property
+    def allowed_hosts(self) -> tuple[str, ...]:
+        """Those that the cell and the policy name. Each login adds its own."""
+        return (*(self.cell.allowed_hosts or ()), *(self.policy.allowed_hosts or ()))
+
     def mode_of(self, owner: Owner) -> Mode:
         paid = self.request.live_judges and self.cell.is_judging(owner)
         return Mode.LIVE if paid else self.request.mode

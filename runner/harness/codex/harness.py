@@ -95,8 +95,6 @@ class Codex(base.Harness):
     start_up_hosts = ("raw.githubusercontent.com",)  # For its tips.
     standard_tier = "-c service_tier=default"
     pin_flags = ("--model NAME", shlex.join(["-c", f'{_EFFORT}="medium"']))
-    # The mean seat of the public compoundingtech/evals run of 2026-07-28.
-    prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
     contract = base.Contract(
         loaders=("AGENTS.md", "AGENTS.override.md"),
         hook_file=".codex/hooks.json",

@@ -63,8 +63,6 @@ class Gemini(base.Harness):
     trial_tokens = TokenCount(input=60_000, output=3000)
     pin_flags = ("--model NAME", f"{EFFORT} medium")
     aliases = rf"{base.Harness.aliases}|auto(?:-gemini-.*)?|pro|flash|flash-lite"
-    # No public run used Gemini CLI, so these are Codex's figures.
-    prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
     contract = base.Contract(
         loaders=("GEMINI.md",),
         hook_file=".gemini/settings.json",

@@ -55,8 +55,6 @@ class OpenCode(base.Harness):
     trial_model = "openai/gpt-5.6-luna"
     trial_tokens = TokenCount(input=50_000, output=1000)
     pin_flags = ("--model PROVIDER/NAME", f"{EFFORT[0]} medium")
-    # No public run has used OpenCode, so these are Codex's figures.
-    prior = TokenCount((12_690_369 - 11_815_168) / 17, 0, 11_815_168 / 17, 101_864 / 17)
     contract = base.Contract(
         loaders=("AGENTS.md",),
         hook_file=None,

@@ -8,6 +8,7 @@ from typing import Any
 
 from runner.cell.profile import UNPINNED
 from runner.cell.scan import scan_cell
+from runner.cell.strangers import strangers
 from runner.cell.varying import left_alone
 from runner.check.cells.variants import problems_of
 from runner.evidence.ledger.pairs import LEAST_PAIRS
@@ -305,7 +306,8 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
             yield f"{item.label}: {warning}"
     for arms in agenda.by_cell:
-        for message in dict.fromkeys(each.message for each in arms[0].profile.strangers):
+        found = strangers(arms[0].profile.cell, arms[0].profile.scan)
+        for message in dict.fromkeys(each.message for each in found):
             yield f"{arms[0].name}: {message}, so its cost is not in these figures"
     if (fits := _within_budget(agenda)) and fits[1]:
         yield f"not expected to fit the budget: {', '.join(fits[1])}"

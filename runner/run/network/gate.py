@@ -37,7 +37,7 @@ class NetworkGate:
     def __init__(
         self, plan: Plan, logins: Logins, accounts: Accounts, refused: list[str], log: RunLog
     ) -> None:
-        self._named = (*(plan.cell.allowed_hosts or ()), *(plan.policy.allowed_hosts or ()))
+        self._named = plan.allowed_hosts
         self._logins, self._refused, self._log = logins, refused, log
         self._accounts = accounts
         self._outside = Outside(

@@ -47,7 +47,6 @@ class Demands:
         cell, policy, intake = plan.cell, plan.policy, Intake.of(plan.cell, plan.policy)
         has_live_team = bool(cell.seats) and request.mode is Mode.LIVE
         is_excused = request.no_isolation or policy.no_isolation
-        hosts = (*(cell.allowed_hosts or ()), *(policy.allowed_hosts or ()))
         return cls(
             mode=request.mode,
             clis=tuple(plan.clis),
@@ -56,7 +55,7 @@ class Demands:
             has_live_team=has_live_team,
             is_isolated=not request.no_isolation,
             needs_isolation=(has_live_team or bool(certain(plan.paid))) and not is_excused,
-            allowed_hosts=hosts if plan.hermetic else None,
+            allowed_hosts=plan.allowed_hosts if plan.hermetic else None,
             intake=intake,
             values=intake.values(os.environ),
         )

@@ -70,9 +70,10 @@ def collect_strays(
     After a restart the workers may not all be back, so it may `wait` for those that could hold a
     result which would otherwise be paid for again.
     """
-    attempts = [each for each in journal.read() if each.worker]
+    every = journal.read()
+    attempts = [each for each in every if each.worker]
     strays = {each.run_id: each for each in attempts if each.is_astray}
-    wanted = {each.run_id for each in awaited(journal.read()) if wait}
+    wanted = {each.run_id for each in awaited(every) if wait}
     asked: set[str] = set()
     deadline = time.monotonic() + link.patience
     while attempts:

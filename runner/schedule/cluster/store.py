@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.bus.directory import state_home
 from runner.cell.corpus import Corpus
 from runner.evidence.folder import RunFolder
 from runner.schedule.cluster import parcels
@@ -36,8 +37,7 @@ class WorkerStore:
 
     @classmethod
     def here(cls) -> WorkerStore:
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-        store = cls(Path(os.environ.get(FOLDER) or state / "cellrun/worker").resolve())
+        store = cls(Path(os.environ.get(FOLDER) or Path(state_home(), "cellrun/worker")).resolve())
         store.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (Corpus(store.root).cells, store.runs, store._claims, store._parcels):
             folder.mkdir(exist_ok=True)
@@ -79,14 +79,15 @@ class WorkerStore:
             file.write(piece)
 
     def pack(self, run_id: str) -> Parcel | None:
-        """A run without a receipt sends only its events: the rest may not be redacted yet."""
+        """Without a receipt, only its events and origin go: the rest may not be redacted yet."""
         if not (run := self.run(run_id)).events.exists():
             return None
         descriptor, name = tempfile.mkstemp(prefix=f"{run_id}.", dir=self._parcels)
         os.close(descriptor)
         parcel = Path(name)
         names = set(os.listdir(run.path))
-        names &= names if run.receipt.exists() else {run.events.name, run.origin_file.name}
+        if not run.receipt.exists():
+            names &= {run.events.name, run.origin_file.name}
         try:
             return Parcel(parcel.name, parcels.pack(run.path, parcel, names))
         except (OSError, UserError) as error:
