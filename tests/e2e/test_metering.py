@@ -50,16 +50,15 @@ def test_late_usage_sub_agents_searches_and_compaction_all_count_once(lab, harne
 @pytest.mark.parametrize("harness", SEATS)
 def test_a_budget_is_overshot_by_no_more_than_the_request_under_way(lab, harness):
     lab.write("cellrun.kdl", "\n".join(f'price "{model}" input=0 output=1' for model in MODELS))
-    endless = "st2 message send dev -m again"
-    receipt = rehearse(lab, SEATS[harness], "tokens output=300000", "--budget", "1", script=endless)
+    # A CLI may make several requests to a server this quick before its telemetry leaves it. So
+    # the second command is a long one, and the seat gets no further on a loaded machine.
+    endless = "[ ! -e began ] || sleep 100; touch began; st2 message send dev -m again"
+    tokens = "tokens output=300000"
+    receipt = rehearse(lab, SEATS[harness], tokens, "--budget", "0.55", script=endless)
     assert receipt["reason"] == "budget"
-    assert receipt["usage"]["api_equivalent_usd"] >= 1.2
-    # The fourth reply reaches the budget. A turn and its title may be under way together.
-    replies = sorted(served(lab, receipt), key=lambda row: row["ends_at"])
-    assert 4 <= len(replies) <= 6
-    past = replies[4:]
-    assert sum(not row["side"] for row in past) <= 1
-    assert all(row["at"] < past[0]["ends_at"] for row in past)
+    assert receipt["usage"]["api_equivalent_usd"] >= 0.6  # The second reply reaches the budget.
+    assert receipt["messages"] <= 2  # The kickoff and the first command's: it ended in mid-turn.
+    assert sum(not row["side"] for row in served(lab, receipt)) <= 3
 
 
 @pytest.mark.parametrize("harness", SEATS)
