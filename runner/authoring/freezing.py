@@ -6,13 +6,15 @@ The fixture is built afresh from a list of what belongs in it, so nothing else c
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.authoring.folder import set_aside
+from runner.check.fixtures.problems import fixture_problems
 from runner.git.repository import Repository
 from runner.harness.table import HARNESSES
+from runner.spec.place import SourceError
 from runner.util.errors import UserError, suggestion
 from runner.util.files import remove_tree
 from runner.util.text import plural, read_text
@@ -50,18 +52,20 @@ class Frozen:
     left_out: tuple[str, ...]
     original: Path
     """Where the repository as it was has been put."""
+    warnings: tuple[SourceError, ...]
+    """What is still ahead of HEAD, and what a commit of the corpus would lack or change."""
 
 
-def freeze(folder: Path, keep_config: Sequence[str] = ()) -> Frozen:
+def freeze(folder: Path, keep_config: Sequence[str] = (), *, drop_ahead: bool = False) -> Frozen:
     """Replace the `.git` or `_git` in `folder` with a minimal `_git`."""
     source = _source(folder.resolve())
     target, partial = (source.git_dir.with_name(name) for name in (FROZEN, f"{FROZEN}.partial"))
     with tempfile.TemporaryDirectory(prefix="cellrun-freeze-") as scratch:
-        copy = minimal_copy(source, Path(scratch, "git"), keep_config)
+        copy = minimal_copy(source, Path(scratch, "git"), keep_config, drop_ahead=drop_ahead)
         head, refs = copy.head(), copy.refs()
         commits = int(copy.text("rev-list", "--count", "--all"))
         changed = copy.fields("status", "--porcelain", "--no-renames", "-z")
-        left_out = _left_out(source, keep_config)
+        left_out = _left_out(source, refs, keep_config)
         remove_tree(partial)
         shutil.copytree(copy.git_dir, partial, ignore=shutil.ignore_patterns("refs"))
     original = set_aside(source.git_dir)
@@ -75,6 +79,7 @@ def freeze(folder: Path, keep_config: Sequence[str] = ()) -> Frozen:
         uncommitted=tuple(row[3:] for row in changed if row[3:] != f"{FROZEN}/"),
         left_out=tuple(left_out),
         original=original,
+        warnings=tuple(fixture_problems([target.parent], target.parent)),
     )
 
 
@@ -89,12 +94,18 @@ def thaw(folder: Path) -> Path:
     return frozen.rename(live)
 
 
-def minimal_copy(source: Repository, git_dir: Path, keep_config: Sequence[str] = ()) -> Repository:
+def minimal_copy(
+    source: Repository, git_dir: Path, keep_config: Sequence[str] = (), *, drop_ahead: bool = False
+) -> Repository:
     """Branches, tags, HEAD and the index, with the objects that they reach in one pack."""
     object_format = source.text("rev-parse", "--show-object-format")
     copy = Repository.create(git_dir, source.work_tree, object_format=object_format)
     refs = {name: tip for name, tip in source.refs().items() if name.startswith(_KEPT_REFS)}
     head, branch, index = source.head(), source.branch(), source.fields("ls-files", "--stage", "-z")
+    if drop_ahead:
+        merged = ("for-each-ref", "--format=%(refname)", f"--merged={head}")
+        behind = set(source.lines(*merged)) if head else set()
+        refs = {name: tip for name, tip in refs.items() if name in behind}
     staged = [entry.split(" ")[1] for entry in index if not entry.startswith(_SUBMODULE)]
     if tips := sorted({*refs.values(), *staged, *([head] if head else [])}):
         source.run(
@@ -172,14 +183,14 @@ def _settings(source: Repository) -> list[tuple[str, str]]:
     return [(key, value if has_value else "true") for key, has_value, value in rows]
 
 
-def _left_out(source: Repository, keep_config: Sequence[str]) -> list[str]:
+def _left_out(source: Repository, refs: Collection[str], keep_config: Sequence[str]) -> list[str]:
     """What an author may have meant the team to get."""
     kept = [key.lower() for key in keep_config]
     hooks = [path for path in source.git_dir.glob("hooks/*") if path.suffix != ".sample"]
     dropped = (key for key, _ in _settings(source) if key.lower() not in kept)
     settings = [f"setting {key}" for key in dropped if not key.startswith(("core.", "extensions."))]
     return [
-        *(name for name in source.refs() if not name.startswith(_KEPT_REFS)),
+        *(name for name in source.refs() if name not in refs),
         *dict.fromkeys(settings),
         *([plural(len(hooks), "hook")] if hooks else []),
     ]

@@ -1,14 +1,14 @@
 """Reading a fixture's repository without obeying its configuration, which can run commands."""
 
 import contextlib
-import shutil
+import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.git.command import GitError
-from runner.git.repository import Repository, is_git_folder
+from runner.git.repository import Repository, copy_index, is_git_folder
 from runner.git.untrusted import safe_view, small_text
 from runner.spec.place import Place, SourceError
 from runner.util.errors import UserError
@@ -18,7 +18,6 @@ LARGEST_OBJECT = 256 << 20
 
 @dataclass(frozen=True)
 class FixtureHistory:
-    refs: Mapping[str, str]
     kinds: Mapping[str, str]
     """Every object, reachable or not."""
     reachable: Mapping[str, str]
@@ -29,12 +28,18 @@ def git_folders(files: Iterable[Path]) -> list[Path]:
     return sorted(p.parent for p in files if p.name == "HEAD" and is_git_folder(p.parent))
 
 
+def blob_ids(path: Path) -> list[str]:
+    """The id that a file's bytes would have in a repository of each object format."""
+    data = path.read_bytes()
+    blob = b"blob %d\0%s" % (len(data), data)
+    return [hashlib.new(h, blob, usedforsecurity=False).hexdigest() for h in ("sha1", "sha256")]
+
+
 def read_history(folder: Path) -> FixtureHistory:
-    with _view(folder) as view:
+    with readable_view(folder) as view:
         listed = view.lines("cat-file", "--batch-all-objects", "--batch-check")
         walked = view.lines("rev-list", "--all", "--objects")
         return FixtureHistory(
-            refs=view.refs(),
             kinds={row.split()[0]: row.split()[1] for row in listed},
             reachable={name: path for name, _, path in (row.partition(" ") for row in walked)},
         )
@@ -42,21 +47,20 @@ def read_history(folder: Path) -> FixtureHistory:
 
 def repository_state(folder: Path) -> dict[str, str]:
     """What two builds must agree on. A commit's id stands for its trees and its ancestors."""
-    with _view(folder) as view:
+    with readable_view(folder) as view:
         state = view.refs()
         for checkout in (folder, *sorted(folder.glob("worktrees/*"))):
             name = checkout.relative_to(folder)
             state[str(name / "HEAD")] = small_text(checkout / "HEAD")
             if (checkout / "index").is_file():
-                for part in (checkout / "index", *checkout.glob("sharedindex.*")):
-                    shutil.copyfile(part, view.git_dir / part.name)
+                copy_index(checkout, view)
                 state[str(name / "index")] = "\n".join(view.lines("ls-files", "--stage"))
     return state
 
 
 def objects(folder: Path) -> Iterator[tuple[str, str, bytes]]:
     """The id, kind and content of every object, reachable or not, one at a time."""
-    with _view(folder) as view, tempfile.TemporaryFile() as batch:
+    with readable_view(folder) as view, tempfile.TemporaryFile() as batch:
         done = view.execute("cat-file", "--batch-all-objects", "--batch", "--unordered", into=batch)
         batch.seek(0)
         while len(header := batch.readline().decode().split()) == 3:
@@ -73,7 +77,8 @@ def objects(folder: Path) -> Iterator[tuple[str, str, bytes]]:
 
 
 @contextlib.contextmanager
-def _view(folder: Path) -> Iterator[Repository]:
+def readable_view(folder: Path) -> Iterator[Repository]:
+    """A safe view. If git fails on it, the error is placed at the folder."""
     try:
         with safe_view(folder) as view:
             yield view

@@ -110,8 +110,10 @@ _TABLE = (
     _cell("git-fixture", answers.git_fixture, "git can read each frozen repository"),
     _cell("answer-leak", answers.answer_leak, "the team gets no judge or rehearsal file",
           (*_LOADS, "git-fixture")),
-    _cell("git-leftovers", answers.git_leftovers, "no lost commit, stash or reflog is frozen",
+    _cell("git-leftovers", answers.git_leftovers, "no ref or object is ahead of a fixture's HEAD",
           (*_LOADS, "git-fixture"), _WARNING),
+    Rule("fixture-commit", structure.fixture_commit, "a clone gets each fixture as it is here",
+         _LOADS, _WARNING),
 
     Rule("variant", variants.variants, "each variant fits, and leaves its cells sound", _BUILDS),
 

@@ -12,17 +12,24 @@ def history_and_twins(folder: Path) -> tuple[list[Path], list[Path]]:
     history: list[Path] = []
     twins: list[Path] = []
     for top in (folder, *folder.parents):
-        if not os.path.lexists(entry := top / ".git"):
+        if not (found := git_folders_of(top)):
             continue
-        pointer = small_text(entry.resolve()).removeprefix("gitdir:").strip()
-        own = top / pointer if pointer else entry
-        if not os.path.exists(own / "HEAD"):
-            continue
-        common = (own / small_text(own / "commondir")).resolve()
-        entries = [entry, *_worktree_entries(common)]
+        own, common = found
+        entries = [top / ".git", *_worktree_entries(common)]
         history += [own, common, *entries, *_borrowed_from(common)]
         twins += (each.parent / folder.relative_to(top) for each in entries)
     return history, twins
+
+
+def git_folders_of(top: Path) -> tuple[Path, Path] | None:
+    """A working tree's own git folder and the one that it shares. None if `top` is no such tree."""
+    if not os.path.lexists(entry := top / ".git"):
+        return None
+    pointer = small_text(entry.resolve()).removeprefix("gitdir:").strip()
+    own = top / pointer if pointer else entry
+    if not os.path.exists(own / "HEAD"):
+        return None
+    return own, (own / small_text(own / "commondir")).resolve()
 
 
 def _worktree_entries(common: Path) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -96,3 +97,10 @@ class Repository:
     def branch(self) -> str | None:
         """The ref that HEAD follows. None if it is detached."""
         return self.maybe("symbolic-ref", "--quiet", "HEAD")
+
+
+def copy_index(git_dir: Path, into: Repository) -> None:
+    """With its time, by which git tells whether an entry is as new as its file."""
+    for part in (git_dir / "index", *git_dir.glob("sharedindex.*")):
+        shutil.copyfile(part, into.git_dir / part.name)
+        os.utime(into.git_dir / part.name, ns=(0, part.stat().st_mtime_ns))

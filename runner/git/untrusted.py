@@ -23,15 +23,19 @@ _LARGEST_POINTER = 1 << 16
 
 @contextlib.contextmanager
 def safe_view(original: Path) -> Iterator[Repository]:
-    long_ids = re.search(r"(?im)^\s*objectformat\s*=\s*sha256", small_text(original / "config"))
     with tempfile.TemporaryDirectory(prefix="cellrun-git-") as folder:
-        view = Repository.create(Path(folder), object_format="sha256" if long_ids else "sha1")
+        view = Repository.create(Path(folder), object_format=object_format(original))
         for file in plain_files(original.absolute()):
             name = file.relative_to(original.absolute()).as_posix()
             if (is_object := _OBJECT.fullmatch(name)) or _COPIED.fullmatch(name):
                 (view.git_dir / name).parent.mkdir(parents=True, exist_ok=True)
                 (os.symlink if is_object else shutil.copyfile)(file, view.git_dir / name)
         yield view
+
+
+def object_format(git_dir: Path) -> str:
+    long_ids = re.search(r"(?im)^\s*objectformat\s*=\s*sha256", small_text(git_dir / "config"))
+    return "sha256" if long_ids else "sha1"
 
 
 def small_text(path: Path) -> str:

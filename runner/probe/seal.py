@@ -10,6 +10,7 @@ from runner.cell.digests import digests, file_digest
 from runner.cell.load import judge_scripts, kickoff_text
 from runner.cell.model import Cell
 from runner.cell.persona import supplied_text
+from runner.check.fixtures.problems import fixture_problems
 from runner.probe.likeness import exact
 from runner.util.files import is_inside, remove_tree
 from runner.world.build import build_world
@@ -50,6 +51,16 @@ class SealedCommand:
     """What cellrun tells a seat from outside its workspace: its persona, and the bus lesson."""
 
 
+@dataclass(frozen=True)
+class SealWarning:
+    """What is ahead of a fixture's HEAD, or would not reach a clone of the corpus."""
+
+    path: str
+    """From the cell's folder."""
+    message: str
+    fix: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Seal:
     schema: int = 1
@@ -61,6 +72,7 @@ class Seal:
     files: tuple[SealedFile, ...]
     kickoff: SealedKickoff | None
     commands: tuple[SealedCommand, ...]
+    warnings: tuple[SealWarning, ...]
 
 
 def seal_cell(cell: Cell) -> Seal:
@@ -86,6 +98,10 @@ def seal_cell(cell: Cell) -> Seal:
         files=files,
         kickoff=kickoff,
         commands=commands,
+        warnings=tuple(
+            SealWarning(os.path.relpath(it.place.path, cell.folder), it.message, it.hint)
+            for it in fixture_problems([copy.source for copy in cell.copies], cell.folder)
+        ),
     )
 
 

@@ -59,6 +59,26 @@ def test_a_frozen_repository_keeps_its_work_and_nothing_of_its_past_or_its_machi
     assert lab.sh("git fsck --strict", cwd=folder).code == 0
 
 
+def test_what_is_ahead_or_would_not_be_committed_is_a_warning_and_refs_can_be_dropped(lab):
+    future = "git tag -am old v1; git checkout -qb later; git commit -qm fix --allow-empty"
+    script = f"{LIVED_IN}\n{future}; git tag v2; git checkout -q main; echo '*.log' >.gitignore"
+    folder = repository(lab, script)
+
+    def warned_of(done):
+        return re.findall(rf"(?m)^warning: {FOLDER}/(.*?): .*\n  fix: \w", done.out)
+
+    kept = lab.cellrun("freeze", FOLDER)
+    assert kept.code == 0
+    assert warned_of(kept) == ["_git/refs/heads/later", "_git/refs/tags/v2", "x.log"]
+    dropped = lab.cellrun("freeze", FOLDER, "--drop-ahead")
+    assert warned_of(dropped) == ["x.log"]
+    assert re.search(r"refs +main, topic, v1\n", dropped.out)
+    assert re.search(r"left out +refs/heads/later, refs/tags/v2\n", dropped.out)
+    lab.cellrun("freeze", "--thaw", FOLDER)
+    objects = lab.sh("git cat-file --batch-all-objects --batch-check", cwd=folder).out
+    assert objects.count(" commit ") == 1
+
+
 def test_freezing_again_gives_the_same_bytes(lab):
     folder = repository(lab, LIVED_IN)
     lab.cellrun("freeze", FOLDER)

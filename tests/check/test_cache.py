@@ -113,7 +113,8 @@ def test_a_change_that_is_easy_to_overlook_is_seen_warm(corpus, given, change, r
     apply(corpus, given)
     remembered(corpus)
     apply(corpus, change)
-    assert [each.rule for each in check(CheckTarget.whole(corpus.root)).findings] == [rule]
+    findings = check(CheckTarget.whole(corpus.root)).findings
+    assert [each.rule for each in findings if each.is_error] == [rule]
 
 
 def test_new_private_tokens_are_seen_warm_and_never_stored(corpus):

@@ -34,3 +34,18 @@ def test_a_copy_of_a_held_out_file_is_pointed_out_and_a_name_stays_text(lab):
     report = seal_report(seal_cell(load_cell(folder / "c.kdl")))
     assert "has the content of the held-out rehearsal/fix.patch" in report
     assert ("\x1b" in report, report.count("\nSEAL ")) == (False, 1)
+
+
+def test_the_future_of_a_repository_and_a_file_that_a_clone_lacks_are_pointed_out(lab):
+    files = {"fixture/work/.gitignore": "*.log\n", "fixture/work/want.log": "ok\n"}
+    folder = lab.cell("c", team_kdl({"dev": "true"}), files)
+    commit = "git commit -q --allow-empty -m"
+    script = f"git init -q; {commit} bug; {commit} fix; git tag v2; git update-ref HEAD HEAD~"
+    lab.sh(f"{script}; mv .git _git", cwd=folder / "fixture/work")
+    warnings = lab.cellrun("seal", "c", "--json").json["warnings"]
+    assert [each["path"] for each in warnings] == [
+        "fixture/work/_git/refs/tags/v2",
+        "fixture/work/want.log",
+    ]
+    report = seal_report(seal_cell(load_cell(folder / "c.kdl")))
+    assert "the tag `v2` holds work that HEAD lacks\n  fix: run `cellrun freeze" in report

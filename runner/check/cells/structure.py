@@ -6,11 +6,12 @@ import re
 import subprocess
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from runner.cell import probe_files as probes
 from runner.cell.load import file_problems
 from runner.cell.scan import Role, Script
+from runner.check.cells.programs import missing_programs
+from runner.check.fixtures.commit import lost_in_a_commit
 from runner.check.problem import Doubt
 from runner.check.scanner import MOST_PER_FILE
 from runner.check.scope import Scope
@@ -24,7 +25,6 @@ from runner.util.text import decode, line_at
 
 _OTHER_SHEBANG = re.compile(r"#!(?![^\n]*\b(?:ba|da)?sh\b)")
 _BESIDE = re.compile(r"""\$\(dirname "?\$(?:0|\{BASH_SOURCE(?:\[0\])?\})"?\)/([\w./-]+)""")
-_PLAIN_PATH = re.compile(r"(\$CATALOG/|\$\{CATALOG\}/)?([\w.][\w./ -]*)")
 
 
 def layout(scope: Scope) -> Iterator[SourceError]:
@@ -97,11 +97,7 @@ def missing_file(subject: Subject) -> Iterator[SourceError]:
     yield from file_problems(cell)
     if not all(copy.source.is_dir() for copy in cell.copies):
         return
-    commands = [(s.command, s.workspace, s.command_place) for s in cell.steps]
-    commands += [(s.command, s.workspace, s.command_place) for s in cell.seats]
-    commands += [(t.command, s.workspace, t.place) for s in cell.seats for t in s.tasks]
-    for command, workspace, place in commands:
-        yield from _missing_from_the_world(subject, command, workspace, place)
+    yield from missing_programs(subject)
     for script in subject.scan.of(Role.JUDGE).scripts:
         for call in shell.calls(script.text) if script.path != cell.path else ():
             beside = _BESIDE.fullmatch(call.script or "")
@@ -109,6 +105,15 @@ def missing_file(subject: Subject) -> Iterator[SourceError]:
                 yield Place(script.path, call.line).error(
                     f"there is no {beside[1]} beside this script", "create it, or correct the name"
                 )
+
+
+def fixture_commit(scope: Scope) -> Iterator[SourceError]:
+    """For all cells at once, since git reads the corpus's whole index each time."""
+    fixtures = {copy.source for subject in scope.subjects for copy in subject.cell.copies}
+    for variant in scope.policy.variants.values():
+        if any(variant.is_for(subject.cell.name) for subject in scope.subjects):
+            fixtures.update(overlay.source for overlay in variant.overlays)
+    return lost_in_a_commit(fixtures, scope.tree)
 
 
 def rehearsal(subject: Subject) -> tuple[()]:
@@ -130,37 +135,6 @@ def retired_text(subject: Subject) -> Iterator[SourceError]:
             for found in islice(re.finditer(retired.pattern, text, re.MULTILINE), MOST_PER_FILE):
                 place = Place(path, line_at(text, found.start()))
                 yield place.error(f"`{found[0][:60]}` is retired", retired.reason)
-
-
-def _missing_from_the_world(
-    subject: Subject, command: str, workspace: str, place: Place
-) -> Iterator[SourceError]:
-    for call in shell.calls(command):
-        if call.program in ("cd", "pushd"):
-            return
-        if not (written := _PLAIN_PATH.fullmatch(call.script or "")):
-            continue
-        path = os.path.normpath(written[2] if written[1] else f"{workspace}/{written[2]}")
-        if any(subject.tree.exists(copy.source / path) for copy in subject.cell.copies):
-            continue
-        if not _may_be_made(subject, Path(path), command):
-            yield place.error(
-                f"the script {path} is in no fixture, and nothing makes it",
-                f"add it, or correct the path, which is relative to the workspace `{workspace}`",
-            )
-
-
-def _may_be_made(subject: Subject, path: Path, command: str) -> bool:
-    """Whether a step or a seat names it apart from running it, or makes the folder it is in."""
-    others = [each.text for each in subject.scan.scripts if each.role is not Role.JUDGE]
-    if any(
-        text.count(path.name) > sum(path.name in (call.script or "") for call in shell.calls(text))
-        for text in others
-    ):
-        return True
-    steps = [each.text for each in subject.scan.of(Role.STEP).scripts if each.text != command]
-    bulk = {"cp", "mv", "git", "tar", "unzip", "ln", "rsync", "make", "npm", "python3", "node"}
-    return any(call.program in bulk for text in steps for call in shell.calls(text))
 
 
 @functools.cache

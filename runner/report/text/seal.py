@@ -34,6 +34,9 @@ def seal_report(seal: Seal) -> Iterator[str]:
     for file in seal.files:
         if file.same_as:
             yield one_line(f"warning: {file.path} has the content of the held-out {file.same_as}")
+    for warning in seal.warnings:
+        yield one_line(f"warning: {warning.path}: {warning.message}")
+        yield f"  fix: {one_line(warning.fix or '')}"
     yield f"SEAL {seal.digest}"
 
 
