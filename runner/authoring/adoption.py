@@ -1,21 +1,22 @@
-"""What moves an st2 corpus over: forwarders in `bin/`, two rules for git and a `cellrun.kdl`."""
+"""What moves an st2 corpus over: forwarders in `bin/`, rules for git and a `cellrun.kdl`."""
 
 import enum
 import glob
 import itertools
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.authoring import attributes
+from runner.authoring.old_checks import OldCheck, old_checks
 from runner.cell.corpus import Corpus
 from runner.cell.profile import Profile
 from runner.evidence.ledger.history import FILE as LEDGER
 from runner.evidence.ledger.recorder import ATTRIBUTES, MERGE_BOTH_SIDES
 from runner.git.operator import git
 from runner.util.files import write_atomic
-from runner.util.text import decode
+from runner.util.text import decode, encoding_of, one_line
 
 FORWARDERS = {
     "overnight.sh": "overnight",
@@ -52,11 +53,14 @@ class FileChange:
 
 
 def planned_changes(corpus: Corpus, cells: Sequence[Profile]) -> list[FileChange]:
+    """The policy comes first: once a script is replaced, it no longer says what it called."""
+    forwarders = list(_forwarders(corpus))
     return [
-        *_forwarders(corpus),
+        _policy(corpus, cells, _checks_called_by(forwarders, corpus)),
+        *forwarders,
         _ignore_entry(corpus),
         _merge_rule(corpus),
-        _policy(corpus, cells),
+        _verbatim_rule(corpus),
     ]
 
 
@@ -67,7 +71,8 @@ def apply(change: FileChange) -> None:
     if change.backup:
         change.path.rename(change.backup)
     mode = 0o777 if change.content.startswith(b"#!") else 0o666
-    write_atomic(change.path, change.content, mode=mode)
+    is_edited = change.action is FileAction.APPEND
+    write_atomic(change.path.resolve() if is_edited else change.path, change.content, mode=mode)
 
 
 def _forwarders(corpus: Corpus) -> Iterator[FileChange]:
@@ -106,19 +111,64 @@ def _merge_rule(corpus: Corpus) -> FileChange:
     return _with_line(corpus.evidence / ATTRIBUTES, MERGE_BOTH_SIDES, is_one)
 
 
+def _verbatim_rule(corpus: Corpus) -> FileChange:
+    path = corpus.root / attributes.FILE
+    if not (rule := attributes.missing_rule(corpus.root)):
+        return FileChange(FileAction.KEEP, path)
+    action = FileAction.APPEND if path.exists() else FileAction.CREATE
+    return FileChange(action, path, attributes.with_rule(corpus.root, rule), rule)
+
+
 def _with_line(path: Path, line: str, does_as_well: Callable[[str], bool]) -> FileChange:
     old = path.read_bytes() if path.exists() else b""
     if any(map(does_as_well, decode(old).splitlines())):
         return FileChange(FileAction.KEEP, path)
-    end = b"\r\n" if b"\r\n" in old else b"\n"
-    before = end if old and not old.endswith(b"\n") else b""
+    return _appended(path, old, [line])
+
+
+def _appended(path: Path, old: bytes, lines: Sequence[str]) -> FileChange:
+    """In the file's own encoding and line ends."""
+    text = decode(old)
+    end = "\r\n" if "\r\n" in text else "\n"
+    before = end if text and not text.endswith("\n") else ""
+    added = (before + "".join(line + end for line in lines)).encode(encoding_of(old))
     action = FileAction.APPEND if path.exists() else FileAction.CREATE
-    return FileChange(action, path, old + before + line.encode() + end, line)
+    return FileChange(action, path, old + added, "\n".join(lines))
 
 
-def _policy(corpus: Corpus, cells: Sequence[Profile]) -> FileChange:
-    if os.path.lexists(corpus.policy_file):
-        return FileChange(FileAction.KEEP, corpus.policy_file)
+def _checks_called_by(forwarders: Sequence[FileChange], corpus: Corpus) -> list[OldCheck]:
+    scripts = [each.path for each in forwarders]
+    found: dict[str, OldCheck] = {}
+    for script in (each.path for each in forwarders if each.action is FileAction.REPLACE):
+        for check in old_checks(corpus.root, script, scripts):
+            if check.command not in found or found[check.command].obstacle:
+                found[check.command] = check
+    return list(found.values())
+
+
+def _check_lines(checks: Sequence[OldCheck]) -> Iterator[str]:
+    if checks:
+        yield "// The replaced scripts called these. A night runs them before it starts."
+    for each in sorted(checks, key=lambda each: bool(each.obstacle)):
+        node = f"own-check {_quoted(each.command)}"
+        if each.obstacle:
+            yield one_line(f"// {node} // from {each.caller}, and off: {each.obstacle}")
+        else:
+            yield node
+
+
+def _quoted(word: str) -> str:
+    """As a KDL string."""
+    plain = word.replace("\\", "\\\\").replace('"', '\\"')
+    return '"{}"'.format("".join(it if it.isprintable() else f"\\u{{{ord(it):x}}}" for it in plain))
+
+
+def _policy(corpus: Corpus, cells: Sequence[Profile], checks: Sequence[OldCheck]) -> FileChange:
+    if os.path.lexists(path := corpus.policy_file):
+        old = path.read_bytes() if checks else b""
+        if new := [each for each in checks if _quoted(each.command) not in decode(old)]:
+            return _appended(path, old, [*_check_lines(new)])
+        return FileChange(FileAction.KEEP, path)
     launches = [launch for cell in cells for launch in cell.launches]
     in_use = {
         "models": {glob.escape(it.model) for it in launches if it.model and "$" not in it.model},
@@ -127,7 +177,7 @@ def _policy(corpus: Corpus, cells: Sequence[Profile]) -> FileChange:
     lines = ["// The policy of this corpus. `cellrun check` holds every launch to it.", "schema 1"]
     for node, words in in_use.items():
         if words:
-            quoted = (json.dumps(word, ensure_ascii=False) for word in sorted(words))
-            lines.append(" ".join([node, *quoted]))
+            lines.append(" ".join([node, *map(_quoted, sorted(words))]))
+    lines += _check_lines(checks)
     text = "\n".join(lines) + "\n"
-    return FileChange(FileAction.CREATE, corpus.policy_file, text.encode(), "\n".join(lines[1:]))
+    return FileChange(FileAction.CREATE, path, text.encode(), "\n".join(lines[1:]))

@@ -27,8 +27,9 @@ SHORTEST_TOKEN = 3
 _NODES = (
     *("schema", "pass-env", "no-isolation", "login", "price", "free-models", "models", "efforts"),
     *("runner-version", "retired-cells", "retired-text", "private", "ignore", "agent-files"),
-    *("hermetic", "limits", "expose", "variant", "exclusive", "notify", "harness"),
+    *("hermetic", "limits", "expose", "variant", "exclusive", "notify", "harness", "own-check"),
 )
+_TIME_FOR_A_CHECK = 600.0
 _RATES = ("input", "output", "cache-read", "cache-write")
 
 
@@ -63,6 +64,15 @@ class Ignore:
 
 
 @dataclass(frozen=True)
+class OwnCheck:
+    """A shell command of the corpus's own, which must exit 0."""
+
+    command: str
+    timeout: float
+    place: Place
+
+
+@dataclass(frozen=True)
 class Policy:
     pass_env: tuple[str, ...] = ()
     """More of the operator's variables to give to cells. A name may end in `*`."""
@@ -90,6 +100,7 @@ class Policy:
     exclusive: tuple[str, ...] = ()
     """Globs for the cells that must run alone."""
     notify: str | None = None
+    own_checks: tuple[OwnCheck, ...] = ()
     variants: Mapping[str, Variant] = field(default_factory=dict)
     harnesses: Mapping[str, DeclaredHarness] = field(default_factory=dict)
 
@@ -136,6 +147,7 @@ def read_policy(path: Path) -> Policy:
         agent_files=read_agent_policy(top.optional("agent-files")),
         exclusive=top.texts_of("exclusive"),
         notify=top.text_of("notify"),
+        own_checks=tuple(map(_own_check, top.all("own-check"))),
         variants=read_variants(top),
         harnesses=read_harnesses(top),
     )
@@ -175,6 +187,15 @@ def _ignores(node: Node) -> list[Ignore]:
     rules = node.texts("path", "reason")
     reason = needed(node, "reason", "why this is right here")
     return [Ignore(rule, node.option("path"), reason, node.place) for rule in rules]
+
+
+def _own_check(node: Node) -> OwnCheck:
+    if not (command := node.text("timeout")).strip():
+        raise node.error("the command is empty", 'write own-check "bin/check-licences.sh"')
+    limit = node.read("timeout", lambda it, value: replace(it, args=(value,), props={}).duration())
+    if limit == 0:
+        raise node.error("a check needs some time", 'write timeout="60s"')
+    return OwnCheck(command, limit or _TIME_FOR_A_CHECK, node.place)
 
 
 def _exposed(node: Node) -> tuple[str, ...]:

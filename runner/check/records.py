@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from runner import __version__
@@ -13,6 +13,7 @@ from runner.evidence.ledger import history
 from runner.evidence.ledger.catalog import catalog_path, render_catalog, stored_catalog
 from runner.evidence.ledger.exclusions import read_exclusions
 from runner.evidence.ledger.row import COLUMNS, Row
+from runner.evidence.ledger.st2_tables import EarlyPass, HookExclusion, read_st2_tables
 from runner.evidence.ledger.tsv import CONFLICT_MARKER, Table
 from runner.evidence.receipt import read_receipt
 from runner.git.operator import git
@@ -48,6 +49,7 @@ def ledger_form(scope: Scope) -> Iterator[SourceError]:
     scope.tree.below(scope.corpus.evidence)
     yield from scope.once(_ledger).problems
     yield from read_exclusions(scope.corpus.evidence).problems
+    yield from read_st2_tables(scope.corpus.evidence).problems
 
 
 def unknown_exclusion(scope: Scope) -> Iterator[SourceError]:
@@ -62,6 +64,21 @@ def unknown_exclusion(scope: Scope) -> Iterator[SourceError]:
             yield places[name].error(
                 f"there is no cell `{name}`, so this line retires nothing",
                 f"did you mean `{match}`? If that cell was deleted, remove the line",
+            )
+    yield from _unknown_in_st2_tables(scope, names, retired=places.keys())
+
+
+def _unknown_in_st2_tables(
+    scope: Scope, names: list[str], retired: Collection[str]
+) -> Iterator[SourceError]:
+    st2 = read_st2_tables(scope.corpus.evidence)
+    rows: list[EarlyPass | HookExclusion] = [*st2.passes.values(), *st2.hook_exclusions]
+    for row in rows if scope.target.records else ():
+        if row.cell not in names and row.cell not in retired:
+            match = nearest(row.cell, names)
+            yield row.place.error(
+                f"there is no cell `{row.cell}`",
+                f"did you mean `{match}`?" if match else "remove the line",
             )
 
 

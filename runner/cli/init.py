@@ -22,9 +22,9 @@ from runner.util.text import one_line, printable
 def command(*, write: bool, corpus_folder: Path | None) -> None:
     """Move an st2 corpus over to cellrun. No cell is changed.
 
-    It shows what it would write: forwarders in bin/, an entry in .gitignore, a rule for merging
-    the ledger, and a cellrun.kdl that pins the models in use. On a terminal it then asks;
-    elsewhere it needs --write.
+    It shows what it would write: forwarders in bin/, an entry in .gitignore, git attributes for the
+    ledger and the cells, and a cellrun.kdl that pins the models in use and names the checks that
+    the replaced scripts called. On a terminal it then asks; elsewhere it needs --write.
     """
     corpus = Corpus.require(corpus_folder)
     found = [profile_cell(corpus, Policy(), name) for name in corpus.names()]

@@ -16,6 +16,10 @@ _STILL_UNDECIDED = (
 )
 
 
+class UnscriptedError(Exception):
+    """The asked seat is a model's, and the rehearsal gives it no part."""
+
+
 def verdict_in(body: str) -> str | None:
     """The word that opens a reply, unless it restates the question or the other word follows."""
     if not (found := _OPENING.match(body)) or found[2].lower() in _STILL_UNDECIDED:
@@ -25,6 +29,15 @@ def verdict_in(body: str) -> str | None:
 
 
 async def decide(check: Ask, context: JudgeContext) -> Ruling:
+    try:
+        return await _verdict(check, context)
+    except UnscriptedError:
+        # Nothing is wrong with the rig: like any seat without a script, this one does no work.
+        detail = f"judge '{check.seat}' gave no verdict: there is no rehearsal/{check.seat}.sh"
+        return Ruling(JudgeState.FAILED, detail)
+
+
+async def _verdict(check: Ask, context: JudgeContext) -> Ruling:
     question = f"{check.prompt.rstrip()}\n\n{FORM}"
     for text in (question, f"{REMINDER}\n\n{question}"):
         if answer := await context.ask(check.seat, text, lambda each: bool(verdict_in(each.body))):

@@ -18,6 +18,8 @@ from runner.util.text import read_text
 from runner.util.trees import files_below
 
 DEFAULT_QUIET_TIME = 10.0
+ENDED_QUIET = "ended-quiet"
+"""The kind of notice that says that the quiet time cut a running script short."""
 
 FAILURES = {
     "429": ProviderErrorKind.RATE_LIMIT,
@@ -67,6 +69,11 @@ class Rehearsal:
     @property
     def has_scripts(self) -> bool:
         return bool(self.replaced) or any(self.folder.glob("*.sh"))
+
+    def has_a_part(self, player: str) -> bool:
+        """Whether it has a script, or a provider's error to meet."""
+        name = f"{player}.sh"
+        return name in self.replaced or (self.folder / name).is_file() or player in self.failures
 
     def stage(self, target: Path) -> None:
         """Copy the scripts to where seats can read them, as bash needs them: with LF line ends."""

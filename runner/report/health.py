@@ -4,14 +4,15 @@ import collections
 import datetime
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.cell.corpus import Corpus
 from runner.cell.policy import Policy, read_policy
 from runner.cell.profile import Broken, Profile, profile_cell
 from runner.evidence.ledger.exclusions import read_exclusions, retired_cells
-from runner.evidence.ledger.history import group_by_cell, live_runs, read_ledger
+from runner.evidence.ledger.history import group_by_cell, latest_accepted, live_runs, read_ledger
 from runner.evidence.ledger.row import Row
+from runner.evidence.ledger.st2_tables import EarlyPass, read_st2_tables
 from runner.evidence.ledger.statistics import nightly_shift, pools
 from runner.evidence.probe_result import read_stored
 from runner.evidence.verdict import Verdict
@@ -20,6 +21,8 @@ from runner.spec.place import placed
 from runner.util.errors import UserError
 
 RECENT_DAYS = 7
+
+_AGE_UNKNOWN = "no digests say whether the cell has changed"
 
 
 class CellState(enum.StrEnum):
@@ -58,6 +61,8 @@ class CellHealth:
     last_result: str | None = None
     completed_at: str | None = None
     probing: ProbeStatus | None = None
+    accepted_on: str | None = None
+    """The day of its latest accepted PASS."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,8 @@ class CorpusHealth:
 
 def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> CorpusHealth:
     ledger, exclusions = read_ledger(corpus.evidence), read_exclusions(corpus.evidence)
-    problems: list[UserError] = [*ledger.problems, *exclusions.problems]
+    st2 = read_st2_tables(corpus.evidence)
+    problems: list[UserError] = [*ledger.problems, *exclusions.problems, *st2.problems]
     retired, policy = dict(exclusions.reasons), Policy()
     try:
         retired = retired_cells(corpus, exclusions, policy := read_policy(corpus.policy_file))
@@ -95,7 +101,8 @@ def read_health(corpus: Corpus, stopped: str | None, now: datetime.datetime) -> 
             cells.append(CellHealth(name, CellState.BROKEN, _brief(profile.error, corpus)))
         else:
             probing = _probing(corpus, profile, now.date(), problems)
-            cells.append(_cell(profile, history.get(name, []), probing))
+            rows = history.get(name, [])
+            cells.append(_with_accepted(_cell(profile, rows, probing), rows, st2.passes.get(name)))
     paid = live_runs(corpus, ledger)
     since = f"{now - datetime.timedelta(days=RECENT_DAYS):%Y-%m-%dT%H:%M:%SZ}"
     return CorpusHealth(
@@ -122,12 +129,25 @@ def _cell(profile: Profile, rows: Sequence[Row], probing: ProbeStatus | None) ->
         state, notes = CellState.INVALID, [reason, *notes] if reason else notes
     else:
         state = CellState.STALE if stale else CellState.PASSING
-        notes += ["no digests say whether the cell has changed"] if stale is None else []
+        notes += [_AGE_UNKNOWN] if stale is None else []
     if shift := nightly_shift(next(pool for pool in pools(own) if pool[-1] is last)):
         notes.insert(0, str(shift))
     result = f"{last.verdict} {last.score}"
     note, when = "; ".join(notes), last.completed_at
     return CellHealth(profile.name, state, note, last.run_id, result, when, probing)
+
+
+def _with_accepted(cell: CellHealth, rows: Sequence[Row], early: EarlyPass | None) -> CellHealth:
+    if accepted := latest_accepted(rows):
+        return replace(cell, accepted_on=accepted.completed_at[:10])
+    if early is None:
+        return cell
+    if cell.state is not CellState.NEVER_RUN:
+        notes = filter(None, (f"accepted PASS on {early.date}", cell.note))
+        return replace(cell, note="; ".join(notes), accepted_on=early.date)
+    note = f"accepted under st2 {early.st2_commit}; {_AGE_UNKNOWN}"
+    passed = replace(cell, state=CellState.PASSING, note=note, last_result=str(Verdict.PASS))
+    return replace(passed, completed_at=early.date, accepted_on=early.date)
 
 
 def _probing(

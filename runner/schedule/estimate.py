@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
+import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
 
+from runner.cell.corpus import Corpus
 from runner.cell.grammar.rubric import MOST_INPUT_TOKENS, MOST_OUTPUT_TOKENS
+from runner.cell.model import Cell
+from runner.cell.parse import parse_cell
 from runner.cell.profile import Profile
+from runner.evidence.ledger.history import group_by_cell
 from runner.evidence.ledger.row import Row, joined
 from runner.evidence.verdict import Verdict
 from runner.harness.table import launch_usd
 from runner.provider.base import TokenCount
 from runner.provider.prices import Prices, sum_usd
+from runner.util.errors import UserError
 
 GRADING = TokenCount(input=MOST_INPUT_TOKENS, output=MOST_OUTPUT_TOKENS)
 _RECENT = 10
@@ -50,24 +57,46 @@ def total(ranges: Iterable[Range]) -> Range:
     return Range(*(round(sum(values), 6) for values in zip(*map(astuple, ranges), strict=True)))
 
 
-def estimate(profile: Profile, history: Sequence[Row], prices: Prices) -> Estimate:
-    """`history` is every cell's live runs, oldest first."""
+def waited_out(corpus: Corpus, history: Iterable[Row]) -> set[str]:
+    """The ids of st2's runs that lasted until their timeout, whenever the work was done."""
+    found = set()
+    by_st2 = (row for row in history if row.conditions is None)
+    for name, rows in group_by_cell(by_st2).items():
+        with contextlib.suppress(UserError, OSError):  # Its timeout is no longer known.
+            cell = parse_cell(corpus.cell_file(name))
+            # st2 never ends a lone seat's run early, whatever the timeout was in its day.
+            limit = 0 if cell.has_a_lone_seat else cell.timeout if cell.seats else math.inf
+            found |= {row.run_id for row in rows if row.seconds >= limit}
+    return found
+
+
+def estimate(
+    profile: Profile, history: Sequence[Row], prices: Prices, untimed: Collection[str] = ()
+) -> Estimate:
+    """`history` is every cell's live runs, oldest first. The `untimed` ones tell only the cost."""
     usable = [row for row in history if row.verdict is not Verdict.INVALID]
     similar = [row for row in usable if row.harness == profile.harness]
     arms = [row for row in similar if row.cell == profile.name]
     own = [row for row in arms if row.variant == profile.cell.variant]
     prior = _prior_usd(profile, prices)
-    for basis, every in ((Basis.HISTORY, own), (Basis.OTHER_ARMS, arms), (Basis.SIMILAR, similar)):
+    bases = {Basis.HISTORY: own, Basis.OTHER_ARMS: arms, Basis.SIMILAR: similar}
+    for at, (basis, every) in enumerate(bases.items()):
         rows = every[-_RECENT:]
         dollars = [usd for row in rows for usd in _as_this_cell(row, profile, prices)]
         if rows and (dollars or not profile.launches):
-            seconds = _spread([row.seconds for row in rows], len(rows))
-            bounded = Range(*(min(value, profile.cell.longest) for value in astuple(seconds)))
             usd = _spread(dollars, len(rows)) if profile.launches else Range()
-            return Estimate(usd, bounded, basis, len(rows))
-    limit = profile.cell.timeout
+            seconds = _seconds(profile.cell, [*bases.values()][at:], untimed)
+            return Estimate(usd, seconds, basis, len(rows))
     usd_or_none = None if prior is None else _spread([prior], 1)
-    return Estimate(usd_or_none, Range(limit / 10, limit / 2, limit), Basis.PRIOR, 0)
+    return Estimate(usd_or_none, _seconds(profile.cell, (), ()), Basis.PRIOR, 0)
+
+
+def _seconds(cell: Cell, bases: Iterable[Sequence[Row]], untimed: Collection[str]) -> Range:
+    for rows in bases:
+        if samples := [row.seconds for row in rows if row.run_id not in untimed][-_RECENT:]:
+            seconds = _spread(samples, len(samples))
+            return Range(*(min(value, cell.longest) for value in astuple(seconds)))
+    return Range(cell.timeout / 10, cell.timeout / 2, cell.timeout)
 
 
 def _spread(samples: Sequence[float], runs: int) -> Range:

@@ -22,7 +22,7 @@ class Exclusions:
 
 def read_exclusions(evidence: Path) -> Exclusions:
     table = Table(evidence / FILE, ("cell", "reason"))
-    lines = {_name(cell): (number, reason) for number, (cell, reason) in table.records()}
+    lines = {cell_named(cell): (number, reason) for number, (cell, reason) in table.records()}
     return Exclusions(
         reasons={cell: reason for cell, (_, reason) in lines.items()},
         problems=tuple(table.problems),
@@ -36,7 +36,7 @@ def retired_cells(corpus: Corpus, exclusions: Exclusions, policy: Policy) -> dic
     return by_policy | dict(exclusions.reasons)
 
 
-def _name(written: str) -> str:
+def cell_named(written: str) -> str:
     """People also name a cell by its folder, as `eval` lets them."""
     parts = PureWindowsPath(written).parts
     return parts[-1] if parts and parts[:-1] in ((), ("cells",)) else written

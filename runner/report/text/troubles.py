@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from runner.evidence.verdict import Verdict
+from runner.rehearsal.script import ENDED_QUIET
 from runner.report.text.columns import wrapped
 from runner.report.text.run import judge_lines
 from runner.schedule.journal import Entry, Fate
@@ -58,5 +59,7 @@ def _details(entry: Entry) -> Iterator[str]:
         yield from wrapped(receipt.detail, "  ")
     else:
         yield from (line for it in receipt.gating if not it.passed for line in judge_lines(it))
+    for notice in (it for it in receipt.notices if it.kind == ENDED_QUIET):
+        yield from wrapped(f"note: {notice.text}", "  ")
     if receipt.survivors:
         yield f"  still running after cleanup: {one_line(', '.join(receipt.survivors))}"

@@ -24,19 +24,23 @@ class RunningTask:
         self._output = (logs / f"{name}.log").open("ab")
         self._log = log
         self._spawner = spawner
-        self._name = name
+        self.name = name
         self._command = command
         self._lives: list[Job] = []
+
+    @property
+    def is_alive(self) -> bool:
+        return bool(self._lives) and self._lives[-1].exit_code is None
 
     async def keep_running(self, supervised: bool) -> None:
         budget, log = RespawnBudget(), self._output.fileno()
         while True:
             self._lives.append(await self._spawner.start(self._command, stdout=log, stderr=log))
-            self._log.emit(TaskExited(self._name, await self._lives[-1].wait()))
+            self._log.emit(TaskExited(self.name, await self._lives[-1].wait()))
             if not supervised:
                 return
             await anyio.sleep(budget.delay(time.monotonic()))
-            self._log.emit(Respawned(self._name))
+            self._log.emit(Respawned(self.name))
 
     async def end(self) -> None:
         with self._output:

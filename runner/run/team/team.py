@@ -20,6 +20,8 @@ from runner.evidence.messages import Delivery
 from runner.evidence.verdict import EndedBy, Mode, Reason
 from runner.harness.base import Launch
 from runner.harness.session import Session
+from runner.judge.ask import UnscriptedError
+from runner.rehearsal.script import ENDED_QUIET
 from runner.run.log import Faults, RunLog
 from runner.run.outcome import Outcome
 from runner.run.plan import Plan
@@ -35,6 +37,7 @@ from runner.spec.discovery import discover
 from runner.terminal.link import Exited, HostError, News, Output, Started, Typed
 from runner.terminal.registry import TerminalRecord
 from runner.util.aio.cue import Cue
+from runner.util.durations import format_duration
 from runner.util.files import is_inside, write_atomic
 from runner.world.environment import Environment
 
@@ -124,18 +127,36 @@ class Team:
         )
         self._while_playing(self._watch_limits)
         with self._outcome.clock.until(deadline):
-            return await watcher.wait(self.changed)
+            if (ended := await watcher.wait(self.changed)) is EndedBy.QUIET:
+                self._point_to_quiet_time()
+            return ended
         return EndedBy.TIMEOUT
+
+    def _point_to_quiet_time(self) -> None:
+        """A script may only have been asleep, and a live run would have waited for it."""
+        alive = [seat.id for seat in self.seats.values() if seat.alive and not seat.launch]
+        alive += (task.name for task in self._side_tasks if task.is_alive)
+        if alive and (rehearsal := self._plan.rehearsal):
+            text = (
+                f"the rehearsal ended after {format_duration(rehearsal.quiet_time)} of quiet, "
+                f"with {', '.join(alive)} still running; if a script needs longer, "
+                "raise `quiet-time` in rehearsal/rehearsal.kdl"
+            )
+            self._log.notice(ENDED_QUIET, text)
 
     async def ask(
         self, name: str, question: str, is_answer: Callable[[Message], bool]
     ) -> Message | None:
         """Message a seat for a judge, and wait for its answer. None once it plainly never will."""
+        rehearsal, seat = self._plan.rehearsal, self.seats[name]
+        is_played = seat.launch and self._plan.mode_of(Owner(name)) is not Mode.LIVE
+        if rehearsal and is_played and not rehearsal.has_a_part(name):
+            raise UnscriptedError
         try:
             return await self._ask(name, question, is_answer)
         except anyio.get_cancelled_exc_class():
             # A judge that runs out of time while the provider is failing has not judged.
-            if session := self.seats[name].session:
+            if session := seat.session:
                 session.settle_setbacks(None)
             raise
 

@@ -16,7 +16,7 @@ from runner.run.request import Order
 from runner.schedule.arms import rotated
 from runner.schedule.budget import Budget
 from runner.schedule.capacity import Needs
-from runner.schedule.estimate import Estimate, estimate
+from runner.schedule.estimate import Estimate, estimate, waited_out
 from runner.schedule.journal import Attempt
 from runner.schedule.night.request import NightRequest
 from runner.schedule.night.resume import Standing, Wanted, standing
@@ -114,7 +114,7 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
     corpus, policy = request.corpus, read_policy(request.corpus.policy_file)
     prices, ledger = Prices(policy.prices), read_ledger(corpus.evidence)
     history = live_runs(corpus, ledger, regrades=False)
-    task = task_variant(request.task)
+    task, untimed = task_variant(request.task), waited_out(corpus, history)
     counted = () if request.fresh else tuple(request.journal.read())
 
     def item(profile: Profile) -> Item:
@@ -124,7 +124,7 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
         own = [it for it in counted if (it.cell, it.variant) == (cell.name, cell.variant)]
         stands = standing(own, wanted, request.trials, request.retry_failed, request.address)
         needs = Needs.of(cell, profile.launches, policy, request.mode)
-        return Item(profile, wanted, stands, estimate(profile, history, prices), needs)
+        return Item(profile, wanted, stands, estimate(profile, history, prices, untimed), needs)
 
     found = [each for name in names for each in _arms(request, policy, name)]
     for name in filter(policy.variants.__contains__, request.variants):

@@ -6,9 +6,11 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from runner.cell.policy import read_policy
 from runner.cell.variant import BASE
 from runner.check.cells.variants import problems_of
 from runner.check.finding import Finding
+from runner.check.own_checks import run_own_checks
 from runner.check.preflight import findings
 from runner.evidence.ledger.catalog import FILE as CATALOG
 from runner.evidence.ledger.catalog import catalog_path
@@ -96,6 +98,19 @@ def require_sound(agenda: Agenda, log: Callable[[str], None]) -> None:
             str(it) for cell in varied for it in problems_of(cell, agenda.request.corpus)
         ]:
             raise UserError(f"the variants have {plural(len(errors), 'error')}:\n{_some(errors)}")
+        _require_own_checks(agenda.request, log)
+
+
+def _require_own_checks(request: NightRequest, log: Callable[[str], None]) -> None:
+    """They guard what a night spends and records, and a rehearsal does neither."""
+    if checks := read_policy(request.corpus.policy_file).own_checks:
+        log(f"running {plural(len(checks), 'check')} of the corpus's own")
+    failed = list(run_own_checks(request.corpus, checks))
+    if failed and not request.rehearsed:
+        errors = _some([str(each) for each in failed])
+        raise UserError(f"the corpus's own checks find {plural(len(failed), 'error')}:\n{errors}")
+    for each in failed:
+        log(f"warning: a live night would be refused: {each.path}:{each.line}: {each.message}")
 
 
 def _require_plans(agenda: Agenda) -> None:
