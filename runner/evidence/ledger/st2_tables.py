@@ -83,7 +83,7 @@ def _early_pass(fields: Sequence[str], place: Place) -> EarlyPass:
         if not re.fullmatch(form, named[column]):
             raise place.error(
                 f"`{column}` is `{named[column][:60]}`, where something like {example} belongs",
-                "this table holds only accepted runs: remove the line"
+                "write PASS, or remove the line if that run was not accepted"
                 if column == "result"
                 else "a spreadsheet may have converted it: restore the line from git",
             )
