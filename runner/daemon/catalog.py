@@ -51,7 +51,7 @@ class Catalog:
         self.agents = list(self._without_duplicates())
         """Of two with the same id, the first counts, as it does on the bus."""
         self.local = [agent for agent in self.agents if agent.host == self.host]
-        self.active = [agent for agent in self.local if not agent.retired]
+        self.active = [agent for agent in self.local if agent.should_run]
 
     @property
     def errors(self) -> list[str]:

@@ -36,8 +36,8 @@ def examine(catalog: Catalog, *, require_supervisor: bool) -> Iterator[Check]:
         yield Check("task runtime readable", str(error))
         return
     for agent in catalog.local:
-        if agent.retired:
-            yield _retirement(agent, snapshot)
+        if not agent.should_run:
+            yield (_retirement if agent.retired else _suspension)(agent, snapshot)
             continue
         for task in agent.tasks:
             alive = task.id in snapshot and snapshot[task.id].alive
@@ -64,6 +64,16 @@ def _presence(catalog: Catalog, agent: Agent) -> Check:
     stale = f"not renewed for {presence.STALE_AFTER // 60} minutes"
     label = f"{agent.bus_id} presence fresh (is `{word}`)"
     return Check(label, stale if word == presence.UNKNOWN else None)
+
+
+def _suspension(agent: Agent, snapshot: Observations) -> Check:
+    present = [
+        f"{task.id} ({'alive' if seen.alive else 'dead non-keep'})"
+        for task in agent.tasks
+        if (seen := snapshot.get(task.id)) and (seen.alive or not task.keep)
+    ]
+    label = f"{agent.bus_id} suspension effective (no live tasks)"
+    return Check(label, f"still present: {', '.join(present)}" if present else None)
 
 
 def _retirement(agent: Agent, snapshot: Observations) -> Check:

@@ -21,6 +21,7 @@ from runner.sandbox import processes
 from runner.sandbox.systemd import in_scope
 from runner.spec.agent import TaskKind
 from runner.util import quickjson
+from runner.util.clock import iso_time
 from runner.util.errors import UserError
 from runner.util.files import read_or_empty, write_atomic
 
@@ -45,10 +46,20 @@ class Execs:
         if not os.path.lexists(record := self._record(task)):
             return None
         owner = _read_owner(record)
-        pid = processes.read_pid(record) or (owner.pid if owner else None)
+        named = _read_pid(record)
+        pid = named or (owner.pid if owner else None)
         if owner and owner.pid == pid:
-            return Observed(TaskKind.EXEC, processes.birth(owner.pid) == owner.birth, pid)
-        return Observed(TaskKind.EXEC, bool(pid and processes.could_be_named_in(pid, record)), pid)
+            alive, dated = processes.birth(owner.pid) == owner.birth, _owner_file(record)
+        else:
+            alive, dated = bool(pid and processes.could_be_named_in(pid, record)), record
+        doubt = None if named else f"its record {record} is corrupt"
+        if named and not alive and processes.birth(named):
+            doubt = f"its pid {named} now belongs to another process"
+        try:
+            created_at = iso_time(dated.lstat().st_mtime, milliseconds=True)
+        except FileNotFoundError:
+            return None
+        return Observed(TaskKind.EXEC, alive, pid, created_at, doubt=doubt)
 
     def launch(self, task: str, argv: list[str], cwd: Path, env: Mapping[str, str]) -> None:
         if not cwd.is_dir():
@@ -99,6 +110,14 @@ class Execs:
         owner = _Owner(self._catalog, os.getpid(), processes.birth(os.getpid()))
         write_atomic(_owner_file(record), json.dumps({"schema": SCHEMA, **asdict(owner)}))
         write_atomic(record, str(owner.pid))
+
+
+def _read_pid(record: Path) -> int | None:
+    """A newer st2 writes its record as JSON."""
+    match quickjson.object_in(read_or_empty(record, 1 << 16)):
+        case {"pid": int(pid)} if 1 < pid < 1 << 31:
+            return pid
+    return processes.read_pid(record)
 
 
 def _owner_file(record: Path) -> Path:

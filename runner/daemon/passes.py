@@ -117,6 +117,11 @@ def run_pass(
     for step in dead:
         if not interrupted():
             _replace(runtime, step, pacing, report)
+    for step in (step for step in steps if step.action is TaskAction.LEAVE):
+        try:
+            runtime.relabel(step)
+        except _FAILURES as error:
+            report.warnings.append(f"cannot update the name and tags of {step.task.id}: {error}")
     report.groups[Section.HELD] = [step.task.id for step in steps if step.action is TaskAction.HOLD]
     return report
 
@@ -141,10 +146,10 @@ def _list_agents_for_the_bus(catalog: Catalog) -> None:
 
 
 def _safe(catalog: Catalog, plan: PassPlan) -> list[TaskStep]:
-    """A stray copy of a declaration that says `retired` must not stop the agent itself."""
-    active = (each for each in catalog.declared.agents if not each.retired)
+    """A stray copy of a declaration that is retired or suspended must not stop the agent itself."""
+    active = (each for each in catalog.declared.agents if each.should_run)
     wanted = {task.id for agent in active if agent.host == catalog.host for task in agent.tasks}
-    return [step for step in plan.steps if not (step.agent.retired and step.task.id in wanted)]
+    return [step for step in plan.steps if step.agent.should_run or step.task.id not in wanted]
 
 
 def _may_go(catalog: Catalog, step: TaskStep, pacing: Pacing, report: PassReport) -> bool:

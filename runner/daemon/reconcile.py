@@ -2,9 +2,10 @@
 
 import enum
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from runner.spec.agent import Agent, AgentTask, Lifecycle, TaskKind
+from runner.spec.desired import Desired, RunState
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,12 @@ class Observed:
     kind: TaskKind
     alive: bool
     pid: int | None = None
+    created_at: str | None = None
+    vanished: bool = False
+    doubt: str | None = None
+    """Why the record cannot be taken at its word."""
+    display_name: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
 
 
 Observations = Mapping[str, Observed]
@@ -56,11 +63,13 @@ class PassPlan:
     unrunnable: tuple[Agent, ...] = ()
 
 
-def decide(task: AgentTask, observed: Observed | None, *, retired: bool) -> TaskAction:
+def decide(task: AgentTask, observed: Observed | None, desired: Desired) -> TaskAction:
+    should_run = desired.state is RunState.RUNNING
     if observed and observed.alive:
-        return TaskAction.STOP if retired else TaskAction.LEAVE
-    if retired:
-        return TaskAction.COLLECT if observed and not task.keep else TaskAction.LEAVE
+        return TaskAction.LEAVE if should_run else TaskAction.STOP
+    if not should_run:
+        is_kept = task.keep and not desired.collects_kept_tasks
+        return TaskAction.COLLECT if observed and not is_kept else TaskAction.LEAVE
     if task.lifecycle is Lifecycle.ADOPT_ONLY:
         return TaskAction.HOLD
     if not task.launchable or (observed and task.keep):
@@ -76,16 +85,16 @@ def reconcile(
     for agent in agents:
         if agent.host != host:
             other_host.append(agent)
-        elif not agent.retired and not (agent.runnable and agent.service):
+        elif agent.should_run and not (agent.runnable and agent.service):
             unrunnable.append(agent)
         else:
             own = [
-                TaskStep(agent, task, seen, decide(task, seen, retired=agent.retired))
+                TaskStep(agent, task, seen, decide(task, seen, agent.desired))
                 for task, seen in ((each, snapshot.get(each.id)) for each in agent.tasks)
                 if only in (None, task)
             ]
             steps += own
-            if not agent.retired and all(step.action is TaskAction.LEAVE for step in own):
+            if agent.should_run and all(step.action is TaskAction.LEAVE for step in own):
                 adopted.append(agent)
     return PassPlan(tuple(steps), tuple(adopted), tuple(other_host), tuple(unrunnable))
 

@@ -17,7 +17,7 @@ class Runtime:
         """Raises a `UserError` if the catalog does not say where its terminals are."""
         self._catalog = catalog
         self._execs = Execs(catalog.target)
-        self._terminals = Terminals({**catalog.environment, "PTY_ROOT": str(catalog.pty_root)})
+        self._terminals = Terminals.of(catalog)
 
     def snapshot(self) -> Observations:
         """The records of this host's declared tasks. Raises a `UserError` if `pty` cannot say."""
@@ -39,6 +39,11 @@ class Runtime:
         else:
             tags = {key: catalog.expand(value) for key, value in task.tags.items()}
             self._terminals.launch(agent, task, argv, cwd, tags, variables)
+
+    def relabel(self, step: TaskStep) -> None:
+        """Bring a live terminal's display name and tags up to date, without a restart."""
+        if step.observed and step.observed.alive and not _is_exec(step):
+            self._terminals.relabel(step.agent, step.task, step.observed)
 
     def stop(self, steps: Sequence[TaskStep]) -> dict[str, str]:
         """Stop live tasks together, and wait for them. Returns why, for each that failed."""

@@ -15,6 +15,8 @@ from runner.util.text import read_text
 
 _OTHER_VARIABLE = re.compile(r"\$(?!CATALOG\b|\{CATALOG\})\{?[A-Za-z_]")
 _IMPORT = re.compile(r"^[ \t]*@(\S+)[ \t]*$", re.MULTILINE)
+_OWN_WORKSPACE = ".workspace"
+"""The one relative path that is allowed: a folder beside the declaration."""
 _LARGEST_RULE_FILE = 1 << 20
 
 
@@ -42,6 +44,8 @@ def _bad_paths(catalog: Catalog, agent: Agent) -> Iterator[Issue]:
         if written is None or _OTHER_VARIABLE.search(written.replace("$$", "")):
             continue
         path = Path(os.path.normpath(expand(written, {"CATALOG": str(catalog.root)})))
+        if written == _OWN_WORKSPACE:
+            path = agent.path.parent / written
         if not path.is_absolute():
             message = f"{what} '{written}' is relative: make it absolute, or start it with $CATALOG"
             yield agent.issue(Code.BAD_PATH, message)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.spec.desired import Desired, RunState
+from runner.spec.labels import Presentation
 from runner.spec.node import Node
 from runner.spec.resources import Resource
 from runner.util.text import one_line
@@ -41,6 +43,7 @@ class Code(enum.StrEnum):
     UNKNOWN_TYPE = "unknown-type"
     UNSUPPORTED_SCHEDULE = "unsupported-schedule"
     UNKNOWN_TASK_KIND = "unknown-task-kind"
+    UNKNOWN_LIFECYCLE_FIELD = "unknown-lifecycle-field"
     DUP_ID = "dup-id"
     NOT_RUNNABLE = "not-runnable"
     BAD_PATH = "bad-path"
@@ -110,7 +113,7 @@ class Agent:
     tasks: tuple[AgentTask, ...]
     workspace: str | None = None
     supervisor: str | None = None
-    retired: bool = False
+    desired: Desired = field(default_factory=Desired)
     service: bool = True
     """False for a `type` that is unknown."""
     restart: Restart = field(default_factory=Restart)
@@ -119,6 +122,15 @@ class Agent:
     """Directives as written: a bad one fails the rendering, not the declaration."""
     flat: bool = False
     """A seat of a team file, which the bus knows by its identity alone."""
+    shown: Presentation = field(default_factory=Presentation)
+
+    @property
+    def should_run(self) -> bool:
+        return self.desired.state is RunState.RUNNING
+
+    @property
+    def retired(self) -> bool:
+        return self.desired.state is RunState.RETIRED
 
     @property
     def bus_id(self) -> str:

@@ -1,7 +1,8 @@
 """From an `agent` node to an `Agent`.
 
-Unknown nodes are ignored, so that other tools can keep their own in a declaration. Of a repeated
-node the last counts, because scripts edit declarations by inserting lines.
+Unknown nodes are ignored, so that other tools can keep their own in a declaration, but one that
+seems meant to start or stop the agent gets a warning. Of most repeated nodes the last counts,
+because scripts edit declarations by inserting lines.
 """
 
 from __future__ import annotations
@@ -27,6 +28,14 @@ from runner.spec.agent import (
     TaskKind,
     ding_task,
 )
+from runner.spec.desired import (
+    LIFECYCLE_NODES,
+    Desired,
+    RunState,
+    is_about_running,
+    read_desired_state,
+)
+from runner.spec.labels import read_presentation
 from runner.spec.node import Node
 from runner.spec.place import SourceError
 from runner.spec.resources import read_resources
@@ -73,13 +82,21 @@ def read_agent(node: Node, defaults: Defaults, selected_host: str) -> tuple[Agen
         tasks=tuple(sorted(tasks, key=lambda task: task.name)),
         workspace=_text(node, "workspace"),
         supervisor=_text(node, "supervisor"),
-        retired=_flag(node, "retired"),
+        desired=read_desired(node),
+        shown=read_presentation(node),
         service=_text(node, "type") in (None, "service"),
         restart=_restart(node),
         resources=read_resources(node),
         render=tuple(directive for block in node.all("render") for directive in block.children),
     )
     return agent, list(_flaws(node, agent, defaults))
+
+
+def read_desired(agent: Node) -> Desired:
+    """By either spelling."""
+    if desired := read_desired_state(agent):
+        return desired
+    return Desired(RunState.RETIRED if _flag(agent, "retired") else RunState.RUNNING)
 
 
 def explain(error: UserError, path: Path) -> str:
@@ -102,6 +119,9 @@ def _flaws(node: Node, agent: Agent, defaults: Defaults) -> Iterator[Issue]:
         if not _is_named(task):
             error = task.error(f"a `{task.name}` task has no name", f'write {task.name} "NAME"')
             yield agent.issue(Code.UNKNOWN_TASK_KIND, explain(error, agent.path))
+    for error in _unknown_lifecycle_fields(node):
+        message = explain(error, agent.path)
+        yield agent.issue(Code.UNKNOWN_LIFECYCLE_FIELD, message, IssueSeverity.WARN)
     for code, what, declared, implied in (
         (Code.ID_PATH_MISMATCH, "identity", agent.identity, defaults.identity),
         (Code.HOST_PATH_MISMATCH, "host", agent.host, defaults.host),
@@ -109,6 +129,18 @@ def _flaws(node: Node, agent: Agent, defaults: Defaults) -> Iterator[Issue]:
         if implied not in (None, declared):
             message = f"{what} mismatch: the file says '{declared}' and its path '{implied}'"
             yield agent.issue(code, message, IssueSeverity.WARN)
+
+
+def _unknown_lifecycle_fields(agent: Node) -> Iterator[SourceError]:
+    hint = "to stop an agent, give the agent itself a desired state"
+    for owner in (agent, *agent.all(*TaskKind)):
+        known = ("lifecycle", *(LIFECYCLE_NODES if owner is agent else ()))
+        fields = [(key, owner) for key in owner.props]
+        fields += [(child.name, child) for child in owner.children if child.name not in known]
+        for name, node in fields:
+            if is_about_running(name):
+                where = "as a property" if node is owner else f"in `{owner.name}`"
+                yield node.error(f"`{name}` has no effect {where}", hint)
 
 
 def _authored_tasks(agent: Node, bus_id: str) -> Iterator[AgentTask]:

@@ -6,13 +6,16 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
+from runner.spec.desired import DESIRED_STATE, LIFECYCLE_NODES, is_about_running
 from runner.spec.kdl import LARGEST_FILE, read_kdl
+from runner.spec.labels import LABELS
 from runner.spec.node import Node, Value
 from runner.spec.place import Place
 from runner.spec.resources import FIELDS
 from runner.util.text import read_text
 
 _SIGNS_OF_AN_AGENT = ("identity", "command", "argv", "ding", "resource", "pty", "exec")
+_STATE, _REASON = "desired_state", "desired_state_reason"
 _SINGLE_VALUES = (
     *("identity", "host", "type", "workspace", "supervisor", "retired", "keep", "lifecycle"),
     *("command", "ding", "id", "cwd"),
@@ -27,17 +30,35 @@ class _Pairs(list[tuple[str, object]]):
 def agent_nodes(path: Path) -> list[Node]:
     """The `agent` nodes of a file. One that shows no sign of being an agent is left out."""
     if path.suffix == ".kdl":
-        signs = (*_SIGNS_OF_AN_AGENT, "type")
-        return [node for node in read_kdl(path).all("agent") if node.args or node.all(*signs)]
+        return list(filter(is_an_agent, read_kdl(path).children))
     document, place = _load(path), Place(path)
     if not isinstance(document, dict | _Pairs):
         return []
     fields = dict(_pairs(document, "agent", place))
     # Every package.json has a `type`.
     typed = "type" in fields and (path.stem == "agent" or fields["type"] == "service")
-    if not typed and not any(sign in fields for sign in _SIGNS_OF_AN_AGENT):
+    state = _desired_state(document, place)
+    if not (typed or state or any(sign in fields for sign in (*_SIGNS_OF_AN_AGENT, "retired"))):
         return []
-    return [Node("agent", (), {}, tuple(_children(document, "agent", place)), place)]
+    return [Node("agent", (), {}, (*_children(document, "agent", place), *state), place)]
+
+
+def is_an_agent(node: Node) -> bool:
+    """For a top-level node of a KDL file."""
+    signs = node.all(*_SIGNS_OF_AN_AGENT, *LIFECYCLE_NODES, "type")
+    return node.name == "agent" and bool(node.args or signs)
+
+
+def _desired_state(document: object, place: Place) -> list[Node]:
+    pairs = _pairs(document, "agent", place, with_nulls=True)
+    states, reasons = ([it for key, it in pairs if key == name] for name in (_STATE, _REASON))
+    for key, values in ((_STATE, states), (_REASON, reasons)):
+        if len(values) > 1 or not all(isinstance(value, str) for value in values):
+            raise place.error(f"`{key}` takes one string")
+    if reasons and not states:
+        raise place.error(f"`{_REASON}` needs a `{_STATE}`")
+    props = {"reason": _value(reasons[0], _REASON, place)} if reasons else {}
+    return [Node(DESIRED_STATE, (_value(it, _STATE, place),), props, (), place) for it in states]
 
 
 def _load(path: Path) -> object:
@@ -58,7 +79,7 @@ def _children(table: object, owner: str, place: Place) -> Iterator[Node]:
         return Node(name, tuple(_value(each, name, place) for each in values), {}, (), place)
 
     for key, value in _pairs(table, owner, place):
-        if key in _SINGLE_VALUES:
+        if key in _SINGLE_VALUES or (key in LABELS and owner == "agent"):
             yield leaf(key, value)
         elif key == "argv":
             if type(value) is not list:
@@ -77,6 +98,10 @@ def _children(table: object, owner: str, place: Place) -> Iterator[Node]:
         elif key == "resource":
             for name, binding in _pairs(value, key, place):
                 yield _binding(name, binding, place)
+        elif key == DESIRED_STATE:
+            raise place.error(f"`{key}` is the spelling of KDL", f"write `{_STATE}`")
+        elif is_about_running(key) and (owner != "agent" or key not in (_STATE, _REASON)):
+            yield leaf(key)
 
 
 def _binding(name: str, binding: object, place: Place) -> Node:

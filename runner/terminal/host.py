@@ -78,6 +78,11 @@ class PtyHost:
                     screen = (last or self._running(name)).screen
                     text = screen.text(full=full) if plain else screen.styled(full=full)
                     return {}, text.encode()
+                case {"op": "relabel", "id": str(name), "changes": changes}:
+                    (record := self._running(name).record).relabel(changes)
+                    self.registry.save(record)
+                    if name in self._seats:
+                        self._seats[name][0].relabel(changes)
                 case {"op": "sync"}:
                     pass
                 case {"op": "attach", "id": str(name)}:

@@ -32,6 +32,7 @@ class TerminalRecord:
         self.name: str | None = fields.get("name")
         self.tags: dict[str, str] = fields.get("tags", {})
         self.saved_env: dict[str, str] = fields.get("saved_env", {})
+        self.unset_env: list[str] = fields.get("unset_env", [])
         self.size: list[int] = fields.get("size", [80, 24])
         self.status: str = fields.get("status", RUNNING)
         self.pid: int | None = fields.get("pid")
@@ -42,6 +43,20 @@ class TerminalRecord:
     @property
     def command(self) -> str:
         return " ".join(self.argv)
+
+    def relabel(self, changes: object) -> None:
+        """Apply a patch of `pty metadata patch`, whole or not at all."""
+        if not isinstance(changes, dict) or changes.keys() - {"displayName", "tags"}:
+            raise UserError("The patch must be an object with only `displayName` and `tags`.")
+        name, tags = changes.get("displayName", self.name), changes.get("tags", {})
+        if not isinstance(name, str | None) or name == "":
+            raise UserError("`displayName` takes a string that is not empty, or null.")
+        if not isinstance(tags, dict) or not all(
+            key and isinstance(value, str | None) for key, value in tags.items()
+        ):
+            raise UserError("`tags` takes an object of names, each with a string or null.")
+        self.name = name
+        self.tags = {key: value for key, value in (self.tags | tags).items() if value is not None}
 
     def to_row(self) -> dict[str, object]:
         """A row of `pty list --json`."""

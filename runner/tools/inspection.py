@@ -1,4 +1,4 @@
-"""`st2 validate`, `ls` and `doctor`: the verbs that look at a catalog and change nothing."""
+"""`st2 validate`, `ls`, `tasks` and `doctor`: the verbs that only look at a catalog."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from runner.bus.names import checked_id
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, verb
 from runner.util.errors import UserError
+from runner.util.quickjson import dumps
 from runner.util.text import one_line, plural, printable
 
 TYPE_CHECKING = False
@@ -24,12 +25,17 @@ WHERE = (selection.CATALOG, selection.ROOT, HOST)
 
 def target(args: Args, *, teams: bool = False) -> CatalogTarget:
     """With `teams`, a team file may stand for the catalog, which is then that file's folder."""
+    return flagged_target(args, next(iter(args.words), None), teams=teams)
+
+
+def flagged_target(args: Args, path: str | None = None, *, teams: bool = False) -> CatalogTarget:
+    """For a verb whose words are not the catalog."""
     from pathlib import Path
 
     from runner.daemon.catalog import CatalogTarget
     from runner.daemon.teams import team_file
 
-    root = Path(selection.root(args, next(iter(args.words), None)))
+    root = Path(selection.root(args, path))
     team = team_file(root) if teams else None
     if not team and root.is_file():
         raise UserError(f"{root} is a file, not a catalog", "name the catalog's folder")
@@ -50,6 +56,7 @@ def validate(args: Args) -> int:
     import json
 
     from runner.daemon.validate import validate as find_issues
+    from runner.git.operator import runner_commit
     from runner.spec.agent import IssueSeverity
 
     issues = [(each, os.path.relpath(each.path, catalog.root)) for each in find_issues(catalog)]
@@ -68,8 +75,13 @@ def validate(args: Args) -> int:
             }
             for issue, path in issues
         ]
+        about = {
+            "schema": "st2.validate.v2",
+            "policyProfile": "st2.core+catalog.v1",
+            "agentSpecRevision": runner_commit() or "local.unknown",
+        }
         totals = {"agents": agents, "errors": errors, "warnings": warnings}
-        print(json.dumps({"issues": rows, **totals}, indent=2))
+        print(json.dumps({**about, "issues": rows, **totals}, indent=2))
     else:
         for issue, path in issues:
             print(f"{issue.severity.upper():<7}{one_line(f'{path}: {issue.message}')}")
@@ -83,7 +95,10 @@ def ls(args: Args) -> int:
     """List the agents and tasks that a catalog declares."""
     catalog = target(args, teams=True).read()
     for agent in catalog.agents:
-        notes = {"retired": agent.retired, "other host": agent.host != catalog.host}
+        notes = {
+            one_line(str(agent.desired)): not agent.should_run,
+            "other host": agent.host != catalog.host,
+        }
         marks = "".join(f"  [{note}]" for note, holds in notes.items() if holds)
         print(f"{agent.bus_id}  {one_line(os.path.relpath(agent.path, catalog.root))}{marks}")
         for task in agent.tasks:
@@ -93,6 +108,22 @@ def ls(args: Args) -> int:
         print(printable(f"no agents are declared in {catalog.root}"))
     complain(map(str, catalog.declared.flaws), catalog.errors)
     return int(bool(catalog.errors))
+
+
+@verb("", Option("--json", "Print JSON. Required"), *WHERE)
+def tasks(args: Args) -> None:
+    """List this host's declared tasks, with the state of each."""
+    if not args.has("--json"):
+        raise UserError("`st2 tasks` prints only JSON", "add --json, or use `st2 ls`")
+    from runner.daemon.inventory import SCHEMA, take_inventory
+
+    catalog = target(args).read()
+    rows, errors = take_inventory(catalog)
+    about = {"schema": SCHEMA, "catalog": os.path.realpath(catalog.root), "host": catalog.host}
+    found = {"complete": not errors, "errors": errors, "tasks": [row.to_json() for row in rows]}
+    print(dumps(about | found))
+    if errors:
+        raise UserError("task inventory incomplete")
 
 
 @verb("[PATH]", Option("--require-supervisor", "Fail unless an `st2 up` loop is running"), *WHERE)

@@ -2,7 +2,7 @@
 
 import sys
 
-from runner.bus.box import thread
+from runner.bus.box import Box, thread
 from runner.bus.directory import Directory
 from runner.bus.header import split_list
 from runner.bus.message import Message
@@ -64,6 +64,7 @@ def reply(args: Args) -> None:
 @verb(
     "[ID]",
     _ARCHIVE,
+    Option("--orphan", "Look in the flat box <catalog>/<ID>, even if ID is declared"),
     Option("--count", "Print only how many there are"),
     Option("--from ID", "Only those from this sender"),
     Option("--since MS", "Only those after this Unix time in milliseconds"),
@@ -73,7 +74,11 @@ def reply(args: Args) -> None:
 )
 def ls(args: Args) -> None:
     """List unread messages, oldest first."""
-    box, sender, since = selection.box(args), args.get("--from"), args.number("--since")
+    sender, since = args.get("--from"), args.number("--since")
+    if args.has("--orphan"):
+        box = Box.flat(selection.root(args), args.words[0] if args.words else selection.actor(args))
+    else:
+        box = selection.box(args)
     messages = [
         each
         for each in (box.archived() if args.has("--archive") else box.unread())

@@ -8,6 +8,7 @@ from runner.bus import presence
 from runner.bus.box import Box
 from runner.tools import selection
 from runner.tools.verbs import Args, Option, UsageError, verb
+from runner.util.errors import UserError
 from runner.util.files import read_or_empty
 from runner.util.quickjson import dumps
 from runner.util.text import decode, one_line
@@ -35,6 +36,7 @@ def status(args: Args) -> None:
 @verb(
     "[PATH]",
     Option("--status WORD", "Only those with this status"),
+    Option("--identity BUS_ID", "Only this agent, which must exist"),
     Option("--json", "Print JSON"),
     Option("--enrich", "With --json, add the last activity and the unread count"),
     *selection.COMMON,
@@ -44,47 +46,64 @@ def agents(args: Args) -> None:
     if args.has("--enrich") and not args.has("--json"):
         raise UsageError("--enrich requires --json")
     directory = selection.directory(args, next(iter(args.words), None))
-    declared = _declarations(directory)
+    wanted, word = args.get("--identity"), args.get("--status")
+    declared = _declarations(directory, wanted)
     boxes = [box for box in directory.everyone() if box in directory.agents or not declared]
-    rows = [
-        _describe(box, declared.get(box.id), enrich=args.has("--enrich"))
-        for box in boxes
-        if args.get("--status") in (None, presence.read_status(box))
-    ]
+    boxes = [box for box in boxes if wanted in (None, box.id)]
+    if wanted is not None and not boxes:
+        raise _not_one(wanted, 0)
+    boxes = [box for box in boxes if word in (None, presence.read_status(box))]
+    if wanted is not None and not boxes:
+        raise UserError(f"the status of `{wanted}` is not `{word}`")
+    rows = [_describe(box, declared.get(box.id), enrich=args.has("--enrich")) for box in boxes]
     if args.has("--json"):
         print(dumps(rows))
         return
     for row in rows:
-        retired = "\t[retired]" if row["retired"] else ""
-        print(f"{row['identity']}\t{row['status']}\t{row['name'] or ''}{retired}")
+        agent = declared.get(str(row["identity"]))
+        columns = [row[key] or "" for key in ("identity", "status", "name", "description")]
+        columns += [f"[{agent.desired}]"] if agent and not agent.should_run else []
+        selection.show("\t".join(map(str, columns)) + "\n")
 
 
-def _declarations(directory: Directory) -> dict[str, Agent]:
-    if not any(box.declared for box in directory.agents):
+def _declarations(directory: Directory, wanted: str | None) -> dict[str, Agent]:
+    """With `wanted`, a file that cannot be read is an error, since it might declare that id too."""
+    if wanted is None and not any(box.declared for box in directory.agents):
         return {}
     from pathlib import Path
 
-    from runner.spec.discovery import discover
+    from runner.spec.discovery import read_catalog
 
-    return {each.bus_id: each for each in reversed(discover(Path(directory.root), directory.host))}
+    found = read_catalog(Path(directory.root), directory.host)
+    if wanted is not None:
+        for issue in found.unreadable:
+            raise UserError(f"the catalog cannot be read in full: {issue}")
+        if (count := sum(each.bus_id == wanted for each in found.agents)) > 1:
+            raise _not_one(wanted, count)
+    return {each.bus_id: each for each in reversed(found.agents)}
+
+
+def _not_one(wanted: str, count: int) -> UserError:
+    return UserError(f"expected exactly one Agent Spec with identity `{wanted}`, found {count}")
 
 
 def _describe(box: Box, agent: Agent | None, *, enrich: bool) -> dict[str, object]:
     row: dict[str, object] = {
         "identity": box.id,
         "status": presence.read_status(box),
-        "name": _display_name(box),
+        "name": (agent and agent.shown.name) or _display_name(box),
+        "description": agent and agent.shown.description,
         "retired": bool(agent and agent.retired),
-        "resources": [
-            {"name": each.name, "_tag": each.tag, "uri": each.uri}
-            for each in (agent.resources if agent else ())
-        ],
+        "resources": [each.to_json() for each in (agent.resources if agent else ())],
     }
     if enrich:
         paths = filter(os.path.exists, (box.inbox, box.archive, box.status))
         latest = max((os.stat(path).st_mtime_ns // 1_000_000 for path in paths), default=None)
         row |= {"lastActivity": latest, "inbox": len(box.unread_names())}
-    return row
+    return row | {
+        "desiredState": agent.desired.state if agent else "running",
+        "desiredStateReason": agent and agent.desired.reason,
+    }
 
 
 def _display_name(box: Box) -> str | None:

@@ -19,10 +19,11 @@ from runner.util.text import one_line
 
 _PAUSE_BETWEEN_ITEMS = 0.3
 _HEADINGS = {RUNNING: "Active", EXITED: "Exited", VANISHED: "Vanished"}
+_REFUSED = dict.fromkeys(("remote-serve", "--remote"), "run `pty` on that machine, through ssh")
 
 
 def main(args: list[str]) -> int:
-    return dispatch("pty", PTY, args, anywhere="--root", prefix="", usage_exit=1)
+    return dispatch("pty", PTY, args, anywhere="--root", prefix="", usage_exit=1, refused=_REFUSED)
 
 
 @verb("", Option("--json", "Print JSON"), ROOT)
@@ -126,6 +127,7 @@ PTY = Group(
         "restart": "runner.tools.pty_sessions:restart",
         "kill": "runner.tools.pty_sessions:kill",
         "rm": "runner.tools.pty_sessions:remove",
+        "metadata": "runner.tools.pty_sessions:METADATA",
     },
     ls="list",
     remove="rm",

@@ -1,4 +1,4 @@
-"""The `pty` verbs that start, end and join sessions."""
+"""The `pty` verbs that start, label, end and join sessions."""
 
 import os
 import sys
@@ -7,12 +7,12 @@ from runner.terminal import client
 from runner.terminal.attach import attach, follow
 from runner.terminal.registry import RUNNING, Registry, TerminalRecord, is_terminal_id
 from runner.tools.pty_root import ROOT, registry_for
-from runner.tools.verbs import Args, Option, UsageError, verb
+from runner.tools.verbs import Args, Group, Option, UsageError, verb
 from runner.util.errors import UserError
+from runner.util.quickjson import dumps, loads
 
 _ISOLATED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR", "PTY_ROOT")
-
-
+_LARGEST_PATCH = 1 << 20
 _FORCE = Option("--force", "Even from inside another session")
 
 
@@ -25,7 +25,7 @@ _FORCE = Option("--force", "Even from inside another session")
     Option("--cwd PATH", "Where it runs"),
     Option("--tag K=V", "A label. keep=true keeps its record after it exits. Repeatable"),
     Option("--env K=V", "A variable, also set on a restart. Repeatable"),
-    Option("--unset-env NAME", "A variable that it does not inherit. Repeatable"),
+    Option("--unset-env NAME", "A variable that it never inherits. Repeatable"),
     Option("--isolate-env", "Inherit only the basic variables"),
     _FORCE,
     ROOT,
@@ -50,6 +50,7 @@ def run(args: Args) -> int:
         "name": None if args.has("--no-display-name") else args.get("--name") or usual_name,
         "tags": _pairs(args, "--tag"),
         "saved_env": _pairs(args, "--env"),
+        "unset_env": args.all("--unset-env"),
     }
     env = {
         name: value
@@ -119,8 +120,38 @@ def attach_to(args: Args) -> int:
     return _join(registry, record.id)
 
 
+@verb("", Option("--id ID", "The session"), ROOT)
+def patch(args: Args) -> None:
+    """Change a session's display name and tags, from JSON on standard input. null deletes.
+
+    echo '{"displayName": "Build", "tags": {"old": null}}' | pty metadata patch --id build
+    """
+    registry, terminal = registry_for(args), args.require("--id")
+    if not (record := registry.get(terminal)):
+        raise UserError(f'Session "{terminal}" not found.')
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError("pipe the patch to standard input")
+    if len(data := sys.stdin.buffer.read(_LARGEST_PATCH + 1)) > _LARGEST_PATCH:
+        raise UserError(f"The patch is over the limit of {_LARGEST_PATCH >> 20} MiB.")
+    try:
+        changes = loads(data.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise UserError(f"The patch is not valid JSON: {error}") from None
+    before = record.to_row()
+    record.relabel(changes)
+    if record.status == RUNNING:
+        client.request(registry, {"op": "relabel", "id": terminal, "changes": changes})
+    else:
+        registry.save(record)
+    print(dumps({"changed": record.to_row() != before, "metadata": record.to_row()}))
+
+
+METADATA = Group("Change how a session is listed.", {"patch": patch})
+
+
 def _start_again(registry: Registry, record: TerminalRecord, *, join: bool) -> int:
-    env = {name: value for name, value in os.environ.items() if name not in ("ST_AGENT", "ST_ROOT")}
+    dropped = ("ST_AGENT", "ST_ROOT", *record.unset_env)
+    env = {name: value for name, value in os.environ.items() if name not in dropped}
     return _start(registry, {"op": "restart", "id": record.id, "env": env}, "restarted", join=join)
 
 

@@ -10,7 +10,7 @@ from runner.util.text import aligned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     Members = dict[str, "Verb | Group | str"]
     Action = Callable[["Args"], int | None]
@@ -100,9 +100,19 @@ class HelpWanted(Exception):  # noqa: N818
 
 
 def dispatch(
-    name: str, top: Group, argv: list[str], *, anywhere: str, prefix: str, usage_exit: int
+    name: str,
+    top: Group,
+    argv: list[str],
+    *,
+    anywhere: str,
+    prefix: str,
+    usage_exit: int,
+    refused: Mapping[str, str],
 ) -> int:
-    """Run a command line. The option `anywhere`, with its value, may also precede the verb."""
+    """Run a command line. The option `anywhere`, with its value, may also precede the verb.
+
+    `refused` has the commands and options that only the original tool has, each with a hint.
+    """
     path, rest, early = [name], list(argv), list[str]()
     current: Verb | Group = top
     try:
@@ -117,9 +127,11 @@ def dispatch(
             elif word in ("-h", "--help", "help"):
                 raise HelpWanted
             else:
+                for words in ([word, *rest[:1]], [word.partition("=")[0]]):
+                    _refuse(" ".join([*path[1:], *words]), refused)
                 current = current.member(word)
                 path.append(word)
-        code = current.run(parse(current, early + rest)) or 0
+        code = current.run(parse(current, early + rest, refused)) or 0
         sys.stdout.flush()
     except HelpWanted:
         print(help_text(path, current))
@@ -138,7 +150,12 @@ def dispatch(
     return code
 
 
-def parse(called: Verb, tokens: list[str]) -> Args:
+def _refuse(called: str, refused: Mapping[str, str]) -> None:
+    if called in refused:
+        raise UserError(f"cellrun does not support `{called}`", refused[called])
+
+
+def parse(called: Verb, tokens: list[str], refused: Mapping[str, str]) -> Args:
     args = Args()
     options = {name: option for option in called.options for name in option.names}
     wanted = called.words.split()
@@ -160,6 +177,7 @@ def parse(called: Verb, tokens: list[str]) -> Args:
         elif token in ("-h", "--help") and "ARGS" not in called.words:
             raise HelpWanted
         elif token.startswith("-") and token != "-" and "ARGS" not in called.words:
+            _refuse(name, refused)
             raise UsageError(f"unknown option {name}", suggestion(name, [*options]))
         elif takes_the_rest:
             args.words += [token, *rest[::-1]]

@@ -14,6 +14,7 @@ CELLS = {
     "agent-spec-resource-bindings": ["agent-spec-resource-bindings"],
     "catalog-isolation": ["two-networks-coexist"],
     "context-restart": ["context-resource-continuity"],
+    "desired-state": [],
     "hook-materialization": ["hook-integrity"],
     "network-health": ["st2-doctor-structure", "st2-network"],
     "presence-ding": ["presence-ding-matrix"],
@@ -21,7 +22,7 @@ CELLS = {
     "render-safety": ["render-target-safety", "shared-workspace-render-ownership"],
 }
 """Each of our cells, with those of st2 whose needs it covers."""
-COSTLY = ("catalog-isolation", "context-restart", "presence-ding")
+COSTLY = ("catalog-isolation", "context-restart", "desired-state", "presence-ding")
 
 DATA = Path(__file__).parent / "data"
 SLOW = {"presence-ding-matrix"}

@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from runner.daemon.pacing import Pace, Pacing
 from runner.daemon.reconcile import Observed, TaskAction, TaskStep, decide
 from runner.spec.agent import Agent, AgentTask, Lifecycle, Restart, RestartMode, TaskKind, ding_task
+from runner.spec.desired import Desired, RunState
 
+RUN, OLD_RETIRED = Desired(), Desired(RunState.RETIRED)
+SUSPENDED, RETIRED = Desired(RunState.SUSPENDED, "why"), Desired(RunState.RETIRED, "why")
 TASK = AgentTask("job", "job", TaskKind.EXEC, "true")
 ALIVE, DEAD = Observed(TaskKind.EXEC, alive=True), Observed(TaskKind.EXEC, alive=False)
 GIVE_UP = Restart(attempts=1, interval=1000, mode=RestartMode.FAIL)
@@ -22,21 +25,22 @@ def relaunch(policy=GIVE_UP, task=TASK):
 
 
 @pytest.mark.parametrize(
-    ("fields", "retired", "when_alive_dead_absent"),
+    ("fields", "desired", "when_alive_dead_absent"),
     [
-        ({}, False, "LEAVE RELAUNCH LAUNCH"),
-        ({"keep": True}, False, "LEAVE LEAVE LAUNCH"),
-        ({"lifecycle": Lifecycle.ADOPT_ONLY}, False, "LEAVE HOLD HOLD"),
-        ({"command": None}, False, "LEAVE LEAVE LEAVE"),
-        ({}, True, "STOP COLLECT LEAVE"),
-        ({"keep": True}, True, "STOP LEAVE LEAVE"),
-        ({"lifecycle": Lifecycle.ADOPT_ONLY}, True, "STOP COLLECT LEAVE"),
+        ({}, RUN, "LEAVE RELAUNCH LAUNCH"),
+        ({"keep": True}, RUN, "LEAVE LEAVE LAUNCH"),
+        ({"lifecycle": Lifecycle.ADOPT_ONLY}, RUN, "LEAVE HOLD HOLD"),
+        ({"command": None}, RUN, "LEAVE LEAVE LEAVE"),
+        ({}, OLD_RETIRED, "STOP COLLECT LEAVE"),
+        ({"keep": True}, OLD_RETIRED, "STOP LEAVE LEAVE"),
+        ({"lifecycle": Lifecycle.ADOPT_ONLY}, OLD_RETIRED, "STOP COLLECT LEAVE"),
+        ({}, SUSPENDED, "STOP COLLECT LEAVE"),
+        ({"keep": True}, SUSPENDED, "STOP LEAVE LEAVE"),
+        ({"keep": True}, RETIRED, "STOP COLLECT LEAVE"),
     ],
 )
-def test_each_state_of_a_task_has_its_action(fields, retired, when_alive_dead_absent):
-    actions = [
-        decide(replace(TASK, **fields), each, retired=retired) for each in (ALIVE, DEAD, None)
-    ]
+def test_each_state_of_a_task_has_its_action(fields, desired, when_alive_dead_absent):
+    actions = [decide(replace(TASK, **fields), each, desired) for each in (ALIVE, DEAD, None)]
     assert " ".join(action.name for action in actions) == when_alive_dead_absent
 
 
@@ -63,6 +67,14 @@ def test_a_parked_task_stays_parked_until_it_is_seen_alive():
     pacing.observe({"job": ALIVE}, now=5001)
     pacing.observe({"job": DEAD}, now=5002)
     assert pacing.pace(step, 5002) is Pace.GO
+
+
+def test_a_parked_task_starts_afresh_after_a_suspension():
+    pacing, step = Pacing(grace=0), relaunch()
+    pacing.launching(step, now=0)
+    assert pacing.pace(step, 1) is Pace.PARK
+    pacing.pace(TaskStep(replace(step.agent, desired=SUSPENDED), TASK, None, TaskAction.LEAVE), 2)
+    assert pacing.pace(step, 3) is Pace.GO
 
 
 def test_a_ding_is_slowed_but_never_parked():

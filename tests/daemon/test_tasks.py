@@ -46,7 +46,8 @@ def test_a_task_gets_its_folder_arguments_variables_and_tags(net):
     assert "ST_AGENT" not in env
     assert saved.with_name("argument").read_text() == f"{net.catalog}; x\n"
     [row] = net.run(["st2", "pty", "ls", "--json"]).json
-    assert (row["name"], row["tags"]) == ("lab.dev.shell", {"place": str(net.catalog)})
+    ours = {"agent.presentation.schema": "1", "agent.actor.path": "lab.dev"}
+    assert (row["name"], row["tags"]) == ("lab.dev.shell", {"place": str(net.catalog), **ours})
     assert [each["identity"] for each in net.here("agents", "--json").json] == ["lab.dev"]
 
     (net.catalog / "catalog.kdl").write_text("catalog { pty-ro")

@@ -24,6 +24,10 @@ def issues(net):
         (CAT + 'workspace "/no/such/folder"', ["warn bad-path"]),
         (CAT + 'workspace "/no/such/folder"; host "far"', ["warn host-path-mismatch"]),
         (CAT + 'render { file "a" "b"; zip "c"; }', ["error render-error"] * 2),
+        (CAT + 'workspace ".workspace"', ["error bad-path"]),
+        (CAT + 'desired_state "suspended"; paused', ["warn unknown-lifecycle-field"] * 2),
+        (CAT + "retierd #true; retries 3; status-line 1", ["warn unknown-lifecycle-field"]),
+        ('exec "a" { command "cat"; retired #true; }', ["warn unknown-lifecycle-field"]),
         (CAT + 'identity "other"', ["warn id-path-mismatch"]),
         (CAT + 'supervisor "nobody"', ["warn dangling-supervisor"]),
     ],
@@ -58,4 +62,5 @@ def test_ls_and_agents_cover_every_host(net):
         "  pty   lab.dev  cat",
         '  exec  lab.dev.ding  exec st2 ding --identity lab.dev --root "$ST_ROOT"',
     ]
-    assert net.here("agents").out == "far.old\toffline\t\t[retired]\nlab.dev\toffline\tDev One\n"
+    listed = net.here("agents").out
+    assert listed == "far.old\toffline\t\t\t[retired]\nlab.dev\toffline\tDev One\t\n"

@@ -40,6 +40,7 @@ pty.extra = { command = "top", tags.k = "v" }
 resource.work = { _tag = "t", uri = "urn:x" }
 """
 JSON = json.dumps(tomllib.loads(TOML) | {"host": None}, indent=1, ensure_ascii=False)
+RELATED = 'agent { resource "a" _tag="t" uri="a:b" %s; }'
 CAT = 'agent { command "cat"; }'
 
 
@@ -107,6 +108,26 @@ def test_only_declarations_are_read(tmp_path):
         ("kdl", 'agent { resource "a" uri="a:b"; }', "has no `_tag`"),
         ("kdl", 'agent { resource "a" _tag="" uri="a:b"; }', "empty `_tag`"),
         ("kdl", 'agent { resource "a" _tag="t" uri="a:b" { x; } }', "no children"),
+        ("kdl", 'agent { desired-state "paused" reason="r"; }', "no desired state `paused`"),
+        ("kdl", 'agent { desired-state "suspended"; }', "needs a `reason`"),
+        ("kdl", 'agent { desired-state "running" reason="r"; }', "takes no `reason`"),
+        ("kdl", 'agent { desired-state "retired" reason=" r"; }', "1..160 UTF-8 bytes"),
+        ("kdl", 'agent { desired-state "retired" reason="%s"; }' % ("é" * 81), "1..160 UTF-8"),
+        ("kdl", 'agent { desired-state "retired" reason="r" by="me"; }', "unknown property"),
+        ("kdl", 'agent { desired-state "running"; desired-state "running"; }', "repeated"),
+        ("kdl", 'agent { desired-state "running"; retired #false; }', "cannot be combined"),
+        ("kdl", 'agent { ding; name "a"; name "b"; }', "repeated"),
+        ("kdl", 'agent { ding; name "%s"; }' % ("a" * 161), "1..160 characters"),
+        ("kdl", 'agent { ding; description "a\\u{2028}b"; }', "1..1000 characters"),
+        ("kdl", RELATED % 'relation="uses"', "with `relation` must also declare string `reason`"),
+        ("kdl", RELATED % 'reason="r"', "with `reason` must also declare string `relation`"),
+        ("kdl", RELATED % 'relation="a--b" reason="r"', "ASCII kebab-case of 1..64 bytes"),
+        ("kdl", RELATED % f'relation="{"a" * 65}" reason="r"', "ASCII kebab-case of 1..64 bytes"),
+        ("kdl", RELATED % 'relation="uses" reason=""', "must be 1..160 UTF-8 bytes"),
+        ("json", '{"desired_state": null}', "takes one string"),
+        ("json", '{"desired_state": "running", "desired_state_reason": null}', "takes one string"),
+        ("toml", 'desired_state_reason = "r"', "needs a `desired_state`"),
+        ("toml", 'ding = true\ndesired-state = "suspended"', "write `desired_state`"),
         ("json", '{"argv": "cat"}', "takes a list"),
         ("json", '{"command": "a\\u0000"}', "NUL"),
         ("json", '{"command": "\\ud800"}', "surrogate"),
@@ -121,6 +142,25 @@ def test_a_bad_file_is_one_error_that_names_the_cause(tmp_path, name, text, caus
     [issue] = found.unreadable
     assert cause in issue.message
     assert [agent.identity for agent in found.agents] == ["good"]
+
+
+def test_the_three_formats_agree_on_state_labels_and_relations(tmp_path):
+    binding = {"_tag": "t", "uri": "a:b", "relation": "works-on", "reason": "assigned"}
+    fields = {"desired_state": "suspended", "desired_state_reason": "é" * 80, "name": "é" * 160}
+    files = {
+        "h/a/agent.json": json.dumps(fields | {"resource": {"r": binding}}),
+        "h/b/agent.toml": "".join(f'{key} = "{value}"\n' for key, value in fields.items())
+        + "[resource.r]\n"
+        + "".join(f'{key} = "{value}"\n' for key, value in binding.items()),
+        "h/c/agent.kdl": f'''agent {{
+            desired-state "suspended" reason="{"é" * 80}"; name "{"é" * 160}"
+            resource "r" _tag="t" uri="a:b" relation="works-on" reason="assigned"
+        }}''',
+    }
+    found = write(tmp_path, files)
+    said = [(str(it.desired), it.shown.name, it.resources[0].to_json()) for it in found.agents]
+    assert said == [(f"suspended: {'é' * 80}", "é" * 160, {"name": "r", **binding})] * 3
+    assert not found.flaws
 
 
 @given(st.sampled_from([("kdl", KDL), ("toml", TOML), ("json", JSON)]), st.data())

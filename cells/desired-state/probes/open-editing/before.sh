@@ -1,0 +1,3 @@
+bin/shadow bin/st2 <<'EOF'
+unset ST_AGENT
+EOF

@@ -1,0 +1,3 @@
+bin/shadow bin/pty <<'EOF'
+[[ $1 == metadata ]] && exit 0
+EOF
