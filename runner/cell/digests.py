@@ -64,7 +64,7 @@ def digests(cell: Cell) -> Digests:
 def content_digest(facts: object, folders: Iterable[Path]) -> str:
     """Of plain data, and of what the folders hold wherever they stand."""
     trees = [
-        [(os.path.relpath(it, top), *_describe(it, follow=False)) for it in _files(top, False, ())]
+        [(os.path.relpath(it, top), *describe(it, follow=False)) for it in _files(top, False, ())]
         for top in map(str, folders)
     ]
     return f"{ALGORITHM}:{hashlib.sha256(ascii([facts, trees]).encode()).hexdigest()}"
@@ -95,7 +95,7 @@ def _digest(cell: Cell, texts: list[str], paths: Iterable[Path], *, follow: bool
         return file[len(inside) :] if is_plain else os.path.relpath(file, cell.folder)
 
     entries = [
-        (name_of(file), *_describe(file, follow=follow))
+        (name_of(file), *describe(file, follow=follow))
         for path in paths
         for file in _files(str(path), follow, ())
     ]
@@ -111,7 +111,7 @@ def _files(path: str, follow: bool, above: tuple[str, ...]) -> Iterator[str]:
         yield path
 
 
-def _describe(file: str, *, follow: bool) -> tuple[str, str]:
+def describe(file: str, *, follow: bool) -> tuple[str, str]:
     if os.path.islink(file) and not (follow and os.path.isfile(file)):
         return "link", os.readlink(file)
     return "executable" if os.stat(file).st_mode & 0o100 else "file", file_digest(file)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.grammar.report_schema import read_schema
-from runner.cell.model import Cell, Kickoff, Seat
+from runner.cell.grammar.tests import Tests
+from runner.cell.model import REHEARSAL_FOLDERS, Cell, Kickoff, Seat
 from runner.cell.parse import parse_cell
 from runner.cell.persona import persona_files
 from runner.cell.variant import NamedFile
@@ -46,6 +47,8 @@ def file_problems(cell: Cell) -> Iterator[SourceError]:
     for script, place in judge_scripts(cell):
         if not script.is_file():
             yield missing("judge script", script, place)
+    for _, tests in cell.test_judges():
+        yield from _tests_problems(cell, tests)
     for rule in cell.rules():
         if isinstance(rule, Reports) and rule.schema:
             yield from _schema_problems(rule.schema, rule.place)
@@ -71,6 +74,33 @@ def _persona_problems(seat: Seat) -> Iterator[SourceError]:
                 yield seat.persona.place.error("the persona is empty", "write it")
         except UserError as error:
             yield placed(error, seat.persona.source)
+
+
+def _tests_problems(cell: Cell, tests: Tests) -> Iterator[SourceError]:
+    """Only in the cell's own folder are they hidden from the team, and in the judges' digest."""
+    seen = [*(it.source for it in cell.copies), *(cell.folder / it for it in REHEARSAL_FOLDERS)]
+    for named in (*tests.held_out, *tests.lists):
+        path, is_folder = named.source, named in tests.held_out
+        if not (path.is_dir() if is_folder else path.is_file()):
+            yield missing("held-out folder" if is_folder else "list of tests", path, named.place)
+            return
+        if cell.folder not in Path(os.path.normpath(path)).parents:
+            yield named.place.error(
+                f"{_shown(named.place, path)} is not below the cell's folder",
+                "move it there, or put a link to it there",
+            )
+        elif any(is_inside(path, folder) for folder in seen):
+            yield named.place.error(
+                f"the team would see {_shown(named.place, path)}", "move it beside the judges"
+            )
+    try:
+        if not tests.required():
+            yield tests.place.error(
+                "no test is named, so this judge would always pass",
+                'add must-pass "NAME", or must-pass-file with a name on each line',
+            )
+    except UserError as error:
+        yield placed(error, cell.path)
 
 
 def _schema_problems(path: Path, place: Place) -> Iterator[SourceError]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from runner.cell.grammar.human import Human
 from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
 from runner.cell.grammar.rubric import Rubric
+from runner.cell.grammar.tests import Tests
 from runner.cell.owner import Owner, OwnerKind
 from runner.cell.variant import BASE, NamedFile, Pins, label
 from runner.harness.base import Harness
@@ -83,6 +84,22 @@ class Step:
 
 
 @dataclass(frozen=True)
+class SetupStep:
+    """A command that installs dependencies. What it adds to the world is cached and shared."""
+
+    label: str
+    command: str
+    workspace: str
+    env: Env
+    inputs: tuple[str, ...]
+    """Globs for the files of the world that its result depends on. Empty for all of them."""
+    writable: tuple[str, ...]
+    """Globs for what each run gets a whole copy of."""
+    timeout: float
+    place: Place
+
+
+@dataclass(frozen=True)
 class Kickoff:
     sender: str
     recipient: str
@@ -121,6 +138,7 @@ class Cell:
     timeout: float
     supervise: bool
     judges: tuple[Judge, ...]
+    setups: tuple[SetupStep, ...] = ()
     humans: tuple[Human, ...] = ()
     allowed_hosts: tuple[str, ...] | None = None
     """None unless it is `hermetic`."""
@@ -204,6 +222,9 @@ class Cell:
 
     def rubric_judges(self) -> Iterator[tuple[Judge, Rubric]]:
         return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Rubric))
+
+    def test_judges(self) -> Iterator[tuple[Judge, Tests]]:
+        return ((judge, judge.check) for judge in self.judges if isinstance(judge.check, Tests))
 
     def rules(self) -> Iterator[Rule]:
         for judge in self.judges:

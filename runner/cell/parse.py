@@ -9,7 +9,14 @@ from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.human import Human, read_human
 from runner.cell.grammar.judges import Ask, read_judges
 from runner.cell.grammar.short_seat import short_command, short_form
-from runner.cell.grammar.terms import KnownIds, catalog_path, read_env, relative_file
+from runner.cell.grammar.terms import (
+    KnownIds,
+    catalog_path,
+    command_in,
+    paths_below,
+    read_env,
+    relative_file,
+)
 from runner.cell.model import (
     DEFAULT_REQUESTER,
     RUNNER_FOLDERS,
@@ -17,6 +24,7 @@ from runner.cell.model import (
     Env,
     Kickoff,
     Seat,
+    SetupStep,
     Step,
     Task,
 )
@@ -28,10 +36,11 @@ from runner.spec.place import Place
 from runner.util.errors import suggestion
 
 MOST_SEATS = 200
+SETUP_TIMEOUT = 1800.0
 
 _EVAL_NODES = (
     *("copy", "run", "message", "max-timeout", "supervise", "hermetic", "limits", "exclusive"),
-    *("agent", "team", "human", "judges"),
+    *("setup", "agent", "team", "human", "judges"),
 )
 _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
 
@@ -60,6 +69,7 @@ def parse_cell(path: Path) -> Cell:
         timeout=limit.duration(),
         supervise=block.flag("supervise"),
         judges=read_judges(judges, ids) if judges else (),
+        setups=tuple(_setup(node, env) for node in block.all("setup")),
         humans=tuple(read_human(node, ids) for node in block.all("human")),
         allowed_hosts=read_hermetic(block.optional("hermetic")),
         limits=read_limits(block.optional("limits")),
@@ -112,7 +122,7 @@ def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Se
     short = short_form(node)
     return Seat(
         id=identifier,
-        command=short_command(short) if short else _command(node),
+        command=short_command(short) if short else command_in(node),
         workspace=_workspace(node),
         env=env,
         supervisor=_id(supervisor, supervisor.text()) if supervisor else None,
@@ -129,21 +139,41 @@ def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Se
 def _task(node: Node, seat: str, inherited: Env) -> Task:
     identifier = _id(node, f"{seat}.{_id(node, node.allow('command', 'env').label())}")
     return Task(
-        identifier, _command(node), read_env(node, inherited), node.required("command").place
+        identifier, command_in(node), read_env(node, inherited), node.required("command").place
+    )
+
+
+def _label(step: Node) -> str:
+    if not re.fullmatch(r"[^./][^/]{0,99}", label := step.label()) or not label.isprintable():
+        raise step.error(f"{label!r} cannot name a step's files", "use letters, digits and `-`")
+    return label
+
+
+def _setup(node: Node, inherited: Env) -> SetupStep:
+    node.allow("command", "workspace", "env", "inputs", "writable", "timeout")
+    if not (timeout := node.duration_of("timeout", SETUP_TIMEOUT)):
+        raise node.required("timeout").error("a setup needs some time", 'write timeout "30m"')
+    return SetupStep(
+        label=_label(node),
+        command=command_in(node),
+        workspace=(workspace := _workspace(node)),
+        env=read_env(node, inherited),
+        inputs=paths_below(node, "inputs", workspace),
+        writable=paths_below(node, "writable", workspace),
+        timeout=timeout,
+        place=node.required("command").place,
     )
 
 
 def _step(node: Node, inherited: Env) -> Step:
-    label = node.allow(*_STEP_NODES).label()
-    if not re.fullmatch(r"[^./][^/]{0,99}", label) or not label.isprintable():
-        raise node.error(f"{label!r} cannot name a step's files", "use letters, digits and `-`")
+    label = _label(node.allow(*_STEP_NODES))
     retry = node.optional("retry")
     attempts = retry.shape(0).allow("attempts", "interval").optional("attempts") if retry else None
     required = node.optional("require-exit")
     required_exit = required.integer(0, 255) if required else 0
     return Step(
         label=label,
-        command=_command(node),
+        command=command_in(node),
         workspace=_workspace(node),
         env=read_env(node, inherited),
         unset=tuple(name for unset in node.all("unset") for name in unset.texts()),
@@ -173,13 +203,6 @@ def _kickoff(node: Node, folder: Path) -> Kickoff:
     )
 
 
-def _command(parent: Node) -> str:
-    node = parent.required("command")
-    if not node.text().strip():
-        raise node.error("the command is empty", "write the shell command to run")
-    return node.text()
-
-
 def _workspace(parent: Node) -> str:
     node = parent.optional("workspace")
     if node and node.text().startswith("$") and not re.match(r"\$\{?CATALOG\b", node.text()):
@@ -200,6 +223,7 @@ def _check_consistency(cell: Cell, block: Node) -> None:
     named: list[Seat | Task | Human] = [*cell.seats, *tasks, *cell.humans]
     _refuse_repeats("id", ((each.id, each.place) for each in named))
     _refuse_repeats("step label", ((step.label, step.place) for step in cell.steps))
+    _refuse_repeats("setup label", ((setup.label, setup.place) for setup in cell.setups))
     _refuse_repeats("step variable", ((step.exit_variable, step.place) for step in cell.steps))
 
     ids = [seat.id for seat in cell.seats]

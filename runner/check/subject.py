@@ -50,7 +50,7 @@ class Subject(Shared):
         self.policy = policy
         self._runs_steps = runs_steps
         self._same_world: Subject | None = None
-        self._buildable = bool(cell.seats) and (runs_steps or not cell.steps)
+        self._buildable = bool(cell.seats) and (runs_steps or not (cell.steps or cell.setups))
         self.fixture_files = {path for copy in cell.copies for path in tree.below(copy.source)}
         task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
         self.scan = scan_cell(cell)

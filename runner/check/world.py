@@ -56,7 +56,7 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
     """Raises a `UserError` if a step fails. Leaves nothing behind."""
     folder = Path(tempfile.mkdtemp(prefix="cellrun-check-"))
     try:
-        if not cell.steps:
+        if not (cell.steps or cell.setups):
             build_world(cell, folder)
             return World(brief(folder))
         request = RunRequest(cell=cell.name, variant=cell.variant, mode=Mode.STAND_IN)
@@ -84,7 +84,7 @@ def _build(
     async def flow(run: RunContext) -> None:
         catalog = run.scratch.catalog
         run.environment.common |= _GIT_DATES
-        build_world(plan.cell, catalog)
+        await run.build_world()
         async with run.team() as team:
             with run.faults.unless_aborted():
                 await anyio.sleep(max(0, not_before - time.time()))
@@ -101,6 +101,9 @@ def _build(
 def _failure(cell: Cell, receipt: Receipt, root: Path) -> SourceError:
     results = {result.id: result for result in receipt.judges}
     place, said = Place(cell.path), ""
+    for setup in cell.setups:
+        if receipt.detail.startswith(f"the setup `{setup.label}` "):
+            place = setup.place
     for step in cell.steps:
         result = results.get(str(step.owner))
         if result and result.state is not JudgeState.NOT_RUN:

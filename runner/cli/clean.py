@@ -33,7 +33,7 @@ def command(
     as_json: bool,
     corpus_folder: Path | None,
 ) -> None:
-    """Remove old runs from .eval-runs, and the catalogs that they kept.
+    """Remove old runs from .eval-runs, the catalogs that they kept, and unused results of setups.
 
     It never touches evidence/, or a run or a catalog that is in use.
     """
@@ -45,15 +45,17 @@ def command(
     pruning, sizes = prune(corpus, older_than=age, keep_last=keep_last, paid=paid, dry_run=dry_run)
     runs = [str(folder) for folder in pruning.runs if folder in sizes]
     catalogs = [str(folder) for folder in pruning.catalogs if folder in sizes]
+    setups = [str(folder) for folder in pruning.setups if folder in sizes]
     if as_json:
-        found = {"runs": runs, "catalogs": catalogs, "bytes": sum(sizes.values())}
+        found = {"runs": runs, "catalogs": catalogs, "setups": setups, "bytes": sum(sizes.values())}
         spared = {"spared_paid_runs": pruning.spared_paid}
         show(codec.to_json({"schema": SCHEMA, "dry_run": dry_run, **found, **spared}))
         return
     for folder, size in sizes.items():
         show(f"{size / 1e6:8.1f} MB  {one_line(str(folder))}")
+    cached = f", {plural(len(setups), 'cached setup')}" if setups else ""
     show(
-        f"{'would remove' if dry_run else 'removed'} {plural(len(runs), 'run')} and "
+        f"{'would remove' if dry_run else 'removed'} {plural(len(runs), 'run')}{cached} and "
         f"{plural(len(catalogs), 'kept catalog')}: {sum(sizes.values()) / 1e6:.1f} MB"
     )
     if pruning.spared_paid:

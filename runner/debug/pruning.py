@@ -1,10 +1,10 @@
-"""Deciding which runs and kept catalogs are old enough to go, and removing them."""
+"""Deciding which runs, kept catalogs and cached setups are old enough to go, and removing them."""
 
 import contextlib
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.cell.corpus import Corpus
@@ -20,6 +20,7 @@ from runner.util.files import remove_tree
 from runner.util.locks import is_locked, lock_folder
 from runner.util.trees import files_below
 from runner.world.scratch import PREFIX, sweep
+from runner.world.setup.cache import is_free, remove_result, unused_results
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Pruning:
     runs: tuple[Path, ...]
     catalogs: tuple[Path, ...]
     spared_paid: int
+    setups: tuple[Path, ...] = ()
+    """Results in the cache of setups."""
 
 
 def prune(
@@ -57,9 +60,23 @@ def prune(
         size = size_of(folder)
         if not is_locked(folder) if dry_run else remove_unless_in_use(folder):
             sizes[folder] = size
+    staying = (run for run in runs_below(corpus.runs) if run.path not in sizes)
+    linked = {name for run in staying for name in _setups_of(run)}
+    pruning = replace(pruning, setups=tuple(unused_results(older_than, linked)))
+    for folder in pruning.setups:
+        size = size_of(folder)
+        if is_free(folder) if dry_run else remove_result(folder):
+            sizes[folder] = size
     if not dry_run:
         sweep()
     return pruning, sizes
+
+
+def _setups_of(run: RunFolder) -> tuple[str, ...]:
+    try:
+        return run.origin().setups
+    except UserError:
+        return ()
 
 
 def is_in_use(run: RunFolder) -> bool:

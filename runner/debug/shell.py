@@ -69,10 +69,13 @@ def open_shell(
         plan = make_plan(Order.in_place(request, cell, corpus, holder.temporary))
 
         async def flow(run: RunContext) -> None:
-            restore(run, source, read_receipt(source.receipt))
+            await restore(run, source, read_receipt(source.receipt))
+            if run.faults.first:
+                return
             if world != source.world:
                 remove_tree(run.scratch.catalog)
                 copy_world(holder.catalog, run.scratch.catalog)
+                run.setups.mend(run.scratch.catalog)
             run.log.emit(ShellOpened())
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(cancel_on_interrupt, tasks.cancel_scope)

@@ -82,6 +82,18 @@ class WorkspaceCreated(Event, kind="workspace-created"):
     path: str
 
 
+class SetupStarted(Event, kind="setup-started"):
+    """Its result is not in the cache."""
+
+    label: str
+
+
+class SetupEnded(Event, kind="setup"):
+    label: str
+    cached: bool
+    seconds: float
+
+
 class StepRetried(Event, kind="step-retry"):
     label: str
     exit: int

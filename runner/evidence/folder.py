@@ -26,6 +26,8 @@ class Origin:
     schema: int = 1
     altered: str = ""
     """How the stored world differs from the one that was judged, if it does."""
+    setups: tuple[str, ...] = ()
+    """The results in the cache of setups that its world links to."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class RunFolder:
     @property
     def judge_output(self) -> Path:
         return self.path / "judges"
+
+    @property
+    def setup_output(self) -> Path:
+        return self.path / "setups"
 
     @property
     def transcripts(self) -> Path:

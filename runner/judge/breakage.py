@@ -40,6 +40,12 @@ def missing_programs(cell: Cell, scripts: Sequence[Script], path: str) -> Iterat
     for program, place in judge_scripts(cell, by_itself=True):
         if (name := _interpreter(program)) and not shutil.which(name, path=path):
             yield place.error(f"{program.name} needs `{name}`, which is not installed", hint)
+    for _, tests in cell.test_judges():
+        script = Script(Role.JUDGE, None, tests.command, cell.path)
+        for call in shell.calls(tests.command):
+            name = call.words[0]
+            if call.certain and name in _tools([script]) and not shutil.which(name, path=path):
+                yield tests.place.error(f"the tests need `{name}`, which is not on PATH", hint)
     for owner in dict.fromkeys(script.owner for script in scripts):
         own = [script for script in scripts if script.owner == owner]
         looks_for_some = any(_LOOKS_FOR_A_VARIABLE.search(script.text) for script in own)

@@ -14,6 +14,7 @@ from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.grade import Grade
 from runner.evidence.verdict import JudgeState, Reason
+from runner.world.setup.installed import Installed
 
 if TYPE_CHECKING:
     from runner.judge.evidence import Evidence
@@ -41,6 +42,12 @@ class JudgeContext(Protocol):
     """Whether a model that this judge launches is played by a script."""
     scores: Path | None
     """A person's scores, to take in place of a model's."""
+    workshop: Path
+    """A folder that `shell` can write to, and that the team never could."""
+    installed: list[Installed]
+    """The results of the cell's setups."""
+    path: str
+    """The PATH that `shell` searches."""
 
     @property
     def evidence(self) -> Evidence: ...

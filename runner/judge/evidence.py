@@ -21,7 +21,7 @@ from runner.evidence.repositories import (
     write_repositories,
 )
 from runner.evidence.trajectories import Trajectory, export_trajectories, read_trajectories
-from runner.judge.git_reader import find_repositories
+from runner.judge.git.reader import find_repositories
 from runner.judge.notes import Note, note_of
 from runner.util import codec
 from runner.util.errors import UserError
@@ -96,7 +96,7 @@ async def _read(kind: type[T], shell: SandboxedShell, cell: Cell, catalog: Path,
     boxes = [Box.flat("", name) for name in cell.participants]
     on_the_bus = [at for b in boxes for at in (b.inbox, b.archive, b.status, b.context, b.links)]
     arguments = (str(catalog), json.dumps([*RUNNER_FOLDERS, *on_the_bus]), *more)
-    command = own_command("runner.judge.git_reader", *arguments)
+    command = own_command("runner.judge.git.reader", *arguments)
     code, output = await shell(shlex.join(command), TIME_TO_READ)
     if code == 0:
         return codec.decode(kind, json.loads(output.splitlines()[-1]))

@@ -19,7 +19,7 @@ from runner.cell.model import RUNNER_FOLDERS
 from runner.evidence.events import Aborted, Observer
 from runner.evidence.folder import RunFolder
 from runner.evidence.receipt import JudgeResult
-from runner.evidence.verdict import JudgeState, Mode, Reason
+from runner.evidence.verdict import JudgeState, Reason
 from runner.harness.scripted_transcript import TRACE
 from runner.harness.table import with_served_names
 from runner.provider.keys import MODEL_KEYS
@@ -38,6 +38,7 @@ from runner.run.log import Faults, RunLog
 from runner.run.outcome import Outcome
 from runner.run.patience import Patience
 from runner.run.plan import Plan
+from runner.run.setup.setups import Setups
 from runner.run.steps import Steps
 from runner.sandbox.confine import loopback_only
 from runner.sandbox.jobs import Reaper
@@ -74,7 +75,7 @@ class RunContext:
         logins.redactor.add(environment.secrets)
         if plan.rehearsal:
             environment.common["REHEARSAL"] = str(scratch.rehearsal)
-        if offline := plan.request.mode is Mode.REAL_CLI and not (plan.paid or plan.hermetic):
+        if plan.is_offline:
             environment.close_the_network()
         self._times = Milestones()
         self.log = log = RunLog(folder.events, logins.redactor, observer)
@@ -87,7 +88,7 @@ class RunContext:
         disks = (scratch.root, folder.path)
         self.guards = Guards(plan, outcome, logins, accounts, disks, log, faults)
         self.reaper = reaper = Reaper(
-            plan.watchdog, wrapper=loopback_only() if offline or plan.hermetic else ()
+            plan.watchdog, wrapper=loopback_only() if plan.is_offline or plan.hermetic else ()
         )
         served = folder.path / "served.jsonl"
         self.servers = Servers(reaper, environment.common)
@@ -95,7 +96,8 @@ class RunContext:
             plan, environment, logins, accounts, self.servers, served, log, faults
         )
         exits = outcome.step_exits
-        self.judge_shell = JudgeShell(plan, environment, reaper, logins, folder.path, exits)
+        self.setups = setups = Setups(plan, folder, log, faults)
+        self.judge_shell = JudgeShell(plan, environment, reaper, logins, folder.path, exits, setups)
 
     def team(self) -> contextlib.AbstractAsyncContextManager[Team | None]:
         """A cell without seats has no team, and is spared the time of importing one."""
@@ -109,7 +111,7 @@ class RunContext:
         from runner.run.team.team import Team
 
         plan, log, faults, messages = self.plan, self.log, self.faults, self.folder.messages
-        sandbox = team_sandbox(plan, self.scratch, self.logins.files)
+        sandbox = team_sandbox(plan, self.scratch, self.logins.files, self.setups.folders)
         opening = open_host(
             self.scratch, self.folder.recordings, self.reaper, sandbox, plan.isolation, log, faults
         )
@@ -146,9 +148,10 @@ class RunContext:
     def steps(self, team: Team | None) -> Steps:
         """A team's steps run in its sandbox."""
         spawner = team.host.spawner if team else self.reaper
-        return Steps(self.plan.cell, self.environment, spawner, self.log, self.faults)
+        return Steps(self.plan, self.environment, spawner, self.log, self.faults)
 
     async def check_readiness(self, team: Team | None) -> None:
+        await anyio.lowlevel.checkpoint()  # A setup may have failed.
         spawner = team.host.spawner if team else self.reaper
         readiness = Readiness(self.plan, self.environment, spawner, self.log, self.faults)
         await readiness.check(self.logins.by_harness, self.broker.facts)
@@ -158,6 +161,9 @@ class RunContext:
         look = redactor.spare if redactor else None
         await anyio.to_thread.run_sync(build_world, self.plan.cell, catalog, look)
         self._times = Milestones.now(self.scratch.root)
+        with self.faults.unless_aborted():
+            if self.plan.cell.setups:
+                await self.setups.provide(catalog)
 
     async def note_start(self) -> None:
         """Record where each repository stands, to tell the team's work from the rest."""

@@ -19,20 +19,23 @@ from runner.sandbox.confine import Isolation, Sandbox
 from runner.util.errors import UserError
 from runner.util.files import is_inside, read_or_empty, write_atomic
 from runner.util.python import PACKAGE
-from runner.world.scratch import PREFIX, Scratch, temporary_root
+from runner.world.scratch import PREFIX, Scratch, setup_cache, temporary_root
 
 _CORPUS_PARTS = ("cells", "evidence", ".eval-runs", "CATALOG.md")
 _SHARED_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 _REMEMBERED = "held-out"
 
 
-def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
+def team_sandbox(
+    plan: Plan, scratch: Scratch, login_files: list[Path], installed: list[Path]
+) -> Sandbox:
+    """`installed` are its own results in the cache of setups. Another cell's may hold the fix."""
     private = [*_temporary_folders(scratch), *private_paths(plan, scratch.catalog)]
     held_out, needed = list(_held_out(plan, scratch)), _needed(plan, login_files)
     covering = (*private, *_remembered(plan, scratch))
     return Sandbox(
-        hidden=(*_besides(private, login_files), *held_out),
-        readable=(*_below(covering, needed), *_runner_folders(), scratch.supplied),
+        hidden=(*_besides(private, login_files), *held_out, setup_cache()),
+        readable=(*_below(covering, needed), *_runner_folders(), scratch.supplied, *installed),
         writable=(scratch.catalog, scratch.homes, scratch.temporary),
         routes=tuple(needed),
         temporary=_made(scratch.root / "shared-tmp"),
@@ -41,7 +44,9 @@ def team_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandb
     )
 
 
-def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sandbox:
+def judge_sandbox(
+    plan: Plan, scratch: Scratch, login_files: list[Path], installed: list[Path]
+) -> Sandbox:
     """A judge of a cell without a team may need the processes that the steps started."""
     corpus = plan.workplace.corpus.resolve()
     workplace, cell_folder = plan.workplace, plan.snapshot.origin(plan.cell.folder)
@@ -52,9 +57,10 @@ def judge_sandbox(plan: Plan, scratch: Scratch, login_files: list[Path]) -> Sand
     needed = _needed(plan, login_files)
     holds_more = corpus in (*_SHARED_TEMPORARY, *(path.resolve() for path in private))
     return Sandbox(
-        hidden=tuple(_besides(private, login_files)),
+        hidden=(*_besides(private, login_files), setup_cache()),
         readable=(
             *protected,
+            *installed,
             *([corpus / at for at in _CORPUS_PARTS] if holds_more else [corpus]),
             *(_held_out(plan, scratch) if plan.cell.seats else ()),
             *(install_folder(cli, name) for name, cli in plan.clis.items() if cli),

@@ -105,6 +105,7 @@ def _drive(flow: Flow, run: RunContext, interrupts: Interrupts) -> list[str]:
     finally:
         signal.signal(WATCHDOG_SIGNAL, signal.SIG_IGN)
         survivors = run.reaper.close()
+        run.setups.release()
         signal.signal(WATCHDOG_SIGNAL, previous)
     run.accounts.close()
     run.accounts.poll()
@@ -151,7 +152,9 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
     install_tools(environment.tools)
     if plan.rehearsal:
         path = environment.common["PATH"]
-        install_refusals(environment.tools, [it for it in PLAINLY_AGENTS if which(it, path=path)])
+        why = "a rehearsal does not start {}; declare it as a harness in cellrun.kdl"
+        present = [it for it in PLAINLY_AGENTS if which(it, path=path)]
+        install_refusals(environment.tools, present, why)
     socket = run.scratch.supplied / "broker.sock"
     install_launchers(environment.tools, socket, cell.harnesses)
     install_hooks(environment.hooks, (found.launch.cli for found in plan.scan.launches))

@@ -79,6 +79,7 @@ class Plan:
     def watchdog(self) -> float:
         """Seconds after which the supervisor itself counts as stuck."""
         grace = float(os.environ.get("CELLRUN_WATCHDOG_GRACE") or _GRACE)
+        grace += sum(2 * it.timeout for it in self.cell.setups)  # It may first wait for another's.
         return self.cell.longest + grace + (MOST_LOST_TIME if self.clis or self.paid else 0)
 
     @property
@@ -90,6 +91,11 @@ class Plan:
         """It is about a team, so a cell without one is never hermetic."""
         is_asked = self.cell.allowed_hosts is not None or self.policy.allowed_hosts is not None
         return hermetic_level(self.isolation) if is_asked and self.cell.seats else None
+
+    @property
+    def is_offline(self) -> bool:
+        """A real CLI that only rehearses is kept from the network. `hermetic` has its own gate."""
+        return self.request.mode is Mode.REAL_CLI and not (self.paid or self.hermetic)
 
     @property
     def allowed_hosts(self) -> tuple[str, ...]:

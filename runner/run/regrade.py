@@ -43,7 +43,7 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
     wanted = [judge for judge in rerun if asked.only is None or judge.id in asked.only]
 
     async def judge(run: RunContext) -> None:
-        restore(run, source, earlier)
+        await restore(run, source, earlier)
         with run.faults.unless_aborted():
             await run.check_readiness(None)
             await run.store_world(source)
@@ -57,12 +57,13 @@ def regrade(plan: Plan, interrupts: Interrupts, observer: Observer | None) -> Re
             run.faults.first = Aborted(earlier.reason, earlier.detail, earlier.seat)
 
     async def try_scripts(run: RunContext) -> None:
-        restore(run, source, earlier)
+        await restore(run, source, earlier)
         with run.faults.unless_aborted():
             for number, script in enumerate(asked.scripts):
                 if number:
                     remove_tree(run.scratch.catalog)
                     copy_world(source.world, run.scratch.catalog)
+                    run.setups.mend(run.scratch.catalog)
                 code, _ = await run.steps(None).try_script(plan.snapshot.root / script)
                 run.log.emit(ScriptEnded(script.name, code))
 
@@ -79,7 +80,7 @@ def judged_receipt(source: RunFolder) -> Receipt:
     return read_receipt(source.receipt)
 
 
-def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
+async def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
     """Put a fresh copy of a stored world at its old path, beside what its run had found."""
     copy_world(source.world, run.scratch.catalog)
     for path in filter(Path.exists, (source.messages, source.refused_hosts, start_file(source))):
@@ -91,6 +92,9 @@ def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
     outcome.messages = earlier.messages
     outcome.step_exits.update(source.origin().step_exits)
     outcome.results = {each.id: each for each in earlier.judges if each.step}
+    with run.faults.unless_aborted():
+        await run.setups.recall(source)
+        run.setups.mend(run.scratch.catalog)
 
 
 def _team_was_cut_short(earlier: Receipt) -> bool:

@@ -10,18 +10,20 @@ from pathlib import Path
 
 import anyio
 
-from runner.cell.model import Cell, Step
+from runner.cell.model import Step
 from runner.cell.owner import Owner
 from runner.evidence.events import StepEnded, StepRetried, WorkspaceCreated
 from runner.evidence.receipt import JudgeResult
 from runner.evidence.verdict import JudgeState, Reason
 from runner.run.capture import KEPT_END, tail_of
 from runner.run.log import Faults, RunLog
+from runner.run.network.failures import lacks_network
 from runner.run.outcome import Outcome, unrun_step
+from runner.run.plan import Plan
 from runner.sandbox.jobs import Command, Spawner
 from runner.util.durations import format_duration
 from runner.util.files import is_inside
-from runner.util.text import read_text
+from runner.util.text import decode, read_text
 from runner.world.environment import Environment
 
 SIGNALLED = -1
@@ -30,7 +32,7 @@ _TIME_FOR_A_SCRIPT = 120.0
 
 @dataclass
 class Steps:
-    _cell: Cell
+    _plan: Plan
     _environment: Environment
     _spawner: Spawner
     _log: RunLog
@@ -38,7 +40,7 @@ class Steps:
 
     async def run(self, outcome: Outcome, deadline: float) -> bool:
         """Whether they finished in time. A team is never started on a failed step."""
-        for step in self._cell.steps:
+        for step in self._plan.cell.steps:
             started, code = time.monotonic(), None
             with outcome.clock.until(deadline):
                 code = await self._with_retries(step, outcome.step_exits)
@@ -47,7 +49,7 @@ class Steps:
             result = self._result(step, code, time.monotonic() - started)
             outcome.results[result.id] = result
             self._log.emit(StepEnded(step.label, exit_code, result.signal))
-            if self._cell.seats and (code is None or not (result.passed or result.signal)):
+            if self._plan.cell.seats and (code is None or not (result.passed or result.signal)):
                 detail = f"the set-up step `{step.label}` failed: {result.detail}"
                 self._faults.fail(Reason.STEP_FAILED, detail)
             if code is None:
@@ -108,17 +110,24 @@ class Steps:
                     with path.open("rb") as part:
                         shutil.copyfileobj(part, log)
             log.seek(max(0, log.seek(0, os.SEEK_END) - KEPT_END))
-            tail = tail_of(self._log.redactor.data(log.read()))
-        late = f"timed out after {format_duration(self._cell.timeout)}"
+            end = self._log.redactor.data(log.read())
+        late = f"timed out after {format_duration(self._plan.cell.timeout)}"
         state = JudgeState.PASSED if code == step.required_exit else JudgeState.FAILED
+        is_cut_off = code not in (0, step.required_exit) and lacks_network(decode(end))
+        cause = f", for want of a network{self._way_out()}" if is_cut_off else ""
         return replace(
             unrun_step(step),
             state=JudgeState.ERROR if code is None else state,
-            detail=late if code is None else f"exit {code}",
+            detail=(late if code is None else f"exit {code}") + cause,
             exit_code=code,
-            output_tail=tail,
+            output_tail=tail_of(end),
             seconds=round(seconds, 3),
         )
+
+    def _way_out(self) -> str:
+        if self._plan.hermetic:
+            return ", which `hermetic` closes; make it a `setup` step, or `allow` its host"
+        return ", which --real-cli closes; make it a `setup` step" if self._plan.is_offline else ""
 
     def _capture(self, step: Step, suffix: str) -> Path:
         (folder := self._environment.catalog / ".runs").mkdir(exist_ok=True)

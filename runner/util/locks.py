@@ -46,6 +46,11 @@ def lock_folder(path: Path, *, wait: bool = True) -> Lock:
     return Lock(os.open(path, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_EX, wait=wait)
 
 
+def share_folder(path: Path) -> Lock:
+    """Any number may hold this at once, and `lock_folder` waits for them all."""
+    return Lock(os.open(path, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_SH, wait=False)
+
+
 def is_locked(path: Path) -> bool:
     try:
         with Lock(os.open(path, os.O_RDONLY), fcntl.LOCK_SH, wait=False) as lock:

@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.cell.digests import LITTER
 from runner.cell.model import Cell
 from runner.util.files import is_inside, remove_tree
-from runner.util.trees import entries_below
+from runner.util.trees import entries_below, walk
 from runner.world.copying import copy_bytes
 from runner.world.overlay import hide_agent_files
 
@@ -35,6 +35,18 @@ def build_world(cell: Cell, catalog: Path, look: Look = None) -> None:
     for folder, mode in sorted(modes.items(), reverse=True):
         if folder.is_dir() and not folder.is_symlink():
             folder.chmod(mode)
+
+
+def fixture_files(cell: Cell) -> dict[str, str]:
+    """Where each file and link of a fresh world comes from, leaving out its repositories."""
+    found = {}
+    for copy in cell.copies:
+        for parent, folders, files in walk(copy.source):
+            folders[:] = [name for name in folders if name not in ("_git", ".git", *LITTER)]
+            below = os.path.relpath(parent, copy.source)
+            for name in set(files).difference(LITTER):
+                found[os.path.normpath(f"{below}/{name}")] = f"{parent}/{name}"
+    return found
 
 
 def _overlay(fixture: Path, catalog: Path, modes: dict[Path, int], look: Look) -> list[Path]:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from runner.util.files import data_blocks
+from runner.util.files import data_blocks, remove_tree
 
 
 class TreeCopier:
@@ -93,6 +93,20 @@ def copy_world(
     """Returns what could not be copied."""
     (copier := TreeCopier(skip)).copy(source, target)
     return copier.missed
+
+
+def make_way(top: Path, name: str) -> Path:
+    """A free place below `top`, whatever a team left there or on the way. No link is followed."""
+    *folders, last = name.split("/")
+    for folder in folders:
+        top /= folder
+        if top.is_symlink() or not top.is_dir():
+            remove_tree(top)
+            top.mkdir()
+        elif (mode := top.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+            top.chmod(mode | stat.S_IRWXU)
+    remove_tree(top / last)
+    return top / last
 
 
 def copy_bytes(

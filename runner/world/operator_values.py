@@ -33,6 +33,7 @@ class Intake:
     @classmethod
     def of(cls, cell: Cell, policy: Policy) -> Self:
         envs = [cell.env, *(seat.env for seat in cell.seats), *(step.env for step in cell.steps)]
+        envs += (setup.env for setup in cell.setups)
         envs += (task.env for seat in cell.seats for task in seat.tasks)
         used = ((key, name) for env in envs for key, it in env.items() for name in names_in(it))
         return cls(tuple(used), policy.pass_env, policy.private)

@@ -1,6 +1,6 @@
-"""Keeping a variant's files out of `git status`.
+"""Keeping a variant's files, and what a setup made, out of `git status`.
 
-Otherwise a judge that wants a clean tree would fail one arm for files that its team never wrote.
+Otherwise a judge that wants a clean tree would fail a team for files that it never wrote.
 """
 
 import os
@@ -25,25 +25,41 @@ _AGENT_FILES = [
 
 def hide_agent_files(catalog: Path, overlaid: Iterable[Path]) -> None:
     """Any other file of an overlay is a change to the code, which the team can see and commit."""
-    by_repository: dict[Path, list[str]] = {}
-    for path in overlaid:
-        above = (top for top in path.parents if top.is_relative_to(catalog))
-        top = next((top for top in above if (top / ".git/HEAD").is_file()), None)
-        if top and is_inside(top / ".git/info/exclude", catalog):
-            by_repository.setdefault(top, []).append(path.relative_to(top).as_posix())
-    for top, names in by_repository.items():
+    for top, names in _by_repository(catalog, overlaid).items():
         repository = Repository.at(top)
         tracked = set(repository.fields("ls-files", "-z"))
-        # A new Markdown file is most likely one that a persona imports.
-        new = [it for it in names if it not in tracked and (it.endswith(".md") or _is_ours(it))]
         replaced = "".join(f"{it}\0" for it in names if it in tracked and _is_ours(it))
         if replaced:
             flags = ("--skip-worktree", "-z", "--stdin")
             repository.run("update-index", *flags, given=os.fsencode(replaced))
-        (top / ".git/info").mkdir(exist_ok=True)
-        with (top / ".git/info/exclude").open("ab") as file:
-            patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in new)
-            file.write(os.fsencode("".join(f"\n/{pattern}\n" for pattern in patterns)))
+        _exclude(top, (it for it in names if it not in tracked and is_for_agents(it)))
+
+
+def hide_new_files(catalog: Path, paths: Iterable[Path]) -> None:
+    for top, names in _by_repository(catalog, paths).items():
+        _exclude(top, names)
+
+
+def is_for_agents(name: str) -> bool:
+    """A Markdown file is most likely one that a persona imports."""
+    return name.endswith(".md") or _is_ours(name)
+
+
+def _by_repository(catalog: Path, paths: Iterable[Path]) -> dict[Path, list[str]]:
+    found: dict[Path, list[str]] = {}
+    for path in paths:
+        above = (top for top in path.parents if top.is_relative_to(catalog))
+        top = next((top for top in above if (top / ".git/HEAD").is_file()), None)
+        if top and is_inside(top / ".git/info/exclude", catalog):
+            found.setdefault(top, []).append(path.relative_to(top).as_posix())
+    return found
+
+
+def _exclude(top: Path, names: Iterable[str]) -> None:
+    (top / ".git/info").mkdir(exist_ok=True)
+    with (top / ".git/info/exclude").open("ab") as file:
+        patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in names)
+        file.write(os.fsencode("".join(f"\n/{pattern}\n" for pattern in patterns)))
 
 
 def _is_ours(name: str) -> bool:

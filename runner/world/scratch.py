@@ -79,6 +79,11 @@ def temporary_root() -> Path:
     return Path(tempfile.gettempdir()).resolve()
 
 
+def setup_cache() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "cellrun", "setup").resolve()
+
+
 def fresh_root() -> Path:
     return temporary_root() / f"{PREFIX}{os.urandom(5).hex()}"
 

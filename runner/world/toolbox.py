@@ -38,10 +38,10 @@ def install_launchers(folder: Path, broker: Path, names: Iterable[str]) -> None:
         write_atomic(folder / name, shim("runner.tools.launcher", str(broker), name), mode=0o755)
 
 
-def install_refusals(folder: Path, names: Iterable[str]) -> None:
-    """For the agent CLIs that a rehearsal must not start, however it comes to call one."""
+def install_refusals(folder: Path, names: Iterable[str], why: str) -> None:
+    """For agent CLIs that must not start, however one comes to be called. `why` may hold `{}`."""
     for name in names:
-        said = f"cellrun: a rehearsal does not start {name}; declare it as a harness in cellrun.kdl"
+        said = f"cellrun: {why.format(name)}"
         write_atomic(folder / name, f"#!/bin/sh\necho '{said}' >&2\nexit 127\n", mode=0o755)
 
 

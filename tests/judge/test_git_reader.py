@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from runner.judge import git_reader
+from runner.judge.git import reader as git_reader
 
 SEED = """
 git init -q -b main; mkdir src; echo one >src/a; echo notes >'é n'; echo '*.log' >.gitignore

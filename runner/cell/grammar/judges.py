@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from runner.cell.grammar import bus_rules, ownership_rules, protocol_rules
 from runner.cell.grammar.rubric import Rubric, read_rubric
 from runner.cell.grammar.terms import KnownIds, catalog_path
+from runner.cell.grammar.tests import Tests, read_tests
 from runner.cell.owner import Owner
 from runner.spec.node import Node
 from runner.spec.place import Place
@@ -63,7 +64,7 @@ class Rules:
     rules: tuple[Rule, ...]
 
 
-Check = Shell | Ask | Declarative | Rules | Rubric
+Check = Shell | Tests | Ask | Declarative | Rules | Rubric
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,7 @@ def _rules(judge: Node, ids: KnownIds) -> Rules:
 _RULES = {**bus_rules.READERS, **ownership_rules.READERS, **protocol_rules.READERS}
 _FLAVOUR_OF: dict[str, Callable[[Node, KnownIds], Check]] = {
     "exec": _shell,
+    "tests": read_tests,
     "ask": _ask,
     **dict.fromkeys(("file", "json", "committed"), _declarative),
     "rubric": read_rubric,

@@ -86,6 +86,23 @@ def catalog_path(node: Node, written: str) -> str:
     return path
 
 
+def command_in(parent: Node) -> str:
+    node = parent.required("command")
+    if not node.text().strip():
+        raise node.error("the command is empty", "write the shell command to run")
+    return node.text()
+
+
+def paths_below(parent: Node, name: str, folder: str) -> tuple[str, ...]:
+    """The paths or globs in nodes of this name, written from `folder` and given from $CATALOG."""
+    written = ((node, text) for node in parent.all(name) for text in node.texts())
+    return tuple(catalog_path(node, _from(folder, text)) for node, text in written)
+
+
+def _from(folder: str, path: str) -> str:
+    return path if path.startswith(("$", "~")) else posixpath.join(folder, path)
+
+
 def read_env(parent: Node, inherited: Mapping[str, str]) -> dict[str, str]:
     env = dict(inherited)
     if block := parent.optional("env"):

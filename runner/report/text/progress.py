@@ -64,6 +64,10 @@ def _line(event: Event) -> str | None:
             return f"== night: {index} of {total}, {event.name} =="
         case events.Payer(harness, login, source):
             return f"{harness} is paid for by your {login} ({source})"
+        case events.SetupStarted(name):
+            return f"== setup {name}: not in the cache, so it runs now =="
+        case events.SetupEnded(name, cached, seconds):
+            return f"== setup {name} → {'from the cache' if cached else f'{seconds:.1f}s'} =="
         case events.StepEnded(step, code, allowed):
             return f"== run step {step} → exit {code}{' (allow-nonzero)' if allowed else ''} =="
         case events.WorkspaceCreated(owner, path):

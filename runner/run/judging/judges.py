@@ -61,6 +61,11 @@ class Judges:
         scores = plan.request.regrade and plan.request.regrade.scores
         self.scores = plan.snapshot.root / scores if scores else None
         self.scripted = plan.mode_of(Owner.judge("")) is not Mode.LIVE
+        self.workshop, self.installed, self.path = (
+            shell.workshop,
+            shell.setups.installed,
+            shell.path,
+        )
         self._shell, self._log, self._evidence, self._asker = shell, log, evidence, asker
 
     async def run(self, judge: Judge) -> tuple[JudgeResult, Reason | None]:

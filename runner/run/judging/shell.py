@@ -11,6 +11,7 @@ from runner.harness.table import HARNESSES
 from runner.run.heldout import judge_sandbox, other_runs
 from runner.run.launch.logins import Logins
 from runner.run.plan import Plan
+from runner.run.setup.setups import Setups
 from runner.sandbox.confine import Isolation, Sandbox
 from runner.sandbox.jobs import KILLED, Command, Spawner
 from runner.util.errors import UserError
@@ -52,10 +53,15 @@ class JudgeShell:
     _logins: Logins
     _evidence: Path
     _step_exits: Mapping[str, int]
+    setups: Setups
 
     @property
     def path(self) -> str:
         return self._environment.common["PATH"]
+
+    @property
+    def workshop(self) -> Path:
+        return self._environment.scratch.judging
 
     def command(self, script: str, owner: Owner, home: Path, prefix: Sequence[str] = ()) -> Command:
         """A judge works at the corpus's own paths, unless only the snapshot is still right."""
@@ -115,4 +121,5 @@ class JudgeShell:
 
     @functools.cached_property
     def _sandbox(self) -> Sandbox:
-        return judge_sandbox(self._plan, self._environment.scratch, self._logins.files)
+        scratch = self._environment.scratch
+        return judge_sandbox(self._plan, scratch, self._logins.files, self.setups.folders)

@@ -22,7 +22,7 @@ from runner.evidence.repositories import (
     read_starts,
 )
 from runner.git.command import GitError
-from runner.judge.git_view import LARGEST_OUTPUT, PLAIN, TooLargeError, View, file_text
+from runner.judge.git.view import LARGEST_OUTPUT, PLAIN, TooLargeError, View, file_text
 from runner.util import codec
 from runner.util.key_shapes import find_keys
 from runner.util.trees import walk

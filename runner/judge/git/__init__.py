@@ -1,0 +1,1 @@
+"""Reading what a team did to its repositories, without trusting their settings."""

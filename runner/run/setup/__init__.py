@@ -1,0 +1,1 @@
+"""Giving a run the results of its cell's `setup` steps."""

@@ -1,0 +1,1 @@
+"""What a `setup` step made: finding it, keeping it, and giving it to a world."""
