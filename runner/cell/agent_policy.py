@@ -28,6 +28,8 @@ class Grants:
     file: str
     key: str
     """Which of `GRANT_KEYS` a bare list in the file grants."""
+    path: str | None
+    """A glob for the agents that it applies to."""
     place: Place
 
 
@@ -58,8 +60,9 @@ class Schemas:
 @dataclass(frozen=True)
 class Scenarios:
     glob: str
-    agent_key: str
-    schema_key: str
+    agent_keys: tuple[str, ...]
+    """Those that the policy names. A nested one has dots."""
+    schema_keys: tuple[str, ...]
     place: Place
 
 
@@ -131,10 +134,10 @@ def needed(node: Node, key: str, example: str) -> str:
 
 
 def _grants(node: Node) -> Grants:
-    file, key = node.text("key"), node.option("key") or "tools"
+    file, key = node.text("key", "path"), node.option("key") or "tools"
     if key not in GRANT_KEYS:
         raise node.error(f"`{key}` cannot be granted", suggestion(key, GRANT_KEYS))
-    return Grants(file, key, node.place)
+    return Grants(file, key, node.option("path"), node.place)
 
 
 def _budget(node: Node) -> LineBudget:
@@ -144,6 +147,12 @@ def _budget(node: Node) -> LineBudget:
 
 def _scenarios(node: Node) -> Scenarios:
     glob = node.text("agent", "schema")
-    return Scenarios(
-        glob, node.option("agent") or "agent", node.option("schema") or "schema", node.place
-    )
+    return Scenarios(glob, _keys(node, "agent"), _keys(node, "schema"), node.place)
+
+
+def _keys(node: Node, name: str) -> tuple[str, ...]:
+    written = node.option(name)
+    keys = tuple(key.strip() for key in written.split(",")) if written else ()
+    if not all(keys):
+        raise node.error(f"`{name}` has an empty key", f'write {name}="one, outer.inner"')
+    return keys

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.cell.agent_policy import AgentPolicy
+from runner.check.plugins import Plugins
 from runner.spec.markdown import Markdown
 from runner.spec.place import Place
 from runner.util.globs import matches_path
@@ -19,6 +20,8 @@ class DocumentKind(enum.StrEnum):
     CLAUDE_AGENT = "Claude sub-agent"
     CURSOR_AGENT = "Cursor sub-agent"
     COPILOT_AGENT = "Copilot agent"
+    PLUGIN_AGENT = "plugin agent"
+    COMMAND = "command"
     AGENT = "agent"
     """One that `cellrun.kdl` names."""
 
@@ -37,6 +40,21 @@ _KINDS = {
     "**/.claude/agents/**/*.md": DocumentKind.CLAUDE_AGENT,
     "**/.cursor/agents/**/*.md": DocumentKind.CURSOR_AGENT,
 }
+_OUTSIDE_CELLS = {
+    "**/*.mdc": DocumentKind.CURSOR_RULE,
+    "**/*.instructions.md": DocumentKind.INSTRUCTIONS,
+    "**/*.prompt.md": DocumentKind.COMMAND,
+    "**/.claude/commands/**/*.md": DocumentKind.COMMAND,
+}
+_IN_A_PLUGIN = {"agents": DocumentKind.PLUGIN_AGENT, "commands": DocumentKind.COMMAND}
+_READ_IN_PLACE = {".claude", ".cursor", ".github", ".agents", ".codex", ".gemini", ".opencode"}
+
+PROJECT_FILES = (
+    *("README.md", "CONTRIBUTING.md", "CHANGELOG.md", "SECURITY.md", "CODE_OF_CONDUCT.md"),
+    *("ARCHITECTURE.md", "AGENTS.md", "CLAUDE.md", "copilot-instructions.md", "package.json"),
+    *("tsconfig.json", "pyproject.toml", "requirements.txt", "Makefile", "Dockerfile"),
+)
+"""Names that most projects have, so that an agent file may mean its reader's."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,25 @@ class Document:
     kind: DocumentKind
     markdown: Markdown
     in_cell: bool
+    plugin: Path | None = None
+    """The top of the plugin that it is part of."""
+
+    @property
+    def is_from_a_plugin(self) -> bool:
+        return self.kind is DocumentKind.PLUGIN_AGENT
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether it is for work in this repository, and not to be copied into another."""
+        if self.kind is DocumentKind.INSTRUCTIONS and not self._is_copilots:
+            return True
+        in_place = not _READ_IN_PLACE.isdisjoint(self.relative.split("/"))
+        return in_place or self.kind is DocumentKind.AGENT
+
+    @property
+    def expands_imports(self) -> bool:
+        """Whether `@docs/a.md` in it stands for a file of this repository."""
+        return self.is_installed and not self._is_copilots and self.kind is not DocumentKind.SKILL
 
     @property
     def name(self) -> str:
@@ -68,6 +105,10 @@ class Document:
         return names_in(self.markdown.frontmatter.fields.get(key))
 
     @property
+    def _is_copilots(self) -> bool:
+        return self.path.name.endswith(("instructions.md", ".agent.md", ".prompt.md"))
+
+    @property
     def _stem(self) -> str:
         return re.sub(r"(\.agent)?\.\w+$", "", self.path.name)
 
@@ -81,6 +122,14 @@ def kind_of(relative: str, policy: AgentPolicy) -> DocumentKind | None:
     ):
         return DocumentKind.AGENT
     return known
+
+
+def kind_outside_cells(path: Path, relative: str, plugins: Plugins) -> DocumentKind | None:
+    """Of a file that `kind_of` does not know. In a fixture, no seat would load it by itself."""
+    if path.suffix not in (".md", ".mdc") or path.name == "README.md":
+        return None
+    known = next((it for glob, it in _OUTSIDE_CELLS.items() if matches_path(relative, glob)), None)
+    return known or _IN_A_PLUGIN.get(plugins.component(path) or "")
 
 
 def names_in(value: object) -> frozenset[str] | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from runner.util.text import one_line, plural
 
 SCHEMA = 1
+NOTHING_READ = "nothing-read"
 
 
 class Severity(enum.StrEnum):
@@ -56,6 +57,10 @@ class CheckReport:
     @property
     def errors(self) -> int:
         return sum(finding.is_error for finding in self.findings)
+
+    @property
+    def read_nothing(self) -> bool:
+        return not self.files or any(each.rule == NOTHING_READ for each in self.findings)
 
     def passes(self, *, strict: bool) -> bool:
         return not (self.findings if strict else self.errors)

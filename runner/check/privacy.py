@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from runner.check.history import LARGEST_OBJECT, git_folders, read_history
+from runner.check.problem import Doubt
 from runner.check.scanner import Leak, LeakKind, Scanner
 from runner.check.scope import Scope
 from runner.git.repository import Repository
@@ -53,8 +54,8 @@ def _scan(scope: Scope) -> _Found:
     for path in (each for each in scope.files if not str(each).startswith(packed)):
         try:
             for leak in _in_file(scope, looker, path):
-                problem = Place(path, leak.line).error(f"this is {leak.what}", _FIXES[leak.kind])
-                found.append((leak.kind, problem))
+                place, message = Place(path, leak.line), f"this is {leak.what}"
+                found.append((leak.kind, _problem(leak, place, message, _FIXES[leak.kind])))
         except OSError as error:
             problem = Place(path).error(f"this cannot be scanned: {error.strerror}", "mend that")
             found.append((None, problem))
@@ -95,12 +96,18 @@ def _in_history(looker: Scanner, folder: Path) -> _Found:
     leaked = list(looker.history(folder))
     paths = read_history(folder).reachable if leaked else {}
     found: dict[tuple[LeakKind, str], SourceError] = {}
-    for name, kind, leak in sorted(leaked, key=lambda each: each[0]):
+    for name, kind, leak in sorted(leaked, key=lambda each: (not each[2].is_sure, each[0])):
         where = f"{paths[name]}:{leak.line}" if kind == "blob" and paths.get(name) else f"a {kind}"
         message = f"its history holds {leak.what}, in {where}"
-        problem = Place(folder).error(f"{message} (`git show {name[:10]}`)", _REWRITE)
+        problem = _problem(leak, Place(folder), f"{message} (`git show {name[:10]}`)", _REWRITE)
         found.setdefault((leak.kind, message), problem)
     return [(kind, problem) for (kind, _), problem in found.items()]
+
+
+def _problem(leak: Leak, place: Place, message: str, hint: str) -> SourceError:
+    if leak.is_sure:
+        return place.error(message, hint)
+    return Doubt(place, f"{message}, unless it is only an example", hint)
 
 
 def _self_test() -> str | None:

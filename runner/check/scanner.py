@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -28,6 +27,8 @@ class Leak:
     what: str
     """Fit to print: it never holds the secret or the token."""
     line: int
+    is_sure: bool = True
+    """False for what looks like an example, and still may be real."""
 
 
 _HOMES = [re.compile(rf"/{top}/(\w[\w.-]*)") for top in ("home", "Users")]
@@ -35,10 +36,34 @@ _HOMES.append(re.compile(r":\\{1,2}Users\\{1,2}(\w[\w.-]*)"))
 _STARTS_A_PATH = re.compile(
     r"""(?:^|[^\w.$})/~*"'-]|(?<![\w})])["']|\\[nt]|//|\s-[A-Z]|:-|/var|/export|/mnt/[a-z]|\b[A-Z])$"""
 )
-_NOBODY = (
-    *("user", "username", "you", "me", "name", "example", "someone", "runner", "node", "ubuntu"),
-    *("vscode", "linuxbrew", "shared", "public", "default", "agent", "app"),
+_STOCK_NAMES = (
+    *("you", "me", "name", "someone", "somebody", "anyone", "nobody", "anonymous", "person"),
+    *("runner", "runneradmin", "node", "ubuntu", "vscode", "codespace", "linuxbrew", "jovyan"),
+    *("vagrant", "circleci", "jenkins", "gitpod", "nonroot", "docker", "git", "pi", "site"),
+    *("shared", "public", "default", "all", "guest", "admin", "administrator", "agent", "app"),
+    *("dev", "developer", "deploy", "demo", "sandbox", "project", "projects", "workspace"),
+    *("foo", "bar", "baz", "index", "myself"),
 )
+_NOBODY = re.compile(
+    "|".join(
+        (
+            *_STOCK_NAMES,
+            r"(?:example|sample|fake|dummy|your(?=[-_.]|$|name|user|login|account|home|self))[\w.-]*",
+            r"test(?:er|ing|[-_.][\w.-]*)?\d*",
+            r"(?:\w+[-_.]|my|some|other|test|app|dev|new|the|sandbox)?user(?:[-_.]?name|[-_]?\w)?",
+            r"my[-_.]?(?:name|login|account|app|project)",
+            r"(?:j|john|jane)[-_.]?(?:doe|smith)",
+            r"[a-z]|x+",
+            r"\d+|[0-9a-f]{8}-[0-9a-f-]*|[\w-]+\.(?:html?|[jt]sx?|vue|php|md)",  # A web route.
+        )
+    )
+)
+_LONGEST_NAME = 64
+_AS_AN_EXAMPLE = re.compile(
+    r"(?i)(?:\be\.g\.|\bexample\b(?![./-])|\bfor instance\b|\bsuch as\b)[^\n]*\Z"
+)
+_MADE_UP_FOLDER = re.compile(r"(?i) Doe\b|[\w./\\-]{0,60}[/\\](?:my|your)[-_]?(?:app|project|repo)")
+_TYPED_BY_HAND = re.compile(r"(?i)abcdefgh|1234567890|0123456789|0{10}")
 
 
 class Scanner:
@@ -57,8 +82,13 @@ class Scanner:
         text = _composed(text)
         searches = (_home_paths, self._private, find_keys)
         for kind, search in zip(LeakKind, searches, strict=True):
-            for what, found in itertools.islice(search(text), MOST_PER_FILE):
-                yield Leak(kind, what, line_at(text, found.start()))
+            counts = {True: 0, False: 0}  # Examples must not use up the room for real leaks.
+            for what, found in search(text):
+                counts[is_sure := not _looks_made_up(kind, found)] += 1
+                if counts[is_sure] <= MOST_PER_FILE:
+                    yield Leak(kind, what, line_at(text, found.start()), is_sure)
+                if counts[True] == MOST_PER_FILE:
+                    break
 
     def history(self, folder: Path) -> Iterator[tuple[str, str, Leak]]:
         """With the id and the kind of the object. Commits hold names, and trees hold file names."""
@@ -76,9 +106,19 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _looks_made_up(kind: LeakKind, found: re.Match[str]) -> bool:
+    if kind is LeakKind.HOME_PATH:
+        before = found.string[max(0, found.start() - 60) : found.start()]
+        return bool(
+            _AS_AN_EXAMPLE.search(before) or _MADE_UP_FOLDER.match(found.string, found.end())
+        )
+    return kind is LeakKind.SECRET and bool(_TYPED_BY_HAND.search(found[0]))
+
+
 def _home_paths(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     for pattern in _HOMES:
         for found in pattern.finditer(text):
             before = text[max(0, found.start() - 8) : found.start()]
-            if _STARTS_A_PATH.search(before) and found[1].lower().rstrip(".") not in _NOBODY:
+            name = found[1][:_LONGEST_NAME].lower().rstrip(".")
+            if _STARTS_A_PATH.search(before) and not _NOBODY.fullmatch(name):
                 yield "a path in someone's home folder", found

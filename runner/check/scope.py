@@ -7,7 +7,8 @@ from pathlib import Path
 from runner.cell.corpus import Corpus, declaration_in
 from runner.cell.parse import parse_cell
 from runner.cell.policy import Ignore, Policy, read_policy
-from runner.check.documents import AGENTS, Document, kind_of
+from runner.check.documents import AGENTS, Document, kind_of, kind_outside_cells
+from runner.check.plugins import Plugins
 from runner.check.problem import Shared
 from runner.check.subject import Subject
 from runner.check.target import CheckTarget
@@ -89,16 +90,23 @@ class Scope(Shared):
         return sorted(found)
 
     @functools.cached_property
+    def plugins(self) -> Plugins:
+        named = (each for each in self._all_files if each.suffix == ".json")
+        return Plugins(self.tree, [each for each in named if not self.in_cell(each)])
+
+    @functools.cached_property
     def agent_files(self) -> dict[Path, Document | SourceError]:
         """Those of the whole repository, since one may name another."""
         found: dict[Path, Document | SourceError] = {}
-        outside_cells = (each for each in self.tree.files if not self.in_cell(each))
-        for path in sorted({*self.files, *outside_cells}):
-            relative = self.tree.relative(path)
-            if kind := kind_of(relative, self.policy.agent_files):
+        for path in self._all_files:
+            relative, in_cell = self.tree.relative(path), self.in_cell(path)
+            kind = kind_of(relative, self.policy.agent_files)
+            if kind := kind or (
+                None if in_cell else kind_outside_cells(path, relative, self.plugins)
+            ):
                 try:
-                    markdown = Markdown(self.tree.text(path))
-                    found[path] = Document(path, relative, kind, markdown, self.in_cell(path))
+                    markdown, plugin = Markdown(self.tree.text(path)), self.plugins.top_of(path)
+                    found[path] = Document(path, relative, kind, markdown, in_cell, plugin)
                 except UserError as error:
                     found[path] = placed(error, path)
         return found
@@ -116,6 +124,10 @@ class Scope(Shared):
 
     def in_cell(self, path: Path) -> bool:
         return path in self.cell_files or path.is_relative_to(self.corpus.cells)
+
+    @functools.cached_property
+    def _all_files(self) -> list[Path]:
+        return sorted({*self.files, *(each for each in self.tree.files if not self.in_cell(each))})
 
     def _lone_cells(self) -> list[Path]:
         outside = [part for part in self.target.parts if not part.is_relative_to(self.corpus.cells)]

@@ -4,9 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from runner.check import privacy, records
-from runner.check.agent_files import copies, form, grants, schemas
+from runner.check.agent_files import (
+    copies,
+    coverage,
+    form,
+    grants,
+    references,
+    scenarios,
+    schemas,
+    skills,
+)
 from runner.check.cells import answers, bus, contract, pins, structure, variants
-from runner.check.finding import Severity
+from runner.check.finding import NOTHING_READ, Severity
 from runner.check.problem import guarded
 from runner.check.scanner import LeakKind
 from runner.check.scope import Scope
@@ -16,7 +25,8 @@ from runner.util.errors import suggestion
 
 Find = Callable[[Scope], Iterable[SourceError]]
 
-_LOADS = ("layout", "cell-grammar")
+_LOADS = ("layout", "cell-grammar", NOTHING_READ)
+_READS = ("frontmatter", NOTHING_READ)
 _BUILDS = (*_LOADS, "missing-file", "world-build")
 
 
@@ -60,7 +70,7 @@ def _agents(name: str, find: Find, demand: str, severity: Severity = Severity.ER
             if scope.target.holds(problem.place.path) or problem.place.path == policy:
                 yield problem
 
-    return Rule(name, within, demand, ("frontmatter",), severity)
+    return Rule(name, within, demand, _READS, severity)
 
 
 def _policy(scope: Scope) -> Iterator[SourceError]:
@@ -80,8 +90,9 @@ _TABLE = (
     Rule("runner-version", records.runner_version, "cellrun is a version that the policy accepts"),
     Rule("pass-env", records.pass_env, "each passed variable can reach a cell", (), _WARNING),
 
-    Rule("layout", structure.layout, "each cell is one <name>/<name>.kdl"),
-    Rule("cell-grammar", structure.grammar, "the declaration parses, with one max-timeout"),
+    Rule("layout", structure.layout, "each cell is one <name>/<name>.kdl", (NOTHING_READ,)),
+    Rule("cell-grammar", structure.grammar, "the declaration parses, with one max-timeout",
+         (NOTHING_READ,)),
     _cell("kdl-syntax", structure.kdl_syntax, "every other KDL file parses"),
     _cell("shell-syntax", structure.shell_syntax, "every command and shell script parses"),
     _cell("missing-file", structure.missing_file, "the files that a cell names exist"),
@@ -133,19 +144,25 @@ _TABLE = (
     _corpus("catalog", records.catalog, "a CATALOG.md that cellrun wrote is current", ("ledger",)),
     _corpus("spec-claims", records.spec_claims, "each claim of AGENT-SPEC.md has its cell"),
 
-    Rule("frontmatter", form.frontmatter, "each agent file has valid frontmatter"),
-    Rule("line-budget", form.line_budget, "it is within its budget", ("frontmatter",)),
-    Rule("sections", form.sections, "it has its headings, in order", ("frontmatter",)),
-    Rule("references", form.references, "its links, imports and paths lead somewhere",
+    Rule("frontmatter", form.frontmatter, "each agent file has valid frontmatter", _READS),
+    Rule("skill-format", skills.skill_format, "a skill keeps to its format's names and limits",
+         _READS),
+    Rule("letter-case", skills.letter_case, "a skill's files are named in the right case", _READS),
+    Rule("plugin", form.plugin, "a plugin's manifest is valid, and its paths exist", _READS),
+    Rule("line-budget", form.line_budget, "it is within its budget", _READS),
+    Rule("sections", form.sections, "it has its headings, in order", _READS),
+    Rule("references", references.references, "its links, imports and paths lead somewhere",
          (*_BUILDS, "frontmatter")),
     _agents("grants", grants.grants, "`tools` and `agents` equal the grants file"),
     _agents("read-only", grants.read_only, "a read-only role holds no edit tool"),
     _agents("delegation", grants.delegation, "`agents` names agents that exist", _WARNING),
     _agents("schema", schemas.schemas, "each schema compiles"),
     _agents("schema-fixture", schemas.schema_fixtures, "good fixtures pass, bad ones fail"),
-    _agents("scenario", schemas.scenarios, "a scenario names a real agent and schema"),
+    _agents("scenario", scenarios.scenarios, "a scenario names a real agent and schema"),
     _agents("skill-index", copies.skill_index, "an index and its skills match both ways"),
     _agents("generated", copies.generated, "a generated copy equals its source"),
+    _agents("unused-policy", coverage.unused_policy, "each `agent-files` glob matches", _WARNING),
+    Rule(NOTHING_READ, coverage.nothing_read, "there is a cell or an agent file", (), _WARNING),
 
     # Last, because it asks which of the findings above were ignored.
     Rule("unused-ignore", records.unused_ignore, "each `ignore` hides a finding", (), _WARNING),

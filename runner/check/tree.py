@@ -1,5 +1,6 @@
 """The files under check. Every path that a rule lists, tests or reads is noted, for the cache."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Collection, Iterator
@@ -23,6 +24,7 @@ class Tree:
         self.inputs: set[str] = set()
         self.inputs_are_complete = True
         self._below: dict[Path, list[Path]] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def note(self, path: Path) -> Path:
         self.inputs.add(str(path))
@@ -30,6 +32,21 @@ class Tree:
 
     def exists(self, path: Path) -> bool:
         return os.path.exists(self.note(path))
+
+    def exists_exactly(self, path: Path) -> bool:
+        """In this letter case, even on a file system that ignores case."""
+        return self.exists(path) and not self.in_another_case(path)
+
+    def in_another_case(self, path: Path) -> Path | None:
+        """The file that a path below the root names but for letter case, unless it is spot on."""
+        if not path.is_relative_to(self.root):
+            return None
+        found = self.root
+        for name in path.relative_to(self.root).parts:
+            if not (spellings := self._listing(found).get(name.lower())):
+                return None
+            found /= name if name in spellings else spellings[0]
+        return None if found == path else found
 
     def is_file(self, path: Path) -> bool:
         return os.path.isfile(self.note(path))
@@ -60,6 +77,15 @@ class Tree:
     @functools.cached_property
     def _names(self) -> dict[Path, str]:
         return {path: self.relative(path) for path in self.files}
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        """Its entries, by their names in lower case."""
+        if folder not in self._listings:
+            listing = self._listings[folder] = {}
+            with contextlib.suppress(OSError, ValueError):
+                for name in sorted(os.listdir(self.note(folder))):
+                    listing.setdefault(name.lower(), []).append(name)
+        return self._listings[folder]
 
     def _walk(
         self, top: Path, names: Collection[str], paths: Collection[Path], *, follow: bool

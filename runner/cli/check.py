@@ -55,7 +55,9 @@ def command(
         head = {"schema": SCHEMA, "verdict": verdict, "root": str(target.root)}
         show(json.dumps(head | asdict(report), indent=2))
     else:
-        show("\n".join([*_findings(report, target.root), report.summary(), f"VERDICT: {verdict}"]))
+        is_empty = verdict is Verdict.PASS and report.read_nothing
+        last = f"VERDICT: {verdict}{', but no cell or agent file was read' if is_empty else ''}"
+        show("\n".join([*_findings(report, target.root), report.summary(), last]))
     return ExitCode.PASS if verdict is Verdict.PASS else ExitCode.FAIL
 
 

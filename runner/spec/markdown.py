@@ -5,7 +5,7 @@ import functools
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,8 +13,11 @@ import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+_LONGEST_PATH = 500
 _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"""^([\w-]+:[ \t]+)([^\s\[{"'|>#].*(?:: |\*).*|\*.*)$""", re.MULTILINE)
+_PLAIN_VALUE = re.compile(
+    r"""^([\w-]+:[ \t]+)([^\s\[{"'|>#].*(?:: |\*|:$).*|[*@`%].*|(?<=hint: )\[.*)$""", re.MULTILINE
+)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[\w./~-])*\w)")
 _FILE_NAME = re.compile(r"\.(?:md|mdc|markdown|txt|json|ya?ml|toml)$")
 _PATH = re.compile(r"((?:[\w.-]+/)+(?:[\w.-]*\.[A-Za-z]\w{0,7})?)(?::\d+(?:-\d+)?)?")
@@ -22,6 +25,18 @@ _NOT_YET_THERE = re.compile(
     r"(?i)\b(?:creat|writ|wrote|generat|sav|output|produc|add|put\b|new\b|renam|mov|delet|remov"
     r"|e\.g|example|such as|like\b|if\b|optional|never|not\b|no\b|don't|ignored)"
 )
+_EXAMPLE = re.compile(r"(?i)\b(?:e\.g\b|for (?:example|instance)|such as|(?:example|format):)")
+_EXAMPLE_HEADING = re.compile(
+    r"(?i)\b(?:(?:example|sample) (?:output|response|report)|output (?:format|example|template))"
+)
+_PLACEHOLDER = re.compile(
+    r"""[$<{*\[^"|\\\u2026]|\.\.\.|NNN|XXX|YYYY|\bpath/to\b|^[A-Z]+_[A-Z_]+$"""
+    r"|(?i:(?:^|/)(?:your[-_]|(?:foo|bar|baz|xxx|file|file-?name|[a-z]+[-_]name)(?:[./]|$)))"
+    r"|(?i:^(?=[\w -]+$)(?:.*[-_ ])?(?:ur[li]|link|href|path|todo|tbd|here)(?:[-_ \d]|$))"
+)
+_FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*+")
+_WORD = re.compile(r"[\w./:@~-]+")
+_NAMES_A_FILE = re.compile(r"(?:\./)?\w[\w./-]{0,200}\.[A-Za-z]\w{0,7}")
 
 
 class Via(enum.StrEnum):
@@ -35,6 +50,10 @@ class Reference:
     via: Via
     path: str
     line: int
+    is_example: bool = False
+    """Its sentence, its section or the template around it offers it as one."""
+    is_alone: bool = False
+    """An import with no other word on its line."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,7 @@ class Markdown:
         if not self._header:
             opened = self.text.partition("\n")[0].rstrip() == "---"
             return Frontmatter({}, opened, "it has no closing `---`" if opened else None)
-        # The harnesses accept `globs: *.ts` and a colon in a description, which YAML does not.
+        # The harnesses accept more than YAML: `globs: *.ts`, a colon in a description, `[a] [b]`.
         lenient = _PLAIN_VALUE.sub(lambda m: m[1] + json.dumps(m[2].strip()), self._header[1])
         for source in (self._header[1], lenient):
             try:
@@ -88,8 +107,23 @@ class Markdown:
 
     @functools.cached_property
     def references(self) -> list[Reference]:
-        """Those outside code blocks and comments. URLs and anchors are left out."""
-        return [each for line, token, before in self._spans() for each in _in(token, line, before)]
+        """Those outside code blocks and comments, but for URLs, anchors and placeholders."""
+        return [
+            replace(each, is_example=bool(line in self._example_lines or _EXAMPLE.search(before)))
+            for line, token, before in self._spans()
+            for each in _in(token, line, before)
+            if each.via is Via.IMPORT or not _PLACEHOLDER.search(each.path[:_LONGEST_PATH])
+        ]
+
+    @functools.cached_property
+    def file_names(self) -> dict[str, int]:
+        """Each word of the prose that could name a file, with the line that it is first on."""
+        found: dict[str, int] = {}
+        for line, token, _ in self._spans():
+            for word in _WORD.findall(token.content) if token.type != "html_inline" else ():
+                if _NAMES_A_FILE.fullmatch(name := word.rstrip(".:")):
+                    found.setdefault(name, line)
+        return found
 
     @property
     def imports(self) -> list[Reference]:
@@ -120,6 +154,14 @@ class Markdown:
         header = self._header[0] if self._header else ""
         return _parser().parse("\n" * header.count("\n") + self.text[len(header) :])
 
+    @functools.cached_property
+    def _example_lines(self) -> set[int]:
+        found = set(_in_templates(self.text))
+        ends = [line for _, line in self.headings[1:]] + [self.lines + 1]
+        for (heading, start), end in zip(self.headings, ends, strict=False):
+            found.update(range(start, end) if _EXAMPLE_HEADING.search(heading) else ())
+        return found
+
     def _spans(self) -> Iterator[tuple[int, Token, str]]:
         """Each inline token, with its line and the words before it in its sentence."""
         for block in self._tokens:
@@ -136,6 +178,27 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark").enable("table")
 
 
+def _in_templates(text: str) -> Iterator[int]:
+    """The lines of each `markdown` code block as its author meant it.
+
+    Authors put code blocks inside one, whose first closing fence then ends it for a parser.
+    """
+    fence, start, depth = "", 0, 0
+    is_template = False
+    lines = ["", *text.split("\n"), ""]
+    for number, line in enumerate(lines):
+        if not (found := _FENCE.fullmatch(line)):
+            continue
+        if not depth:
+            fence, start, depth, is_template = found[1], number, 1, found[2] in ("markdown", "md")
+        elif found[1].startswith(fence):
+            above, below = lines[number - 1].rstrip(), lines[number + 1].strip()
+            is_led_up_to = depth == 1 and below and (above.endswith(":") or above.startswith("#"))
+            depth += is_template if found[2] or (is_template and is_led_up_to) else -1
+            if is_template and not depth:
+                yield from range(start, number)
+
+
 def _in(token: Token, line: int, before: str) -> Iterator[Reference]:
     if token.type in ("link_open", "image") and (path := _local(token)):
         yield Reference(Via.LINK, path, line)
@@ -143,7 +206,8 @@ def _in(token: Token, line: int, before: str) -> Iterator[Reference]:
         for path in _IMPORT.findall(token.content):
             # `@alice` and `@scope/package` are not files.
             if _FILE_NAME.search(path) or path.startswith(("./", "../")):
-                yield Reference(Via.IMPORT, path.replace("\\ ", " "), line)
+                is_alone = token.content.strip() == f"@{path}"
+                yield Reference(Via.IMPORT, path.replace("\\ ", " "), line, is_alone=is_alone)
     elif token.type == "code_inline" and not _NOT_YET_THERE.search(before):
         found = _PATH.fullmatch(token.content)
         if found and "..." not in found[1]:
@@ -152,5 +216,6 @@ def _in(token: Token, line: int, before: str) -> Iterator[Reference]:
 
 def _local(token: Token) -> str | None:
     written = str(token.attrs.get("href") or token.attrs.get("src", ""))
-    target = unquote(re.split("[#?]", written)[0])
+    # Cursor's own links start at the top of the project.
+    target = re.sub(r"^mdc:/?(?!.*:)", "/", unquote(re.split("[#?]", written)[0]))
     return None if re.search(r"^(?:[A-Za-z][\w+.-]*:|//)|[$<{*]", target) else target

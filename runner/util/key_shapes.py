@@ -18,7 +18,12 @@ _SECRETS = {
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
 }
 _SECRET_PATTERNS = {what: re.compile(pattern, re.ASCII) for what, pattern in _SECRETS.items()}
-_MADE_UP = re.compile(r"(?i)example|fake|dummy|placeholder|invented|redacted|x{8}")
+_MADE_UP = re.compile(
+    r"(?i)example|fake|dummy|placeholder|invented|redacted|x{8}|[-_]your[-_]|[-_]here$|change-?me"
+)
+_KEY_BODY = re.compile(r"[A-Za-z0-9+/]{32,}+(?!\.\.\.|\u2026)")
+_BODY_WITHIN = 400
+"""Characters after a private key's first line, which leaves room for its headers."""
 
 
 def find_keys(text: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -27,7 +32,8 @@ def find_keys(text: str) -> Iterator[tuple[str, re.Match[str]]]:
         for found in pattern.finditer(text):
             before = text[max(0, found.start() - 2) : found.start()]
             within_a_word = before[-1:].isalnum() and before[:1] != "\\"
-            if not within_a_word and not _MADE_UP.search(found[0]):
+            is_empty = found[0].startswith("-----") and not _has_a_body(text, found.end())
+            if not (within_a_word or is_empty or _MADE_UP.search(found[0])):
                 yield what, found
 
 
@@ -36,3 +42,12 @@ def without_secrets(text: str) -> str:
     for _, found in list(find_keys(text)):
         text = text.replace(found[0], f"{found[0][:4]}***")
     return text
+
+
+def _has_a_body(text: str, start: int) -> bool:
+    """A text that stops after the first line, as one line of a diff does, may have one."""
+    rest = text[start : start + _BODY_WITHIN]
+    if not re.sub(r"\\[nr]|[\s\"'+,\\]", "", rest):
+        return True
+    body = _KEY_BODY.search(rest.partition("-----")[0])
+    return bool(body and not body[0].islower() and not _MADE_UP.search(body[0]))

@@ -14,6 +14,7 @@ COPILOT = ".github/agents/planner.agent.md"
 RULE = ".cursor/rules/style/a.mdc"
 SKILL = ".claude/skills/pdf/SKILL.md"
 SCHEMA = "schemas/plan.schema.json"
+MANIFEST = "p/.claude-plugin/plugin.json"
 COMMIT = "git init -q; git add -A; git commit -qm all"
 
 
@@ -29,6 +30,10 @@ def ledger(*rows):
 
 def agent(more="", body=""):
     return f"---\nname: reviewer\ndescription: Reviews.\n{more}\n---\n{body}"
+
+
+def skill(name="pdf", description="Fills forms.", more="", body=""):
+    return f"---\nname: {name}\ndescription: {description}\n{more}\n---\n{body}"
 
 
 def config(*nodes):
@@ -96,6 +101,16 @@ PAIRS = [
          {AGENT: agent("hint: Use it when: asked")}),
     Pair("frontmatter", "no description", {SKILL: "---\nname: a\ndescription:\n---\n"}, (SKILL, 3),
          {COPILOT: "---\ndescription: Plans.\n---\n"}),
+    Pair("skill-format", "a long description", {SKILL: skill(description="é" * 1025)}, (SKILL, 3),
+         {SKILL: skill(description="é" * 1024)}),
+    Pair("letter-case", "a skill's own file", {SKILL: skill(body="Read FORMS.md.")}, (SKILL, 6),
+         {SKILL: skill(body="Read forms.md, not OTHER.md.")}, {".claude/skills/pdf/forms.md": ""}),
+    Pair("plugin", "a path to nowhere", {MANIFEST: '{"name": "p",\n"agents": ["./a.md"]}'},
+         (MANIFEST, 2), {MANIFEST: '{"name": "p", "agents": ["./a.md"]}', "p/a.md": agent()}),
+    Pair("unused-policy", "a budget for no file", config('max-lines 9 path="AGENT.md"'),
+         (POLICY, 2), config('max-lines 9 path="AGENTS.md"'), {"AGENTS.md": ""}, "warning"),
+    Pair("nothing-read", "only other files", {}, (".", 1), {"AGENTS.md": ""},
+         {"cells": None, "README.md": ""}, "warning"),
     Pair("line-budget", "a long sub-agent", {AGENT: agent(body="a\n" * 246)}, (AGENT, 251),
          {AGENT: agent(body="a\n" * 245)}, severity="warning"),
     Pair("line-budget", "a budget of one's own", {"AGENTS.md": "a\nb\nc"}, ("AGENTS.md", 3),
@@ -135,7 +150,9 @@ PAIRS = [
     Pair("schema", "a reference that would be fetched",
          {SCHEMA: '{"items":\n{"$ref": "https://a.invalid/n"}}'}, (SCHEMA, 2),
          {SCHEMA: '{"items":\n{"$ref": "https://a.invalid/n"}}',
-          "n.schema.json": '{"$id": "https://a.invalid/n"}'}),
+          "n.schema.json": '{"$id": "https://a.invalid/n"}'}, severity="warning"),
+    Pair("schema", "a reference to no file", {SCHEMA: '{"items":\n{"$ref": "m.schema.json"}}'},
+         (SCHEMA, 2), PLAN),
     Pair("schema-fixture", "a good one that fails", {"good/plan.json": '{\n"n": 1.5}'},
          ("good/plan.json", 2), {"good/plan.json": '{\n"n": 2.0}'}, FIXTURES),
     Pair("schema-fixture", "a bad one that passes", {"bad/plan.yaml": "n: 1"}, ("bad/plan.yaml", 1),

@@ -114,7 +114,7 @@ def test_a_change_that_is_easy_to_overlook_is_seen_warm(corpus, given, change, r
     remembered(corpus)
     apply(corpus, change)
     findings = check(CheckTarget.whole(corpus.root)).findings
-    assert [each.rule for each in findings if each.is_error] == [rule]
+    assert [each.rule for each in findings if each.rule != "git-leftovers"] == [rule]
 
 
 def test_new_private_tokens_are_seen_warm_and_never_stored(corpus):

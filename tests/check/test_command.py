@@ -158,7 +158,10 @@ def test_a_frozen_repositorys_configuration_is_never_obeyed(corpus):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_give_the_same_findings(corpus, encoding):
-    files = SOUND | {POLICY: 'models "claude-*"\nprivate "Zoë"\n', AGENT: agent(body="Zoë [a](b)")}
+    files = SOUND | {
+        POLICY: 'models "claude-*"\nprivate "Zoë"\n',
+        AGENT: agent(body="Zoë [a](b.md)"),
+    }
     apply(corpus, files)
     plain = found(corpus)
     del files[JUDGE]

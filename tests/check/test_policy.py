@@ -39,6 +39,7 @@ def test_the_manuals_examples_are_valid_and_use_every_node(tmp_path):
         ("schema 2; novelty", "newer cellrun"),
         ('agent-files { grants "g" key="tool"; }', "cannot be granted"),
         ('agent-files { max-lines "many" path="a"; }', "whole number"),
+        ('agent-files { scenarios "a" agent="one,"; }', "empty key"),
         ('agent-files { generated "a"; }', "no `from`"),
     ],
 )
@@ -73,6 +74,7 @@ def test_a_star_stays_in_its_folder_and_a_folder_covers_its_files(glob, fitting)
 PIECES = (
     *("---\n", "\n", " ", "a: ", "[", "](", ")", "`", "@a.md", "*", "&a ", "'", '"', "\\", "# "),
     *("run claude -p ", "codex exec ", "é", "\0", "!!set ", "2026-13-45", ".", "%"),
+    *("```", "```markdown\n", "mdc:", "e.g. ", ":\n"),
 )
 
 
@@ -81,6 +83,7 @@ def test_any_text_can_be_read_as_an_agent_file_and_every_place_is_within_it(text
     for source in (text, f"---\n{text}\n---\n{text}"):
         markdown = Markdown(source)
         lines = [each.line for each in markdown.references] + [n for _, n in markdown.headings]
+        lines += markdown.file_names.values()
         assert all(
             1 <= line <= markdown.lines for line in (*lines, markdown.frontmatter.fault_line)
         )

@@ -1,15 +1,18 @@
 """An agent holds the tools and the delegates that it was granted, and no others."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from runner.cell.agent_policy import GRANT_KEYS
+from runner.cell.agent_policy import GRANT_KEYS, Grants
 from runner.check.agent_files.data import named_file, read_data
 from runner.check.documents import Document, DocumentKind, names_in
 from runner.check.problem import place_of
 from runner.check.scope import Scope
 from runner.spec.place import Place, SourceError
 from runner.util.errors import suggestion
+from runner.util.globs import matches_path
 
 _BUILT_IN = ("*", "agent", "Explore", "Plan", "general-purpose")
 _EDITORS = {"Edit", "Write", "NotebookEdit"}
@@ -17,14 +20,17 @@ _EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "apply_patch", "edi
 
 
 def grants(scope: Scope) -> Iterator[SourceError]:
-    entries = scope.once(read_grants)
-    known = {alias for agent in scope.agents for alias in agent.aliases}
-    for entry in (each for each in entries if each.agent not in known):
-        yield entry.place.error(f"there is no agent `{entry.agent}`", _nearest(scope, entry.agent))
-    governed = {it.key for it in entries} | {it.key for it in scope.policy.agent_files.grants}
-    for agent in scope.agents:
-        for key in (key for key in GRANT_KEYS if key in governed):
-            yield from _drift(scope, agent, key)
+    governed: dict[tuple[Path, str], Document] = {}
+    for file in scope.once(read_grants):
+        known = {alias for agent in file.agents for alias in agent.aliases}
+        where = f" in `{file.source.path}`" if file.source.path else ""
+        for entry in (each for each in file.entries if each.agent not in known):
+            hint = suggestion(entry.agent, sorted(agent.name for agent in file.agents))
+            yield entry.place.error(f"there is no agent `{entry.agent}`{where}", hint)
+        keys = {file.source.key, *(each.key for each in file.entries)}
+        governed |= {(agent.path, key): agent for agent in file.agents for key in keys}
+    for (_, key), agent in governed.items():
+        yield from _drift(scope, agent, key)
 
 
 def read_only(scope: Scope) -> Iterator[SourceError]:
@@ -97,14 +103,22 @@ class Grant:
     place: Place
 
 
-def read_grants(scope: Scope) -> list[Grant]:
+@dataclass(frozen=True)
+class GrantsFile:
+    source: Grants
+    entries: list[Grant]
+    agents: list[Document]
+    """Those that it applies to."""
+
+
+def read_grants(scope: Scope) -> list[GrantsFile]:
     """Raises a `UserError` for a file that cannot be read."""
-    return list(_grants(scope))
+    read = ((each, list(_grants(scope, each))) for each in scope.policy.agent_files.grants)
+    return [GrantsFile(each, entries, _governed(scope, each, entries)) for each, entries in read]
 
 
 def granted(scope: Scope, agent: Document, key: str) -> Grant | None:
-    fitting = (g for g in scope.once(read_grants) if g.key == key and g.agent in agent.aliases)
-    return next(fitting, None)
+    return scope.once(_by_agent).get((agent.path, key))
 
 
 def is_read_only(scope: Scope, agent: Document) -> bool:
@@ -118,19 +132,45 @@ def edit_tools(tools: frozenset[str]) -> list[str]:
     return sorted(tool for tool, name in bare.items() if name in _EDIT_TOOLS)
 
 
-def _grants(scope: Scope) -> Iterator[Grant]:
-    for source in scope.policy.agent_files.grants:
-        path = named_file(scope.tree, source.file, source.place)
-        data, text = read_data(scope.tree, path), scope.tree.text(path)
-        hint = 'write {"NAME": {"tools": [...], "agents": [...]}}, or {"NAME": [...]}'
-        if not isinstance(data, Mapping):
-            raise Place(path).error("this does not map agents to their grants", hint)
-        for agent, entry in data.items():
-            if str(agent).startswith(("_", "$")):
-                continue
-            place = place_of(path, text, f'"{agent}":' if path.suffix == ".json" else f"{agent}:")
-            lists = entry if isinstance(entry, dict) else {source.key: entry}
-            for key in (key for key in GRANT_KEYS if key in lists):
-                if (names := names_in(lists[key])) is None:
-                    raise place.error(f"the {key} of `{agent}` are not a list", hint)
-                yield Grant(str(agent), key, names, place)
+def _governed(scope: Scope, source: Grants, entries: list[Grant]) -> list[Document]:
+    """Cursor's agents have no tools, and a plugin's work elsewhere: the file must ask for them."""
+    if source.path:
+        return [each for each in scope.agents if matches_path(each.relative, source.path)]
+    usual = {
+        each.path: each.aliases
+        for each in scope.agents
+        if not each.is_from_a_plugin
+        if each.kind is not DocumentKind.CURSOR_AGENT or any(map(each.listed, GRANT_KEYS))
+    }
+    others = {entry.agent for entry in entries}.difference(*usual.values())
+    return [each for each in scope.agents if each.path in usual or each.aliases & others]
+
+
+def _by_agent(scope: Scope) -> dict[tuple[Path, str], Grant]:
+    found: dict[tuple[Path, str], Grant] = {}
+    for file in scope.once(read_grants):
+        called = defaultdict(list)
+        for agent in file.agents:
+            for alias in agent.aliases:
+                called[alias].append(agent.path)
+        for entry in file.entries:
+            for path in called[entry.agent]:
+                found.setdefault((path, entry.key), entry)
+    return found
+
+
+def _grants(scope: Scope, source: Grants) -> Iterator[Grant]:
+    path = named_file(scope.tree, source.file, source.place)
+    data, text = read_data(scope.tree, path), scope.tree.text(path)
+    hint = 'write {"NAME": {"tools": [...], "agents": [...]}}, or {"NAME": [...]}'
+    if not isinstance(data, Mapping):
+        raise Place(path).error("this does not map agents to their grants", hint)
+    for agent, entry in data.items():
+        if str(agent).startswith(("_", "$")):
+            continue
+        place = place_of(path, text, f'"{agent}":' if path.suffix == ".json" else f"{agent}:")
+        lists = entry if isinstance(entry, dict) else {source.key: entry}
+        for key in (key for key in GRANT_KEYS if key in lists):
+            if (names := names_in(lists[key])) is None:
+                raise place.error(f"the {key} of `{agent}` are not a list", hint)
+            yield Grant(str(agent), key, names, place)

@@ -1,4 +1,4 @@
-"""Schemas compile and tell good from bad, and scenarios name agents and schemas that exist."""
+"""Schemas compile and tell good from bad."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.check.agent_files.data import matching, read_data
-from runner.check.problem import guarded, place_of
+from runner.check.agent_files.data import read_data
+from runner.check.problem import Doubt, guarded, place_of
 from runner.check.scope import Scope
 from runner.spec.place import Place, SourceError
-from runner.util.errors import UserError, suggestion
+from runner.util.errors import UserError
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -37,33 +37,6 @@ def schema_fixtures(scope: Scope) -> Iterator[SourceError]:
                 yield each.place.error(f"no file matches `{glob}`", "correct it")
             for pair in pairs:
                 yield from guarded(lambda pair: _try_fixture(scope, *pair), pair, pair[1])
-
-
-def scenarios(scope: Scope) -> Iterator[SourceError]:
-    def aliases(path: Path) -> tuple[str, ...]:
-        return scope.tree.relative(path), path.name, schema_name(path)
-
-    known = {
-        "agent": {alias for agent in scope.agents for alias in agent.aliases},
-        "schema": {alias for path in schema_files(scope) for alias in aliases(path)},
-    }
-
-    def names_in(path: Path, keys: dict[str, str]) -> Iterator[SourceError]:
-        data, text = read_data(scope.tree, path), scope.tree.text(path)
-        for scenario in data if isinstance(data, list) else [data]:
-            fields = scenario if isinstance(scenario, dict) else {}
-            if keys["agent"] not in fields:
-                yield Place(path).error("this scenario names no agent", f"add `{keys['agent']}`")
-            for kind, key in keys.items():
-                if key in fields and (name := str(fields[key])) not in known[kind]:
-                    yield place_of(path, text, key, name).error(
-                        f"there is no {kind} `{name}`", suggestion(name, sorted(known[kind]))
-                    )
-
-    for each in scope.policy.agent_files.scenarios:
-        keys = {"agent": each.agent_key, "schema": each.schema_key}
-        for path in matching(scope.tree, each.glob, each.place):
-            yield from guarded(lambda pair: names_in(*pair), (path, keys), path)
 
 
 def schema_files(scope: Scope) -> list[Path]:
@@ -98,10 +71,16 @@ def _compile(scope: Scope, path: Path) -> Iterator[SourceError]:
             try:
                 inner.lookup(target)
             except Unresolvable:
-                yield place_of(path, text, f'"{target}"').error(
-                    f"the $ref `{target}` leads nowhere",
-                    "point it at a schema of this repository: nothing is fetched",
-                )
+                yield _unresolved(scope, path, place_of(path, text, f'"{target}"'), target)
+
+
+def _unresolved(scope: Scope, path: Path, place: Place, target: str) -> SourceError:
+    """A schema on the web may be sound. It is a fault once fixtures must be tried against it."""
+    hint = "point it at a schema of this repository: nothing is fetched"
+    tried = (each for each in scope.policy.agent_files.schemas if each.good or each.bad)
+    if target.startswith(("http://", "https://")) and not any(tried):
+        return Doubt(place, f"the $ref `{target}` cannot be checked", hint)
+    return place.error(f"the $ref `{target}` leads nowhere", hint)
 
 
 def _try_fixture(scope: Scope, path: Path, fixture: Path, is_good: bool) -> Iterator[SourceError]:

@@ -10,7 +10,7 @@ from runner.cell.policy import read_policy
 from runner.cell.relaunch import SWAP_HINT
 from runner.cell.variant import Variant, matches
 from runner.cell.varying import MisfitError, idle_globs, variant_paths, vary
-from runner.check.agent_files import form
+from runner.check.agent_files import references
 from runner.check.cells import answers, bus, contract, structure
 from runner.check.problem import Doubt, guarded
 from runner.check.scope import Scope
@@ -22,7 +22,7 @@ from runner.util.errors import UserError, suggestion
 from runner.world.handover import Handover
 
 _RULES_THAT_A_VARIANT_CAN_BREAK = (
-    *(contract.world_build, contract.persona, contract.hooks, form.dangling_in_the_world),
+    *(contract.world_build, contract.persona, contract.hooks, references.dangling_in_the_world),
     *(contract.hook_trust, bus.boot_prompt, bus.polling, answers.answer_leak, structure.rehearsal),
 )
 
