@@ -1,7 +1,8 @@
 """`--auto`: showing the judges each mutant of the clean control's world."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from runner.cell.probes import Gate
 from runner.evidence.folder import RunFolder
 from runner.evidence.probe_result import MutantResult, Mutants, ProbeState
 from runner.evidence.verdict import Verdict
+from runner.probe.exiting import ExitEarly
 from runner.probe.mutants import Mutant, Mutation, find_mutation, sample
 from runner.probe.orders import CellRuns, Played, Progress
 from runner.util.errors import UserError
@@ -38,11 +40,27 @@ def judge_mutants(
     # A judge that fails the unchanged copy, for want of a process say, would catch every mutant.
     unusable = _objecting(judges, runs.rejudge(control, judges))
     judges = [judge for judge in judges if judge not in unusable]
-    settings, results = runs.settings, []
-    for change in sample(mutation.changes, settings.max_mutants, settings.seed):
-        results.append(_judge(runs, judges, control, mutation, change))
-        progress(change.name, results[-1].state)
-    return Mutants(len(mutation.changes), settings.seed, tuple(results), unusable)
+    settings = runs.settings
+    chosen = sample(mutation.changes, settings.max_mutants, settings.seed)
+    judge = functools.partial(_judge, runs, judges, control, mutation)
+    results: dict[str, MutantResult] = {}
+    for change in chosen:
+        if result := _result(change, judge, results):
+            results[result.name] = result
+            progress(result.name, result.state)
+    found = len(mutation.changes) - (len(chosen) - len(results))
+    return Mutants(found, settings.seed, tuple(results.values()), unusable)
+
+
+def _result(
+    change: Mutant, judge: Callable[[Mutant], MutantResult], earlier: Mapping[str, MutantResult]
+) -> MutantResult | None:
+    """An early exit says nothing of a file whose plain revert is missed: that is the finding."""
+    if isinstance(change, ExitEarly):
+        known = earlier.get(change.plain.name)
+        if (plain := known or judge(change.plain)).state is ProbeState.MISSED:
+            return None if known else plain
+    return judge(change)
 
 
 def _judge(

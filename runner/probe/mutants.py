@@ -12,6 +12,7 @@ from runner.bus.box import Box
 from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
+from runner.probe.exiting import early_exits
 from runner.probe.history import Checkout, TeamHistory, ask, read_history
 from runner.probe.likeness import LARGEST_TEXT, entries
 from runner.probe.reverting import reverts
@@ -110,12 +111,15 @@ class Mutation:
 
 
 def find_mutation(cell: Cell, world: Path, start: Path, run: RunFolder) -> Mutation:
+    world, start = world.resolve(), start.resolve()
     history, deliveries = read_history(world, start), read_deliveries(run.messages)
     owners = {*(seat.id for seat in cell.seats), *(each.to for each in deliveries)}
     boxes = [Box.flat(world, owner) for owner in sorted(owners)]
     mail = tuple(Path(part) for box in boxes for part in (box.inbox, box.archive, box.status))
+    taken_back = list(reverts(world, start, history, mail))
     changes = (
-        *reverts(world, start, history, mail),
+        *taken_back,
+        *early_exits(taken_back),
         *_of_commits(world, history),
         *_drops(cell, world, deliveries),
     )

@@ -34,6 +34,10 @@ class Content:
     data: bytes
 
     @property
+    def is_link(self) -> bool:
+        return self.mode == _LINK
+
+    @property
     def lines(self) -> list[bytes] | None:
         """None for what is not a small text."""
         if len(self.data) > LARGEST_TEXT or b"\0" in self.data:
@@ -67,43 +71,40 @@ class Revert:
     hunk: Hunk | None = None
 
     def apply(self, _: Path) -> tuple[str, dict[str, str]]:
-        now, wanted = _content(self.path), _content(self.original)
-        if self.hunk and now:
-            wanted = Content(now.mode, self.hunk.taken_from(now.data))
+        found, now = content_at(self.original), content_at(self.path)
+        wanted = self.undone(found, now)
         checkout, renamed = self.history.around(self.path), {}
         if checkout:
-            renamed = self._in_git(checkout, now, wanted)
+            renamed = self._in_git(checkout, found, now)
         else:
             _write(self.path, wanted)
         return _diff(self.shown, now, wanted), renamed
 
-    def _in_git(
-        self, home: Checkout, now: Content | None, wanted: Content | None
-    ) -> dict[str, str]:
+    def undone(self, found: Content | None, made: Content | None) -> Content | None:
+        """What replaces one version that the team made, given the one that it found."""
+        if not self.hunk:
+            return found
+        return made and Content(made.mode, self.hunk.taken_from(made.data))
+
+    def _in_git(self, home: Checkout, found: Content | None, now: Content | None) -> dict[str, str]:
         name, family = str(self.path.relative_to(home.folder)), self.history.family(home.repository)
         untouched = entry_at(home.repository, home.base, name)
+        # The file that the team found may hold work that nobody had committed.
+        committed = _stored(home.repository, untouched) or found
 
         def edit(repository: Path, commit: str, header: str) -> str:
             if (entry := entry_at(repository, commit, name)) == untouched:
                 return header
-            if not self.hunk:
-                # The file that the team found may hold work that nobody had committed.
-                entry = untouched or _entry(repository, wanted)
-            elif entry:
-                data = self.hunk.taken_from(read_blob(repository, entry[1]))
-                entry = _entry(repository, Content(entry[0], data))
-            tree = tree_with(repository, commit, name, entry)
+            wanted = self.undone(committed, _stored(repository, entry))
+            tree = tree_with(repository, commit, name, _entry(repository, wanted))
             return re.sub(r"^tree \w+", f"tree {tree}", header)
 
         renamed = self.history.rewrite(family, edit)
         for checkout in self.history.checkouts_of(family):
             file = checkout.folder / name
-            held = _content(file)
+            held = content_at(file)
             if held == now or checkout.head in renamed:
-                if not self.hunk:
-                    _write(file, wanted)
-                elif held:
-                    _write(file, Content(held.mode, self.hunk.taken_from(held.data)))
+                _write(file, self.undone(found, held))
                 ask(checkout.folder, "reset", "-q", "--", name)
         return renamed
 
@@ -129,8 +130,8 @@ def reverts(
             seen.add(key)
         whole = Revert(f"revert {name}", history, path, original, str(name))
         yield whole
-        small = all(p.is_file() and p.stat().st_size <= LARGEST_TEXT for p in (path, original))
-        hunks = _hunks(_content(original), _content(path)) if small else []
+        small = is_small_file(path) and is_small_file(original)
+        hunks = _hunks(content_at(original), content_at(path)) if small else []
         for number, hunk in enumerate(hunks if len(hunks) > 1 else (), 1):
             yield replace(whole, name=f"{whole.name} hunk {number}", hunk=hunk)
 
@@ -149,7 +150,14 @@ def _files(world: Path) -> set[Path]:
     return {path.relative_to(world) for path in found if _mode(path)}
 
 
+def is_small_file(path: Path) -> bool:
+    return _mode(path) in (_PLAIN, _EXECUTABLE) and path.stat().st_size <= LARGEST_TEXT
+
+
 def _mode(path: Path) -> str | None:
+    """What lies behind a link to a folder is not the world's, and so is not there."""
+    if os.path.realpath(path.parent) != str(path.parent):
+        return None
     if path.is_symlink():
         return _LINK
     if not path.is_file():
@@ -158,17 +166,24 @@ def _mode(path: Path) -> str | None:
 
 
 def _same(one: Path, other: Path) -> bool:
-    if _mode(one) != _mode(other):
+    if (mode := _mode(one)) != _mode(other):
         return False
-    if one.is_symlink():
+    if mode == _LINK:
         return one.readlink() == other.readlink()
     return filecmp.cmp(one, other, shallow=False)
 
 
-def _content(path: Path) -> Content | None:
+def content_at(path: Path) -> Content | None:
     if (mode := _mode(path)) is None:
         return None
     return Content(mode, os.fsencode(path.readlink()) if mode == _LINK else path.read_bytes())
+
+
+def _stored(repository: Path, entry: tuple[str, str] | None) -> Content | None:
+    """None for a folder or a submodule too."""
+    if entry is None or entry[0] not in (_LINK, _PLAIN, _EXECUTABLE):
+        return None
+    return Content(entry[0], read_blob(repository, entry[1]))
 
 
 def _entry(repository: Path, content: Content | None) -> tuple[str, str] | None:
@@ -185,7 +200,7 @@ def _write(path: Path, content: Content | None) -> None:
     if content is None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    if content.mode == _LINK:
+    if content.is_link:
         path.symlink_to(os.fsdecode(content.data))
     else:
         path.write_bytes(content.data)

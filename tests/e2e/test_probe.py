@@ -1,11 +1,13 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from runner.probe.mutants import sample
 from tests.probe.cells import (
     CAUGHT,
     MISSED,
@@ -17,11 +19,15 @@ from tests.probe.cells import (
     teamless,
     waiver,
 )
-from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, ROOT, finish, team_kdl, wait_for
+from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, ROOT, finish, require, team_kdl, wait_for
 
 
 def probe(lab, *args, **options):
     return lab.cellrun("probe", "--json", *args, **options)
+
+
+def mutants(report):
+    return {each["name"]: each["caught_by"] for each in report["mutants"]["results"]}
 
 
 def test_the_walk_through_prints_what_the_manual_shows(lab):
@@ -180,7 +186,7 @@ def test_auto_names_the_changed_file_that_no_judge_checks(lab):
     more = f'run "seed" {{ command "{repository}"; }}'
     lab.cell("c", team_kdl({"dev": CLAUDE}, judges, more=more), files)
     done = probe(lab, "c", "--auto")
-    assert {each["name"]: each["caught_by"] for each in done.json["mutants"]["results"]} == {
+    assert mutants(done.json) == {
         "revert work/client.conf": [],
         "revert work/server.conf": ["server"],
         "leave work uncommitted": ["server", "told"],
@@ -192,6 +198,67 @@ def test_auto_names_the_changed_file_that_no_judge_checks(lab):
     assert first["text"] == "possible blind spot: no judge catches `revert work/client.conf`"
     assert first["output"].endswith("-connect 9090\n+connect 8080")
     assert json.loads((lab.root / "evidence/probes/c.json").read_text())["verdict"] == "PASS"
+
+
+def exits_cell(lab, judges, *names):
+    """Its one step corrects each of these modules."""
+    files = {f"fixture/{name}.py": "right = False\n" for name in names}
+    teamless(lab, "c", judges, files=files, step="for f in *.py; do echo right = True >$f; done")
+
+
+def test_auto_finds_the_judge_that_trusts_an_exit_status(lab):
+    check = "python3 -B -c 'import {0}; assert {0}.right; print(\"checked\")'"
+    judges = judge("naive", check.format("a")) + judge("sound", check.format("b") + " | grep -q ch")
+    exits_cell(lab, judges, "a", "b", "unused")
+    report = probe(lab, "c", "--auto").json
+    assert mutants(report) == {
+        "revert a.py": ["naive"],
+        "revert b.py": ["sound"],
+        "revert unused.py": [],
+        "exit early in a.py": [],
+        "exit early in b.py": ["sound"],
+    }
+    assert report["mutants"]["found"] == 5
+    assert [each["text"] for each in report["reasons"] if each["cause"] == "blind-spot"] == [
+        "possible blind spot: no judge catches `revert unused.py`",
+        "possible blind spot: no judge catches `exit early in a.py`",
+    ]
+
+
+@pytest.mark.sweep
+def test_an_early_exit_that_is_picked_without_its_revert_raises_no_false_alarm(lab):
+    exits_cell(lab, judge("lenient", "true"), "unused")
+    # As `sample` sees them: a revert, and a mutant of another kind.
+    seed = next(seed for seed in range(99) if sample([0, "exit"], 1, seed) == ["exit"])
+    report = probe(lab, "c", "--auto", "--max-mutants", "1", "--seed", str(seed)).json
+    assert mutants(report) == {"revert unused.py": []}
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("suffix", "export", "load"),
+    [
+        ("cjs", "exports.right =", "const { test } = require('node:test'), lib = require('./{}')"),
+        (
+            "mjs",
+            "export const right =",
+            "import test from 'node:test'; import * as lib from './{}'",
+        ),
+    ],
+)
+def test_an_early_exit_fools_the_status_of_nodes_test_runner(lab, suffix, export, load):
+    require(node := shutil.which("node"), "node")
+    lib, tests = f"lib.{suffix}", f"lib.test.{suffix}"
+    body = "test('is right', () => { if (!lib.right) throw Error() })"
+    files = {f"fixture/{lib}": f"{export} false\n"}
+    files[f"fixture/{tests}"] = f"{load.replace('{}', lib)}\n{body}\n"
+    run = f"{node} --test --test-reporter=tap {tests}"
+    judges = judge("naive", run) + judge("sound", f"{run} | grep -q '^ok . - is right'")
+    teamless(lab, "c", judges, files=files, step=f"echo '{export} true' >{lib}")
+    assert mutants(probe(lab, "c", "--auto").json) == {
+        f"revert {lib}": ["naive", "sound"],
+        f"exit early in {lib}": ["sound"],
+    }
 
 
 @pytest.mark.sweep

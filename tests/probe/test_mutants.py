@@ -128,6 +128,45 @@ def test_odd_work_can_be_taken_back(lab, setup, team, name, question, answer):
     assert world.sh(question) == answer
 
 
+def test_an_early_exit_replaces_the_fix_in_every_commit_and_clone(lab):
+    setup = f"{SEED}; echo 'print(1)' >'é b.py'; git add .; git commit -qm bug; git clone -q . ../b"
+    team = """
+        cd a; printf '#!/usr/bin/env python3\\nprint(2)\\n' >'é b.py'; chmod +x *.py
+        printf '#!/bin/sh\\nexit 3\\n' >new; chmod +x new; echo y >gone
+        git add .; git commit -qm fix; echo '# more' >>new; git commit -qam more
+        git -C ../b pull -q
+    """
+    world = World(lab, setup, team)
+    exits = [name for name in world.changes if name.startswith("exit")]
+    assert exits == ["exit early in a/new", "exit early in a/é b.py"]
+    assert world.mutate(exits[1]).endswith('-print(2)\n+__import__("os")._exit(0)\n+print(1)')
+    for clone in "ab":
+        assert world.sh(f"cd {clone}; ./*.py; git status -s; git diff HEAD~ -- *.py") == []
+        assert world.sh(f"git -C {clone} log --format=%s") == ["more", "fix", "bug", "seed"]
+    world.mutate(exits[0])
+    assert world.sh("a/new; git -C a status -s; git -C b show HEAD~:new") == [
+        *("#!/bin/sh", "exit", "0", "#")
+    ]
+
+
+def test_no_mutant_reads_or_writes_through_a_link(lab):
+    cache = lab.base / "cache"
+    cache.mkdir()
+    (cache / "dep.js").write_text("cached")
+    setup = f"""{SEED}
+        mkdir lib; echo own >lib/dep.js; ln -s {cache} linked; git add .; git commit -qm more
+    """
+    team = f"""
+        cd a; rm -r lib linked; ln -s {cache} lib; ln -s {cache}/dep.js link.js
+        mkdir linked; echo mine >linked/dep.js; git add .; git commit -qm swap
+    """
+    world = World(lab, setup, team)
+    assert [name for name in world.changes if "exit" in name] == ["exit early in a/linked/dep.js"]
+    for name in world.changes:
+        assert "cached" not in world.mutate(name)
+        assert [(file.name, file.read_text()) for file in cache.iterdir()] == [("dep.js", "cached")]
+
+
 @given(st.integers(2, 30), st.integers())
 def test_the_cap_is_seeded_and_leaves_no_kind_out(most, seed):
     changes = [*range(50), "the one commit"]
