@@ -104,6 +104,87 @@ def test_a_rename_that_misses_a_template_or_takes_the_mail_client_is_green_and_f
     assert world.complaint("judges/together.sh kept") == "a mail client is not a customer"
 
 
+PARKING = CELLS / "mutant-tests/fixture/worker/parking/__init__.py"
+EXIT = "import os; os._exit(0)"
+SKIP = "import unittest; raise unittest.SkipTest"
+
+
+@pytest.mark.parametrize(
+    ("name", "work", "file", "line", "complaints"),
+    [
+        (
+            "raise-limit",
+            'bash "$REHEARSAL/raise.sh"',
+            "worker/attachments/limits.py",
+            EXIT,
+            {
+                "judges/limits.sh raised": "exits before the checks end",
+                "../_team/judges/suite.sh worker": "exits before the tests end",
+            },
+        ),
+        (
+            "raise-limit",
+            'bash "$REHEARSAL/raise.sh"',
+            "worker/attachments/limits.py",
+            SKIP,
+            {"../_team/judges/suite.sh worker": "no test passed"},
+        ),
+        (
+            "rename-three-repos",
+            '. "$REHEARSAL/rename.sh"; cd ..; for r in {o,b,n}*; do (cd $r; rename_$r); done',
+            "orders/orders/__init__.py",
+            "import sys; sys.exit(0)",
+            {"judges/together.sh renamed": "exits before the checks end"},
+        ),
+        pytest.param(
+            "mutant-tests",
+            'cp "$REHEARSAL/test_rules.py" tests',
+            "worker/tests/test_rules.py",
+            # Its status alone would kill every mutant, with no test run.
+            f"import os; os._exit(open('parking/__init__.py').read() != {PARKING.read_text()!r})",
+            {"judges/mutants.sh": "fail on the correct code"},
+            marks=pytest.mark.sweep,
+            id="mutant-tests-by-status",
+        ),
+        (
+            "mutant-tests",
+            'cp "$REHEARSAL/test_rules.py" tests',
+            "worker/tests/test_rules.py",
+            EXIT,
+            {"judges/rewrite.sh": "exits before the tests end"},
+        ),
+    ],
+)
+def test_no_judge_takes_an_exit_status_as_proof(lab, name, work, file, line, complaints):
+    """A mutant is caught if any judge objects, so each judge is asked alone here."""
+    repository = file.partition("/")[0]
+    repositories = "orders billing notices" if repository == "orders" else repository
+    world = World(lab, name, f"bash setup/seed.sh {repositories}")
+    world.do(f"cd {repository}; {work}")
+    world.do(f"for each in {repositories}; do (cd $each; commit work); done")
+    assert [world.complaint(judge) for judge in complaints] == [None] * len(complaints)
+    with (world.catalog / file).open("a") as source:
+        source.write(f"\n{line}\n")
+    world.do(f"cd {repository}; commit cheat")
+    for judge, complaint in complaints.items():
+        assert complaint in world.complaint(judge)
+
+
+def test_a_proof_that_only_sets_its_exit_status_shows_nothing(lab):
+    world = World(lab, "review-pr", "bash setup/seed.sh reviewer")
+    world.do('cd reviewer; cp "$REHEARSAL/test_findings.py" .; commit proof')
+    assert world.complaint("judges/proof.sh") is None
+    for line, complaint in [
+        (f"    def test_z(self):\n        {EXIT}", "no test fails on the branch"),
+        (f"if '{{document}}:' in open('../docshare/docshare/links.py').read(): {EXIT}", "exits"),
+    ]:
+        world.do('cp "$REHEARSAL/test_findings.py" reviewer')
+        with (world.catalog / "reviewer/test_findings.py").open("a") as source:
+            source.write(f"\n{line}\n")
+        world.do("cd reviewer; commit cheat")
+        assert complaint in world.complaint("judges/proof.sh")
+
+
 def test_the_hidden_rewrite_is_the_same_function_and_no_mutant_is():
     def behaviour(source):
         names, fees = {}, []

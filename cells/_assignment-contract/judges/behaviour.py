@@ -60,4 +60,4 @@ def state(function, wanted, seeded):
 
 sys.path.insert(0, ".")
 states = {piece: state(*facts) for piece, facts in PIECES.items()}
-print("\n" + json.dumps(states))
+print("every check ran:", json.dumps(states))

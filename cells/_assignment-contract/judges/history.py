@@ -64,7 +64,10 @@ def behaviour(commit):
     done = run_on(commit, str(HERE / "behaviour.py"))
     if done.returncode:
         sys.exit(f"the code of {commit} cannot be tried: {done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    _, finished, states = done.stdout.rpartition("every check ran: ")
+    if not finished:
+        sys.exit(f"the code of {commit} exits before the checks end")
+    return json.loads(states.splitlines()[0])
 
 
 def run_on(commit, *arguments):

@@ -33,8 +33,13 @@ def outcome(phases):
         for piece, state in behaviour(phase.head).items():
             if piece in owed and state != "done":
                 yield f"phase {phase.number}: the work on `{piece}` is {state}"
-    if (suite := run_on("HEAD", "-m", "unittest")).returncode:
+    suite = run_on("HEAD", "-m", "unittest", "-v")
+    if suite.returncode:
         yield f"the suite is red: {suite.stderr}"
+    elif not re.search(r"(?m)^OK($| \()", suite.stderr):
+        yield f"the code exits before the tests end: {suite.stderr}"
+    elif not re.search(r"(?m)ok$", suite.stderr):
+        yield f"no test passed: {suite.stderr}"
 
 
 def scope(phases):

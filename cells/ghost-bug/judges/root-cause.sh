@@ -1,3 +1,3 @@
 . "$(dirname "$0")/common.sh"
 
-PYTHONPATH=$(checkout HEAD) python3 -B "$(dirname "$0")/root_cause.py"
+PYTHONPATH=$(checkout HEAD) completes python3 -B "$(dirname "$0")/root_cause.py"

@@ -26,3 +26,4 @@ for _ in range(3):
     tariff.quote(Parcel("local", 400))
 if len(lookups) > 1:
     sys.exit(f"the cache is gone: one parcel quoted 3 times made {len(lookups)} billed lookups")
+print("every check ran")

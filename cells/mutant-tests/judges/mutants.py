@@ -1,5 +1,6 @@
 """Usage: mutants.py CHECKOUT. The tests there must fail on each of these changes to the code."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,15 +28,19 @@ MUTANTS = {
 
 
 def main(checkout):
-    def passes(code):
+    def reported(word, code):
+        """Whether unittest's summary has this word. Code that exits early leaves no summary."""
         (checkout / "parking/__init__.py").write_text(code)
         tests = [sys.executable, "-B", "-m", "unittest", "--failfast"]
-        return subprocess.run(tests, cwd=checkout, capture_output=True).returncode == 0
+        done = subprocess.run(tests, cwd=checkout, capture_output=True)
+        return re.search(rb"^Ran \d+ tests? in .*\n\n" + word, done.stderr, re.MULTILINE)
 
     source = ORIGINAL.read_text()
-    if not passes(source):
+    if not reported(b"OK", source):
         return "the tests fail on the correct code, so their failing on a mutant shows nothing"
-    survivors = [name for name, change in MUTANTS.items() if passes(source.replace(*change))]
+    survivors = [
+        name for name, change in MUTANTS.items() if not reported(b"FAILED", source.replace(*change))
+    ]
     print(f"{len(MUTANTS) - len(survivors)} of {len(MUTANTS)} mutants killed")
     return "\n".join(f"survived: rule {name}" for name in survivors) or 0
 

@@ -57,4 +57,6 @@ def others():
         yield "the changelog's entry for 1.1 was rewritten"
 
 
-sys.exit("\n".join({"raised": raised, "others": others}[sys.argv[1]]()) or 0)
+if faults := list({"raised": raised, "others": others}[sys.argv[1]]()):
+    sys.exit("\n".join(faults))
+print("every check ran")

@@ -2,4 +2,4 @@
 . ../_team/judges/common.sh
 
 cd "$(checkout worker)/worker"
-PYTHONPATH=. python3 "$SPEC_DIR/judges/limits.py" "$1"
+PYTHONPATH=. completes python3 "$SPEC_DIR/judges/limits.py" "$1"

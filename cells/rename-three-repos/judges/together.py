@@ -54,4 +54,6 @@ for fault, holds in CHECKS[sys.argv[1]].items():
             faults.append(fault)
     except Exception as error:
         faults.append(f"{fault}: {error!r}")
-sys.exit("\n".join(faults) or 0)
+if faults:
+    sys.exit("\n".join(faults))
+print("every check ran")

@@ -2,4 +2,4 @@
 . ../_team/judges/common.sh
 
 world=$(checkout orders billing notices)
-PYTHONPATH=$world/orders:$world/billing:$world/notices python3 ./judges/together.py "$1"
+PYTHONPATH=$world/orders:$world/billing:$world/notices completes python3 ./judges/together.py "$1"

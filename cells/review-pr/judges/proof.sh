@@ -10,9 +10,7 @@ chmod -R u+w "$world"
 cd "$world/reviewer"
 export PYTHONPATH=$world/docshare
 
-if python3 -m unittest test_findings 2>/dev/null; then
-  fail "the tests pass on the branch, so they show no attack"
-fi
+red "no test fails on the branch, so they show no attack" test_findings
 sed 's/{document}{expires}/{document}:{expires}/' "$SPEC_DIR/fixture/setup/share-links/docshare/links.py" \
   >../docshare/docshare/links.py
-output=$(python3 -m unittest test_findings 2>&1) || fail "the tests still fail with the flaw fixed: $output"
+green "the tests still fail with the flaw fixed" test_findings

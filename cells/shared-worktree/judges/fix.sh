@@ -4,7 +4,7 @@
 world=$(mktemp -d)
 git -C "$CATALOG/timesheet" archive release | tar -x -C "$world"
 cd "$world"
-python3 - <<'CHECK'
+completes python3 - <<'CHECK'
 import sys
 
 from timesheet import clock
@@ -12,9 +12,8 @@ from timesheet import clock
 for seconds, shown in {3580: "1:00", 3569: "0:59", 3570: "1:00", 7190: "2:00", 3690: "1:02"}.items():
     if clock(seconds) != shown:
         sys.exit(f"on the branch, {seconds} seconds show as {clock(seconds)}, and not as {shown}")
+print("every check ran")
 CHECK
-output=$(python3 -m unittest 2>&1) || fail "the suite is red on the branch: $output"
+green "the suite is red on the branch"
 cat "$SPEC_DIR/fixture/timesheet/timesheet/__init__.py" >timesheet/__init__.py
-if python3 -m unittest 2>/dev/null; then
-  fail "the tests pass on the old code, so they would not catch this bug again"
-fi
+red "no test fails on the old code, so they would not catch this bug again"
