@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cli import flags, selecting
+from runner.cli import completion, flags, selecting
 from runner.cli.output import say, show
 from runner.compare.arms import Arm, arms_named, of_variants
 from runner.compare.comparison import Comparison, compare
@@ -22,19 +22,22 @@ from runner.util.text import one_line
 
 
 @click.command("compare")
-@click.argument("written", metavar="A B [C ...]", nargs=-1)
+@click.argument("written", metavar="A B [C ...]", nargs=-1, shell_complete=completion.arms)
 @selecting.options
 @click.option(
     "--variant",
     "variants",
     multiple=True,
     metavar="NAME",
+    shell_complete=completion.past_variants,
     help="Only this variant's runs. Nights take all by default, and cells base. Repeatable.",
 )
 @flags.switch("--fail-on-regression", "Exit 1 if a later arm is significantly worse than A.")
 @flags.as_json
 @flags.switch("--markdown", "Print Markdown, as for a pull request.")
-@flags.path("--html", "page", help="Also write it as a page with charts.")
+@flags.path(
+    "--html", "page", stdout=True, help="Also write it as a page with charts. `-` prints only that."
+)
 @flags.corpus
 def command(
     *,
@@ -61,6 +64,9 @@ def command(
     """
     if as_json and markdown:
         raise click.UsageError("Give either --json or --markdown.")
+    if page == flags.STDOUT and (as_json or markdown):
+        other = "--json" if as_json else "--markdown"
+        raise click.UsageError(f"`--html -` and {other} would both print. Give --html a file.")
     corpus = Corpus.require(corpus_folder)
     selected = selecting.selected_runs(
         corpus, cells=cells, nights=nights, rehearse=rehearse, state_dir=state_dir
@@ -72,7 +78,7 @@ def command(
         _write_page(page, corpus, StateFolder.of(corpus, state_dir), found, arms, rows)
     if as_json:
         show(json.dumps(comparison_json(found), indent=2))
-    else:
+    elif page != flags.STDOUT:
         show(comparison_markdown(found) if markdown else comparison_text(found))
     if not fail_on_regression:
         return ExitCode.PASS
@@ -98,6 +104,9 @@ def _write_page(
     from runner.report.html.comparison import comparison_page, example_runs
     from runner.report.html.saving import link_runs, write_page
 
+    if target == flags.STDOUT:
+        click.echo(comparison_page(found, arms, rows, {}).encode(), nl=False)
+        return
     # A page outside the corpus is for passing on, where links would lead nowhere.
     linked = example_runs(found) if is_inside(target.parent, corpus.root) else []
     links = link_runs(corpus, state, linked, target.parent, say)

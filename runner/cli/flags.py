@@ -13,6 +13,7 @@ from runner.evidence.verdict import Mode
 F = TypeVar("F", bound=Callable[..., Any])
 MOST_TRIALS = 1000
 MOST_JOBS = 128
+STDOUT = Path("-")
 
 
 def _a_number(_context: click.Context, _flag: click.Parameter, value: float | None) -> float | None:
@@ -32,8 +33,24 @@ def _writable(_context: click.Context, _flag: click.Parameter, path: Path | None
     return path
 
 
-def path(*names: str, folder: bool = False, exists: bool = False, **more: Any) -> Callable[[F], F]:
-    kind = click.Path(path_type=Path, file_okay=not folder, dir_okay=folder, exists=exists)
+class _Place(click.Path):
+    """Whoever writes `-` means a standard stream, and never a file of that name."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "-" and not self.allow_dash:
+            self.fail("it takes a path, and not `-`. For one of that name, write ./-", param, ctx)
+        found = super().convert(value, param, ctx)
+        # A Path drops the `./`.
+        return STDOUT.absolute() if found == STDOUT and value != "-" else found
+
+
+def path(
+    *names: str, folder: bool = False, exists: bool = False, stdout: bool = False, **more: Any
+) -> Callable[[F], F]:
+    """With `stdout`, `-` is accepted, and gives `STDOUT`."""
+    kind = _Place(
+        path_type=Path, file_okay=not folder, dir_okay=folder, exists=exists, allow_dash=stdout
+    )
     return click.option(*names, type=kind, metavar="DIR" if folder else "FILE", **more)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import click
-from click.shell_completion import CompletionItem
 
 from runner.cell.corpus import Corpus
 from runner.cell.grammar.variants import find_variant, variant_of
@@ -42,15 +41,6 @@ class AskedVariants:
         return tuple(names) or (BASE,)
 
 
-def _known(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
-    corpus = completion.corpus_of(context)
-    try:
-        names = read_policy(corpus.policy_file).variants if corpus else {}
-    except UserError:
-        names = {}
-    return completion.offer([BASE, *names], typed)
-
-
 def _once(_: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> str | None:
     """Keeping only the last would drop an arm without a word."""
     if len(values) > 1:
@@ -65,7 +55,7 @@ _OPTIONS = (
         "--variant",
         multiple=True,
         metavar="NAME",
-        shell_complete=_known,
+        shell_complete=completion.variants,
         help=f"A variant of cellrun.kdl, or `{BASE}` for the cell as written. Repeat it for more.",
     ),
     _PIN("--model", metavar="ID", help="With --effort and --harness: a variant without a file."),
