@@ -47,7 +47,8 @@ def _build_worlds(scope: Scope, jobs: int) -> None:
     def build(subject: Subject) -> World | None:
         return subject.built if isinstance(subject.built, World) else None
 
-    slow = [it for it in scope.subjects if it.cell.steps and not scope.policy.is_exclusive(it.cell)]
+    slow = [it for it in scope.subjects if it.cell.steps or it.cell.setups]
+    slow = [it for it in slow if not scope.policy.is_exclusive(it.cell)]
     for place, world in in_forks([functools.partial(build, it) for it in slow], jobs).items():
         if world:
             slow[place].built = world

@@ -40,7 +40,7 @@ class SealedKickoff:
 
 @dataclass(frozen=True)
 class SealedCommand:
-    """A seat, a task or a step. The team sees what it prints and leaves, and can list it."""
+    """A seat, task, step or setup. The team sees what it leaves, and can list one that runs."""
 
     kind: str
     id: str
@@ -125,6 +125,8 @@ def _held_out(cell: Cell) -> dict[str, str]:
 
 
 def _commands(cell: Cell) -> Iterator[SealedCommand]:
+    for setup in cell.setups:
+        yield SealedCommand("setup", setup.label, setup.workspace, setup.command, setup.env)
     for step in cell.steps:
         yield SealedCommand("step", step.label, step.workspace, step.command, step.env)
     for seat in cell.seats:

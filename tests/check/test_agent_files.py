@@ -12,7 +12,7 @@ from runner.check.preflight import check
 from runner.check.scanner import Scanner
 from runner.check.target import CheckTarget
 from runner.util.key_shapes import find_keys
-from tests.check.planting import DEV, HOME, LEAD, POLICY, SECRET, apply, found
+from tests.check.planting import CELL, DEV, HOME, KDL, LEAD, POLICY, SECRET, apply, found
 from tests.check.repository_pairs import AGENT, COPILOT, MANIFEST, RULE, agent, config, skill
 
 SHARED_SKILL = "skills/pdf/SKILL.md"
@@ -78,6 +78,12 @@ def test_a_persona_may_name_a_package_and_show_a_link(corpus):
     text = "Use @acme/tokens.json, and cite as [title](url).\nFor example [a](a.md).\n[b](b.md)"
     apply(corpus, {f"{LEAD}/PERSONA.md": text})
     assert [(it.line, it.severity) for it in found(corpus)] == [(2, "warning"), (3, "error")]
+
+
+def test_a_dead_link_in_the_repository_that_a_short_seat_works_in_is_a_warning(corpus):
+    seat = 'agent "x" { workspace "./x"; claude model="claude-sonnet-5" effort="low"; }'
+    files = {KDL: ("// seats", seat), f"{CELL}/fixture/x/CLAUDE.md": "[a](gone.md)"}
+    assert seen(corpus, files) == [("references", "warning", f"{CELL}/fixture/x/CLAUDE.md")]
 
 
 @pytest.mark.parametrize(
@@ -245,6 +251,8 @@ def test_scenarios_name_agents_and_schemas_under_several_and_nested_keys(reposit
         ("s/b.yml", 5, "there is no schema `gone`"),
         ("s/c.yml", 1, "this scenario names no agent"),
     ]
+    apply(repository, {"s/d.yml": "folow: [reviewer"})
+    assert POLICY not in [each.path for each in found(repository, "scenario")]
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.booleans()), min_size=1, max_size=6))

@@ -58,3 +58,22 @@ def test_a_program_that_may_have_been_made_is_not_missing(corpus, commands):
 )
 def test_one_that_nothing_before_it_could_make_is(corpus, commands, lost):
     assert missing(corpus, *commands) == [lost]
+
+
+def test_a_setup_comes_before_the_steps_and_is_checked_like_one(corpus):
+    kdl = """eval {
+      copy "./fixture"
+      run "use" { command ". .venv/bin/activate; bash gone.sh"; }
+      setup "deps" { command "python3 -m venv .venv"; }
+      setup "more" { command "echo 'x"; }
+      max-timeout "9s"
+    }"""
+    apply(corpus, FIXTURE | {"cells/t/t.kdl": kdl, "cells/c": None})
+    findings = found(corpus, "missing-file", "shell-syntax")
+    assert [(each.rule, each.line) for each in findings] == [
+        ("missing-file", 3),
+        ("shell-syntax", 5),
+    ]
+    assert "gone.sh" in findings[0].message
+    apply(corpus, {"cells/t/t.kdl": ("python3", "bash lost.sh; python3")})
+    assert 4 in [each.line for each in found(corpus, "missing-file")]

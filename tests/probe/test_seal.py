@@ -38,7 +38,8 @@ def test_a_copy_of_a_held_out_file_is_pointed_out_and_a_name_stays_text(lab):
 
 def test_the_future_of_a_repository_and_a_file_that_a_clone_lacks_are_pointed_out(lab):
     files = {"fixture/work/.gitignore": "*.log\n", "fixture/work/want.log": "ok\n"}
-    folder = lab.cell("c", team_kdl({"dev": "true"}), files)
+    setup = 'setup "deps" { command "npm ci"; }'
+    folder = lab.cell("c", team_kdl({"dev": "true"}, more=setup), files)
     commit = "git commit -q --allow-empty -m"
     script = f"git init -q; {commit} bug; {commit} fix; git tag v2; git update-ref HEAD HEAD~"
     lab.sh(f"{script}; mv .git _git", cwd=folder / "fixture/work")
@@ -49,3 +50,4 @@ def test_the_future_of_a_repository_and_a_file_that_a_clone_lacks_are_pointed_ou
     ]
     report = seal_report(seal_cell(load_cell(folder / "c.kdl")))
     assert "the tag `v2` holds work that HEAD lacks\n  fix: run `cellrun freeze" in report
+    assert "setup deps, in .:\n  | npm ci\n" in report

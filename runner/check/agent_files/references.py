@@ -50,7 +50,8 @@ def dangling_in_the_world(subject: Subject) -> Iterator[SourceError]:
             for each in file.dangling:
                 if not _may_be_a_package(each) or _first(each) in subject.once(_folder_names):
                     place = subject.source(file, each.line, seat.place)
-                    yield _dead(place, each, is_sure=_is_sure(each))
+                    # A short seat's persona is elsewhere, so this file is some repository's own.
+                    yield _dead(place, each, is_sure=_is_sure(each) and not seat.seat.is_short)
 
 
 def _problem(tree: Tree, each: Document, reference: Reference) -> SourceError | None:

@@ -54,14 +54,15 @@ class _Scenarios:
             "schema": policy.schema_keys or ("schema",),
         }
         self._used: set[str] = set()
+        self._files_read = 0
         self._without_an_agent: list[Path] = []
 
     def problems(self) -> Iterator[SourceError]:
         policy = self._policy
-        for path in matching(self._tree, policy.glob, policy.place):
+        for path in (files := matching(self._tree, policy.glob, policy.place)):
             yield from guarded(self._in_file, path, path)
         idle = [key for key in (*policy.agent_keys, *policy.schema_keys) if key not in self._used]
-        for key in idle:
+        for key in idle if self._files_read == len(files) else ():
             yield policy.place.error(
                 f"no scenario in `{policy.glob}` has the key `{key}`",
                 "correct it, or remove it; write a nested key as `outer.inner`",
@@ -73,6 +74,7 @@ class _Scenarios:
 
     def _in_file(self, path: Path) -> Iterator[SourceError]:
         data, text = read_data(self._tree, path), self._tree.text(path)
+        self._files_read += 1
         unknown: dict[tuple[str, str], str] = {}
         for scenario in data if isinstance(data, list) else [data]:
             named = [

@@ -1,4 +1,4 @@
-"""Each program that a step or a seat runs by its path is in a fixture, or may be made before.
+"""Each program that a setup, step or seat runs by its path is in a fixture, or is made before.
 
 A program that is not listed here may make any file. So only what is surely missing is reported.
 """
@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from runner.cell.model import Cell
 from runner.cell.scan import Role, Script
 from runner.check.subject import Subject
 from runner.spec import shell
@@ -36,17 +37,25 @@ _GIT_LEAVES_FILES_ALONE = ("init", "add", "commit", "config", "status", "log", "
 
 def missing_programs(subject: Subject) -> Iterator[SourceError]:
     cell, scripts = subject.cell, subject.scan.scripts
+    setups = setup_scripts(cell)
+    for at, setup in enumerate(cell.setups):
+        yield from _missing(subject, setup.command, setup.workspace, setup.place, setups[:at])
     in_order = [step.owner for step in cell.steps]
     for at, step in enumerate(cell.steps):
         own = [it for it in scripts if it.role is Role.STEP and it.owner in in_order[: at + 1]]
-        earlier = [it for it in own if it.owner != step.owner or it.path != cell.path]
+        earlier = [*setups, *(it for it in own if it.owner != step.owner or it.path != cell.path)]
         yield from _missing(subject, step.command, step.workspace, step.command_place, earlier)
     team = [each for each in scripts if each.role in (Role.STEP, Role.SEAT, Role.TASK)]
     for seat in cell.seats:
         commands = [(seat.command, seat.command_place), *((t.command, t.place) for t in seat.tasks)]
         for command, place in commands:
-            others = [each for each in team if each.text != command]
+            others = [*setups, *(each for each in team if each.text != command)]
             yield from _missing(subject, command, seat.workspace, place, others)
+
+
+def setup_scripts(cell: Cell) -> list[Script]:
+    """The launch scan leaves them out, since a setup cannot start a model."""
+    return [Script(Role.STEP, None, it.command, cell.path, it.place.line) for it in cell.setups]
 
 
 def _missing(

@@ -10,7 +10,7 @@ from itertools import islice
 from runner.cell import probe_files as probes
 from runner.cell.load import file_problems
 from runner.cell.scan import Role, Script
-from runner.check.cells.programs import missing_programs
+from runner.check.cells.programs import missing_programs, setup_scripts
 from runner.check.fixtures.commit import lost_in_a_commit
 from runner.check.problem import Doubt
 from runner.check.scanner import MOST_PER_FILE
@@ -71,6 +71,7 @@ def kdl_syntax(subject: Subject) -> Iterator[SourceError]:
 
 def shell_syntax(subject: Subject) -> Iterator[SourceError]:
     scripts = [script for script in subject.scan.scripts if not script.grader]
+    scripts += setup_scripts(subject.cell)
     known = {script.path for script in scripts}
     for path in subject.files:
         if path.suffix in (".sh", ".bash") and path not in known and subject.tree.is_file(path):

@@ -29,7 +29,7 @@ def seal_report(seal: Seal) -> Iterator[str]:
             yield from (
                 f"  | {line}".rstrip() for line in printable(each.instructions).splitlines()
             )
-    if any(each.kind == "step" for each in seal.commands):
+    if any(each.kind in ("setup", "step") for each in seal.commands):
         yield "note: the team also sees whatever the steps leave in $CATALOG"
     for file in seal.files:
         if file.same_as:
