@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from runner.cell.canonical.members import TeamMember
 from runner.cell.grammar.protocol_rules import Reports
 from runner.cell.grammar.report_schema import read_schema
 from runner.cell.grammar.tests import Tests
@@ -22,9 +23,11 @@ from runner.util.trees import entries_below
 LARGEST_TASK = 1 << 20
 
 
-def load_cell(path: Path) -> Cell:
+def load_cell(
+    path: Path, host: str | None = None, built: Sequence[TeamMember] | None = None
+) -> Cell:
     """Raises a `UserError` for anything that would make the run pointless."""
-    cell = parse_cell(path.absolute())
+    cell = parse_cell(path.absolute(), host, built)
     for problem in file_problems(cell):
         raise problem
     return cell

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.bus.box import Box
 from runner.cell.grammar.human import Human
 from runner.cell.grammar.judges import Ask, Judge, Rule, Rules, Shell
 from runner.cell.grammar.rubric import Rubric
@@ -28,13 +29,33 @@ RUNNER_FOLDERS = ("pty", "logs", "state", ".runs")
 
 
 @dataclass(frozen=True)
+class TerminalSpec:
+    id: str
+    name: str
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Task:
-    """A command beside a seat, without a terminal."""
+    """A command beside a seat. Only a declared agent's has a terminal or a folder of its own."""
 
     id: str
     command: str
     env: Env
     place: Place
+    workspace: str | None = None
+    terminal: TerminalSpec | None = None
+
+
+@dataclass(frozen=True)
+class SeatDeclaration:
+    """What a seat has from being an agent of the catalog."""
+
+    identity: str
+    folder: str
+    """That of its declaration, from the catalog. Its boxes are there."""
+    terminal: TerminalSpec | None
+    """None if it has only `exec` tasks."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +74,31 @@ class Seat:
     is_short: bool = False
     """It is in the short form, so cellrun wrote its command, and supplies its hooks."""
     persona: NamedFile | None = None
+    declaration: SeatDeclaration | None = None
+
+    @property
+    def terminal(self) -> str | None:
+        if not self.declaration:
+            return self.id
+        return self.declaration.terminal.id if self.declaration.terminal else None
+
+    @property
+    def box_folder(self) -> str:
+        return self.declaration.folder if self.declaration else self.id
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """With `canonical-agents`, the seats are the agents that the catalog declares."""
+
+    place: Place
+    host: str
+    files: frozenset[Path]
+    """The declarations in the fixtures, for any host."""
+    is_built: bool
+    """The seats were read from a built world, and not from the fixtures."""
+    may_change: bool
+    """The cell has steps, or names an agent that no fixture declares."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +191,7 @@ class Cell:
     limits: Mapping[str, int] = field(default_factory=dict)
     exclusive: bool = False
     """No other run may go on beside it."""
+    canonical: Canonical | None = None
     varied: Varied | None = None
     declared: Mapping[str, Harness] = field(default_factory=dict)
     """The harnesses that its corpus's policy adds."""
@@ -152,6 +199,19 @@ class Cell:
     @property
     def harnesses(self) -> Mapping[str, Harness]:
         return {**HARNESSES, **self.declared}
+
+    @property
+    def team_is_open(self) -> bool:
+        """Whether its built world may have other agents than `seats`, which may cost money."""
+        if not self.canonical or self.canonical.is_built:
+            return False
+        return self.canonical.may_change or bool(self.varied and self.varied.overlays)
+
+    def box(self, catalog: Path, name: str) -> Box:
+        seat = next((it for it in self.seats if it.declaration and it.id == name), None)
+        if seat is None:
+            return Box.flat(catalog, name)
+        return Box(name, str(catalog / seat.box_folder), declared=True)
 
     @property
     def variant(self) -> str:

@@ -1,10 +1,13 @@
 """From KDL nodes to a `Cell`. Only the task file is looked for: `load` checks the other files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from runner.bus.directory import local_host
 from runner.bus.names import ID_RULE, is_id
+from runner.cell.canonical.members import TeamMember
+from runner.cell.canonical.team import CANONICAL, AnyIds, read_canonical
 from runner.cell.grammar.confinement import read_hermetic, read_limits
 from runner.cell.grammar.human import Human, read_human
 from runner.cell.grammar.judges import Ask, read_judges
@@ -40,30 +43,41 @@ SETUP_TIMEOUT = 1800.0
 
 _EVAL_NODES = (
     *("copy", "run", "message", "max-timeout", "supervise", "hermetic", "limits", "exclusive"),
-    *("setup", "agent", "team", "human", "judges"),
+    *("setup", "agent", "team", "human", "judges", CANONICAL),
 )
 _STEP_NODES = ("command", "workspace", "env", "unset", "retry", "allow-nonzero", "require-exit")
 
 
-def parse_cell(path: Path) -> Cell:
+def parse_cell(
+    path: Path, host: str | None = None, built: Sequence[TeamMember] | None = None
+) -> Cell:
+    """`host` replaces the cell's. `built` are the agents of its built world, if it is canonical."""
     top = read_kdl(path).allow("host", "env", "team", "agent", "eval")
     block = top.required("eval", "{ ... }").shape(0).allow(*_EVAL_NODES)
     env = read_env(top, {})
     seats = (*_seats(top, "", env, eval_only=False), *_seats(block, "", env, eval_only=True))
-    host, message = top.optional("host"), block.optional("message")
+    own_host, message = top.optional("host"), block.optional("message")
+    host = host or (_id(own_host, own_host.text()) if own_host else None)
+    copies = tuple(NamedFile(path.parent / it.text(), it.place) for it in block.all("copy"))
+    team = None
+    if block.optional(CANONICAL):
+        team = read_canonical(top, block, [it.source for it in copies], host or local_host(), built)
+        seats = team.seats
     judges = block.optional("judges")
     limit = block.required("max-timeout", '"1200s"')
     if not limit.duration():
         raise limit.error("a cell needs some time", 'write max-timeout "1200s"')
     kickoff = _kickoff(message, path.parent) if message else None
     ids = _known_ids(seats, kickoff, block)
+    if team and team.canonical.may_change and built is None:
+        ids = AnyIds(ids.seats, ids.everyone)
     cell = Cell(
         name=path.stem,
         path=path,
-        host=_id(host, host.text()) if host else None,
+        host=host,
         env=env,
         seats=seats,
-        copies=tuple(NamedFile(path.parent / it.text(), it.place) for it in block.all("copy")),
+        copies=copies,
         steps=tuple(_step(node, env) for node in block.all("run")),
         kickoff=kickoff,
         timeout=limit.duration(),
@@ -75,6 +89,7 @@ def parse_cell(path: Path) -> Cell:
         limits=read_limits(block.optional("limits")),
         exclusive=block.flag("exclusive"),
     )
+    cell = team.with_bus_ids(cell) if team else cell
     _check_consistency(cell, block)
     return cell
 
@@ -219,7 +234,7 @@ def _id(node: Node, text: str) -> str:
 def _check_consistency(cell: Cell, block: Node) -> None:
     if len(cell.seats) > MOST_SEATS:
         raise cell.seats[MOST_SEATS].place.error(f"a cell has at most {MOST_SEATS} seats")
-    tasks = [task for seat in cell.seats for task in seat.tasks]
+    tasks = [task for seat in cell.seats for task in seat.tasks if task.id != seat.id]
     named: list[Seat | Task | Human] = [*cell.seats, *tasks, *cell.humans]
     _refuse_repeats("id", ((each.id, each.place) for each in named))
     _refuse_repeats("step label", ((step.label, step.place) for step in cell.steps))
@@ -235,9 +250,14 @@ def _check_consistency(cell: Cell, block: Node) -> None:
             hint = suggestion(seat, ids) if ids else "declare an `agent` with that id"
             raise place.error(f"there is no seat `{seat}`", hint)
 
+    for seat, place in addressed[: -1 if cell.kickoff else None]:
+        if not any(it.terminal for it in cell.seats if it.id == seat):
+            hint = "give it a `command` or a `pty` task: exec tasks are stopped before the judges"
+            raise place.error(f"`{seat}` has no terminal, so it cannot be asked", hint)
+
     # A team cell's steps only set it up, so they say nothing of the team.
     steps_gate = not cell.seats and any(step.required_exit is not None for step in cell.steps)
-    if not steps_gate and all(judge.signal for judge in cell.judges):
+    if not (steps_gate or cell.canonical) and all(judge.signal for judge in cell.judges):
         raise (block.optional("judges") or block).error(
             "no gating judge, so this cell could never pass", "add a `judge` without `signal`"
         )

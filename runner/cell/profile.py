@@ -14,6 +14,7 @@ from runner.harness.table import harness_label
 from runner.util.errors import UserError
 
 UNPINNED = "unpinned"
+UNKNOWN = "unknown"
 
 _BANDS = ("none", "low", "medium", "high")
 
@@ -33,8 +34,17 @@ class Profile:
         return self.cell.name
 
     @property
+    def is_unknown(self) -> bool:
+        """Its files show no model, but its steps may declare an agent that is one."""
+        return self.cell.team_is_open and not self.launches
+
+    @property
+    def may_pay(self) -> bool:
+        return self.is_unknown or bool(self.launches)
+
+    @property
     def harness(self) -> str:
-        return harness_label(launch.harness for launch in self.launches)
+        return UNKNOWN if self.is_unknown else harness_label(it.harness for it in self.launches)
 
     @property
     def models(self) -> list[str]:
@@ -49,8 +59,12 @@ class Profile:
         return len(self.launches)
 
     @property
+    def seats_shown(self) -> str:
+        return UNKNOWN if self.is_unknown else str(self.model_seats)
+
+    @property
     def cost_band(self) -> str:
-        return _BANDS[min(self.model_seats, len(_BANDS) - 1)]
+        return UNKNOWN if self.is_unknown else _BANDS[min(self.model_seats, len(_BANDS) - 1)]
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,8 @@ def scan_cell(cell: Cell) -> LaunchScan:
     # What only an absent seat or a skipped judge would run is not a file that nobody names.
     written = _commands(cell.as_written) if cell.varied else ()
     absent = (file.path for script, folders in written for file in _follow(script, folders, cell))
-    files += _unnamed(cell, {cell.path, *(each.path for each in files), *absent})
+    inert = cell.canonical.files if cell.canonical else ()
+    files += _unnamed(cell, {cell.path, *(each.path for each in files), *absent, *inert})
     own = own_programs(files, cell)
     found = [each for file in files for each in _launches(file, cell, own)]
     found += [told for it in found for told in _told(it.launch.prompt or "", it.script, it.line)]
@@ -195,7 +196,8 @@ def _launches(file: Script, cell: Cell, own: set[str]) -> Iterator[FoundLaunch]:
 
 
 def _is_shell(file: Script, cell: Cell) -> bool:
-    return file.path == cell.path or file.path.suffix not in _NOT_SHELL
+    is_a_command = file.path == cell.path or (file.owner and file.path.suffix == ".kdl")
+    return bool(is_a_command) or file.path.suffix not in _NOT_SHELL
 
 
 def _declared(node: Node) -> Iterator[Script]:
@@ -231,11 +233,14 @@ def _commands(cell: Cell) -> Iterator[tuple[Script, list[Path]]]:
         return [copy.source / name for copy in reversed(cell.copies)]
 
     for seat in cell.seats:
-        script = Script(Role.SEAT, Owner(seat.id), seat.command, cell.path, seat.command_place.line)
+        at = seat.command_place
+        script = Script(Role.SEAT, Owner(seat.id), seat.command, at.path, at.line)
         yield script, workspaces(seat.workspace)
         for task in seat.tasks:
-            script = Script(Role.TASK, Owner(task.id), task.command, cell.path, task.place.line)
-            yield script, workspaces(seat.workspace)
+            script = Script(
+                Role.TASK, Owner(task.id), task.command, task.place.path, task.place.line
+            )
+            yield script, workspaces(task.workspace or seat.workspace)
     for step in cell.steps:
         owner, line = step.owner, step.command_place.line
         yield Script(Role.STEP, owner, step.command, cell.path, line), workspaces(step.workspace)

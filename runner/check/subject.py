@@ -16,10 +16,10 @@ from runner.cell.model import Cell, Seat
 from runner.cell.owner import Owner
 from runner.cell.persona import persona_files, supplied_text
 from runner.cell.policy import Policy
-from runner.cell.scan import FoundLaunch, Script, scan_cell
+from runner.cell.scan import FoundLaunch, LaunchScan, Script, scan_cell
 from runner.check.problem import Shared
 from runner.check.tree import Tree
-from runner.check.world import Briefings, World, materialize
+from runner.check.world import Briefings, World, materialize, with_its_team
 from runner.harness.base import Launch
 from runner.harness.table import HARNESSES
 from runner.spec.place import Place, SourceError, placed
@@ -45,7 +45,7 @@ class ModelSeat:
 class Subject(Shared):
     def __init__(self, cell: Cell, tree: Tree, policy: Policy, *, runs_steps: bool) -> None:
         super().__init__()
-        self.cell = cell = policy.applied_to(cell)
+        self._written = cell = policy.applied_to(cell)
         self.tree = tree
         self.policy = policy
         self._runs_steps = runs_steps
@@ -53,7 +53,7 @@ class Subject(Shared):
         self._buildable = bool(cell.seats) and (runs_steps or not (cell.steps or cell.setups))
         self.fixture_files = {path for copy in cell.copies for path in tree.below(copy.source)}
         task = [tree.note(cell.kickoff.file)] if cell.kickoff and cell.kickoff.file else []
-        self.scan = scan_cell(cell)
+        self._written_scan = scan = scan_cell(cell)
         personas = [tree.note(seat.persona.source) for seat in cell.seats if seat.persona]
         with contextlib.suppress(UserError):  # The rule `missing-file` reports it.
             personas += (tree.note(path) for seat in cell.seats for path in persona_files(seat))
@@ -64,7 +64,7 @@ class Subject(Shared):
         for rule in cell.rules():
             if isinstance(rule, Reports) and rule.schema:
                 tree.note(rule.schema)
-        read = (*self.scan.scripts, *(each.script for each in self.scan.found))
+        read = (*scan.scripts, *(each.script for each in scan.found))
         scripts = {tree.note(script.path) for script in read}
         for path in scripts:
             tree.note(path.parent)
@@ -72,6 +72,17 @@ class Subject(Shared):
         found.update(Path(os.path.normpath(path)) for path in personas)
         self.files = sorted(path for path in found if path.is_symlink() or path.exists())
         """All that the cell holds or names, in shared folders too."""
+
+    @functools.cached_property
+    def cell(self) -> Cell:
+        """The rules hold a canonical team to the policy as it is once the steps have run."""
+        if self._written.team_is_open and self._runs_steps:
+            return with_its_team(self._written, Corpus(self.tree.root))
+        return self._written
+
+    @functools.cached_property
+    def scan(self) -> LaunchScan:
+        return self._written_scan if self.cell is self._written else scan_cell(self.cell)
 
     def under(self, varied: Cell) -> Subject:
         """The same cell under a variant. Its world is built anew only if it may differ."""

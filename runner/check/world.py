@@ -1,5 +1,6 @@
 """Building a team cell's world as a run would, with no seat and no provider."""
 
+import contextlib
 import re
 import signal
 import tempfile
@@ -17,12 +18,15 @@ from runner.check.history import repository_state
 from runner.evidence.receipt import Receipt
 from runner.evidence.verdict import JudgeState, Mode
 from runner.git.repository import is_git_folder
+from runner.run.canonical.admission import admit
+from runner.run.canonical.foresight import foresee
 from runner.run.context import RunContext
 from runner.run.lifecycle import execute
-from runner.run.plan import Plan, make_plan
+from runner.run.plan import Plan, cell_to_run, make_plan
 from runner.run.request import Order, RunRequest
 from runner.spec.place import Place, SourceError
 from runner.util.aio.interrupts import Interrupts
+from runner.util.errors import UserError
 from runner.util.files import remove_tree
 from runner.util.text import decode, one_line
 from runner.world.briefing import Briefing
@@ -56,7 +60,7 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
     """Raises a `UserError` if a step fails. Leaves nothing behind."""
     folder = Path(tempfile.mkdtemp(prefix="cellrun-check-"))
     try:
-        if not (cell.steps or cell.setups):
+        if not (cell.steps or cell.setups or cell.canonical):
             build_world(cell, folder)
             return World(brief(folder))
         request = RunRequest(cell=cell.name, variant=cell.variant, mode=Mode.STAND_IN)
@@ -65,7 +69,8 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
         with Interrupts() as interrupts:
             first = _build(plan, root, interrupts, brief, not_before=0)
             # Or a step that stamps the time in seconds would be caught only now and then.
-            second = first and _build(plan, root, interrupts, brief, int(first.finished) + 1)
+            again = first and (cell.steps or cell.setups) and int(first.finished) + 1
+            second = _build(plan, root, interrupts, brief, again) if again else first
     finally:
         remove_tree(folder)
     if not (first and second) or interrupts.received:
@@ -73,6 +78,16 @@ def materialize(cell: Cell, corpus: Corpus, brief: Reader) -> World:
         raise KeyboardInterrupt
     differing = {name for name, _ in first.state.items() ^ second.state.items()}
     return World(first.briefings, tuple(sorted(differing)))
+
+
+def with_its_team(cell: Cell, corpus: Corpus) -> Cell:
+    """A canonical cell as its built world has it. As it is, if `materialize` will say why not."""
+    request = RunRequest(cell=cell.name, variant=cell.variant, mode=Mode.STAND_IN)
+    order = Order.in_place(request, cell, corpus)
+    with contextlib.suppress(UserError, OSError):
+        if members := foresee(order):
+            return cell_to_run(order, members)[0]
+    return cell
 
 
 def _build(
@@ -89,6 +104,8 @@ def _build(
             with run.faults.unless_aborted():
                 await anyio.sleep(max(0, not_before - time.time()))
                 await run.steps(team).run(run.outcome, anyio.current_time() + plan.cell.timeout)
+                if team and plan.cell.canonical:
+                    cell_to_run(plan.order, await admit(run, team))
                 finished = time.time()
                 built.append(_Build(brief(catalog), dict(_state(catalog)), finished))
 

@@ -113,7 +113,15 @@ def read_rehearsal(cell: Cell, replaced: Mapping[str, Path]) -> Rehearsal:
         else {}
     )
     replaced, settings = {**own, **replaced}, own.get("rehearsal.kdl", folder / "rehearsal.kdl")
-    for script in folder.glob("*.sh"):
+    # A bus id holds the host, which may be the machine's, so the identity names a script too.
+    declared = {it.declaration.identity: it.id for it in cell.as_written.seats if it.declaration}
+    for identity, seat in declared.items():
+        script = replaced.get(f"{identity}.sh", folder / f"{identity}.sh")
+        if script.is_file() and not (folder / f"{seat}.sh").exists():
+            replaced = {f"{seat}.sh": script, **replaced}
+    if cell.team_is_open:  # It is read again once the team is known.
+        return Rehearsal(folder, replaced)
+    for script in (each for each in folder.glob("*.sh") if each.stem not in declared):
         if script.stem not in players and any(each.endswith(f".{script.stem}") for each in players):
             hint = suggestion(script.stem, players)
             raise Place(script).error("this script is named after no seat", hint)

@@ -8,6 +8,7 @@ from runner.run.clock import LONG_PAUSE
 from runner.run.context import RunContext
 from runner.run.fault import whose_fault
 from runner.run.outcome import unrun_judge, unrun_step
+from runner.run.team.completion import completion
 from runner.util.clock import iso_time
 
 
@@ -16,6 +17,8 @@ def conclude(run: RunContext, survivors: list[str]) -> Receipt:
     steps = [unrun_step(step) for step in cell.steps if step.required_exit is not None]
     unrun = [*steps, *map(unrun_judge, cell.judges)]
     judges = [outcome.results.get(judge.id, judge) for judge in unrun]
+    if cell.canonical:
+        judges.insert(len(steps), completion(outcome))
     finding = whose_fault(
         judges,
         sound=outcome.sound,

@@ -40,6 +40,7 @@ from runner.run.patience import Patience
 from runner.run.plan import Plan
 from runner.run.setup.setups import Setups
 from runner.run.steps import Steps
+from runner.run.team.completion import COMPLETION
 from runner.sandbox.confine import loopback_only
 from runner.sandbox.jobs import Reaper
 from runner.util.errors import UserError
@@ -230,6 +231,8 @@ class RunContext:
             asker,
             self.outcome.clock,
         )
+        if not self.faults.first:
+            self.outcome.sound.add(COMPLETION)
         for judge in wanted:
             result, broken = await self._patiently(judges, judge)
             self.outcome.results[judge.id] = result
@@ -273,4 +276,7 @@ class RunContext:
             with contextlib.suppress(FileNotFoundError):
                 trace = read_regular(trace_file(str(scratch.temporary), seat.id), _LARGEST_TRACE)
                 write_atomic(folder.transcripts / seat.id / TRACE, self.log.redactor.data(trace))
-        return await gather(cell, folder, scratch.catalog, self.judge_shell.output_of)
+        evidence = await gather(cell, folder, scratch.catalog, self.judge_shell.output_of)
+        declared = (cell.box(scratch.catalog, it.id) for it in cell.seats if it.declaration)
+        unread = {box.id: box.unread_names() for box in declared}
+        return replace(evidence, unread={**evidence.unread, **unread})

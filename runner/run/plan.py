@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.cell.canonical.members import TeamMember
 from runner.cell.digests import Digests, digests, file_digest
 from runner.cell.grammar.confinement import DEFAULT_LIMITS
 from runner.cell.load import LARGEST_TASK, kickoff_text
@@ -72,6 +73,10 @@ class Plan:
     """It replaces the request's budget, in a run that shares that with others."""
 
     @property
+    def order(self) -> Order:
+        return Order(self.request, self.snapshot, self.workplace)
+
+    @property
     def budget(self) -> float | None:
         return self.allowance.usd if self.allowance else self.request.budget
 
@@ -107,10 +112,10 @@ class Plan:
         return Mode.LIVE if paid else self.request.mode
 
 
-def make_plan(order: Order) -> Plan:
-    """Raises a `UserError` for a run that must not start."""
+def make_plan(order: Order, built: Sequence[TeamMember] | None = None) -> Plan:
+    """Raises a `UserError` for a run that must not start. `built` is a canonical team."""
     request, root = order.request, order.snapshot.root
-    cell, policy = cell_to_run(order)
+    cell, policy = cell_to_run(order, built)
     scan = scan_cell(cell)
     if request.regrade:
         scan = scan.of(Role.JUDGE, graders=not request.regrade.scores)
@@ -148,16 +153,15 @@ def make_plan(order: Order) -> Plan:
     )
 
 
-def cell_to_run(order: Order) -> tuple[Cell, Policy]:
+def cell_to_run(order: Order, built: Sequence[TeamMember] | None = None) -> tuple[Cell, Policy]:
     """The snapshot's cell, with all that the request changes in it."""
     request, snapshot = order.request, order.snapshot
-    cell = replace(snapshot.load_cell(), name=request.cell)
+    cell = replace(snapshot.load_cell(request.host, built), name=request.cell)
     policy = read_policy(snapshot.root / snapshot.policy_file)
     cell = vary(cell, policy, request.variant)
     if request.regrade and request.regrade.seats is not None:
         cell = narrowed(cell, request.regrade.seats, request.regrade.skipped_judges)
-    host, timeout = request.host or cell.host, request.timeout or cell.timeout
-    return replace(request.variation.apply(cell), host=host, timeout=timeout), policy
+    return replace(request.variation.apply(cell), timeout=request.timeout or cell.timeout), policy
 
 
 def identity_of(order: Order, cell: Cell, policy: Policy) -> Identity:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 
+from runner.cell.canonical.members import DECLARATIONS
 from runner.cell.corpus import Corpus
 from runner.cell.grammar.judges import Ask, Judge
 from runner.cell.load import load_cell
@@ -85,6 +86,8 @@ async def restore(run: RunContext, source: RunFolder, earlier: Receipt) -> None:
     copy_world(source.world, run.scratch.catalog)
     for path in filter(Path.exists, (source.messages, source.refused_hosts, start_file(source))):
         shutil.copy(path, run.folder.path)
+    if (source.path / DECLARATIONS).exists():
+        shutil.copytree(source.path / DECLARATIONS, run.folder.path / DECLARATIONS)
     if source.transcripts.exists():
         shutil.copytree(source.transcripts, run.folder.transcripts)
     outcome = run.outcome

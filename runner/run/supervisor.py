@@ -17,6 +17,10 @@ async def run_cell(run: RunContext) -> None:
                 await steps.run_script(root / variation.before)
             deadline = outcome.clock.now() + cell.timeout
             in_time = await steps.run(outcome, deadline)
+            if team and cell.canonical:
+                from runner.run.canonical.admission import seat_the_team
+
+                await seat_the_team(run, team)
             run.broker.require_swaps()
             await run.note_start()
             if team:

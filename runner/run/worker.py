@@ -43,7 +43,11 @@ def perform(
 ) -> Receipt:
     """Run a request in this process. Raises a `UserError` for one that must not start."""
     with order.snapshot.naming_originals():
-        plan = replace(make_plan(order), allowance=allowance)
+        if (plan := make_plan(order)).cell.canonical:
+            from runner.run.canonical.foresight import plan_for_the_team
+
+            plan = plan_for_the_team(plan, interrupts)
+        plan = replace(plan, allowance=allowance)
         if order.request.regrade:
             from runner.run.regrade import regrade
 

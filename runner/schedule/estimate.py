@@ -65,7 +65,8 @@ def waited_out(corpus: Corpus, history: Iterable[Row]) -> set[str]:
         with contextlib.suppress(UserError, OSError):  # Its timeout is no longer known.
             cell = parse_cell(corpus.cell_file(name))
             # st2 never ends a lone seat's run early, whatever the timeout was in its day.
-            limit = 0 if cell.has_a_lone_seat else cell.timeout if cell.seats else math.inf
+            is_never_done = cell.has_a_lone_seat and not cell.canonical
+            limit = 0 if is_never_done else cell.timeout if cell.seats else math.inf
             found |= {row.run_id for row in rows if row.seconds >= limit}
     return found
 
@@ -75,6 +76,8 @@ def estimate(
 ) -> Estimate:
     """`history` is every cell's live runs, oldest first. The `untimed` ones tell only the cost."""
     usable = [row for row in history if row.verdict is not Verdict.INVALID]
+    if profile.is_unknown:
+        return _of_an_unknown_team(profile.cell, usable, untimed)
     similar = [row for row in usable if row.harness == profile.harness]
     arms = [row for row in similar if row.cell == profile.name]
     own = [row for row in arms if row.variant == profile.cell.variant]
@@ -89,6 +92,14 @@ def estimate(
             return Estimate(usd, seconds, basis, len(rows))
     usd_or_none = None if prior is None else _spread([prior], 1)
     return Estimate(usd_or_none, _seconds(profile.cell, (), ()), Basis.PRIOR, 0)
+
+
+def _of_an_unknown_team(cell: Cell, usable: Sequence[Row], untimed: Collection[str]) -> Estimate:
+    """Only what its own runs cost says anything of it."""
+    own = [row for row in usable if (row.cell, row.variant) == (cell.name, cell.variant)][-_RECENT:]
+    paid = [row.usd for row in own if row.usd]
+    usd, basis = _spread(paid, len(paid)) if paid else None, Basis.HISTORY if own else Basis.PRIOR
+    return Estimate(usd, _seconds(cell, [own], untimed), basis, len(own))
 
 
 def _seconds(cell: Cell, bases: Iterable[Sequence[Row]], untimed: Collection[str]) -> Range:

@@ -124,7 +124,8 @@ def run_trials(
         in_place = [asked.order(cell, Snapshot.in_place(cell, corpus)) for cell in arms]
         for order in in_place if arms[1:] else ():
             require_clis(make_plan(order))
-        launches = request.mode is Mode.LIVE and any(scan_cell(cell).launches for cell in arms)
+        may_pay = (cell.team_is_open or scan_cell(cell).launches for cell in arms)
+        launches = request.mode is Mode.LIVE and any(may_pay)
         if launches and all(map(_will_pay, in_place)):
             if all(_is_committed(cell, corpus) for cell in arms):
                 pending = temporary_journal(_pending(corpus), journal.runs, Recorder(corpus))
@@ -167,7 +168,8 @@ def _queue(asked: EvalRequest, policy: Policy, jobs: Jobs) -> list[Queued]:
         # Until a run has ended, only the prior can say how many may start together.
         profile, cap = profile_of(cell, as_it_was()), asked.run.budget or math.inf
         prior = estimate(profile, (), Prices(policy.prices)).usd
-        usd = min(prior.expected if prior else 0.0, cap / len(asked.arms))
+        unknown = (asked.run.budget or 0.0) if profile.is_unknown else 0.0
+        usd = min(prior.expected if prior else unknown, cap / len(asked.arms))
         return replace(run, usd=usd, needs=Needs.of(cell, profile.launches, policy, asked.run.mode))
 
     arms = [queued(cell) for cell in asked.arms]

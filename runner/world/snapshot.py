@@ -11,10 +11,11 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.cell.canonical.members import TeamMember
 from runner.cell.corpus import Corpus
 from runner.cell.digests import LITTER
 from runner.cell.grammar.protocol_rules import Reports
@@ -67,9 +68,9 @@ class Snapshot:
         """Where a file of the snapshot was copied from."""
         return _TOP / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
-    def load_cell(self) -> Cell:
+    def load_cell(self, host: str | None = None, built: Sequence[TeamMember] | None = None) -> Cell:
         """An absolute path in the cell's file is made to mean the snapshot's copy too."""
-        cell = load_cell(self.root / self.cell_file)
+        cell = load_cell(self.root / self.cell_file, host, built)
 
         def inside(path: Path) -> Path:
             return path if path.is_relative_to(self.root) else self.root / _below(path)

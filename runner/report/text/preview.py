@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from runner.cell.profile import UNPINNED
+from runner.cell.profile import UNKNOWN, UNPINNED
 from runner.cell.scan import scan_cell
 from runner.cell.strangers import strangers
 from runner.cell.varying import left_alone
@@ -100,7 +100,7 @@ def _cell_json(item: Item) -> dict[str, Any]:
         "harness": profile.harness,
         "models": profile.models,
         "effort": profile.efforts,
-        "model_seats": profile.model_seats,
+        "model_seats": None if profile.is_unknown else profile.model_seats,
         "cost_band": profile.cost_band,
         "timeout_seconds": profile.cell.timeout,
         "judges": len(profile.cell.judges),
@@ -162,11 +162,11 @@ def _row(item: Item) -> tuple[str, ...]:
     return (
         item.label,
         profile.harness,
-        str(profile.model_seats),
+        profile.seats_shown,
         profile.cost_band,
         format_duration(profile.cell.timeout),
         str(len(profile.cell.judges)),
-        _usd(estimate.usd),
+        UNKNOWN if profile.is_unknown and not estimate.usd else _usd(estimate.usd),
         _minutes(estimate.seconds),
     )
 
@@ -306,13 +306,21 @@ def _warnings(agenda: Agenda) -> Iterator[str]:
         for warning in dict.fromkeys(filter(None, map(tier_warning, item.profile.launches))):
             yield f"{item.label}: {warning}"
     for arms in agenda.by_cell:
+        if any(item.profile.cell.team_is_open for item in arms):
+            yield (
+                f"{arms[0].name}: its steps may declare agents that these figures lack; "
+                "--run builds its world, and prices the real team, before anything is spent"
+            )
         found = strangers(arms[0].profile.cell, arms[0].profile.scan)
         for message in dict.fromkeys(each.message for each in found):
             yield f"{arms[0].name}: {message}, so its cost is not in these figures"
     if (fits := _within_budget(agenda)) and fits[1]:
         yield f"not expected to fit the budget: {', '.join(fits[1])}"
     elif not fits and request.budget is not None:
-        yield f"the budget would be refused: {', '.join(_unpriced(agenda)) or 'a run'} is unpriced"
+        unknown = {item.label for item in agenda.items if item.profile.is_unknown}
+        unpriced = [label for label in _unpriced(agenda) if label not in unknown]
+        if unpriced or agenda.budget().spent is None:
+            yield f"the budget would be refused: {', '.join(unpriced) or 'a run'} is unpriced"
 
 
 def _usd(usd: Range | None) -> str:

@@ -95,8 +95,9 @@ class LaunchBroker:
         launch = harness.read_launch(args if request["tty"] else harness.without_terminal(args))
         env = dict(request["env"])
         owner = str(env.get(OWNER, "")).replace("/", "_").lstrip(".")[:160] or "unknown"
+        shown = (owner, env.get("PTY_SESSION", ""))
         is_seat = (
-            any(seat.id == owner == env.get("PTY_SESSION") for seat in self._plan.cell.seats)
+            any((seat.id, seat.terminal) == shown for seat in self._plan.cell.seats)
             and bool(request["tty"])
             and not (launch.one_shot or launch.utility)
         )
@@ -200,7 +201,8 @@ class LaunchBroker:
     def _part(self, caller: Caller) -> dict[str, Any]:
         rehearsal, launch, owner = self._plan.rehearsal, caller.launch, str(caller.owner)
         assert rehearsal is not None
-        player = ONE_SHOT if launch.one_shot else caller.env.get("PTY_SESSION", owner)
+        terminal = owner if caller.is_seat else caller.env.get("PTY_SESSION", owner)
+        player = ONE_SHOT if launch.one_shot else terminal
         part = rehearsal.part(self._scratch.rehearsal, player)
         return part | {"harness": launch.harness, "one_shot": launch.one_shot, "owner": owner}
 

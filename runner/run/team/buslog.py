@@ -1,4 +1,4 @@
-"""Watching the flat bus, and recording each message as it is first seen."""
+"""Watching the bus, and recording each message as it is first seen."""
 
 import contextlib
 import json
@@ -36,6 +36,7 @@ class BusLog:
         self.answered: set[Delivery] = set()
         """The messages that a scripted human replied to."""
         self._catalog, self._file, self._log = catalog, file, log
+        self._declared = {it.id: cell.box(catalog, it.id) for it in cell.seats if it.declaration}
         self._ours: set[str] = set()
         self._files: set[tuple[str, int, int, int]] = set()
         for human in cell.humans:
@@ -44,7 +45,7 @@ class BusLog:
 
     def send(self, sender: str, to: str, body: str, **headers: Any) -> str | None:
         """The new file's name. None if the team has made that box unusable."""
-        box = Box.flat(self._catalog, to)
+        box = self._declared.get(to) or Box.flat(self._catalog, to)
         name = None
         if all(is_inside(folder, self._catalog) for folder in (box.inbox, box.archive)):
             with contextlib.suppress(FileExistsError, NotADirectoryError, PermissionError):
@@ -122,7 +123,11 @@ class BusLog:
         except OSError:
             return []
         ids = [name for name in folders if names.is_id(name) and name not in RUNNER_FOLDERS]
-        return [Box.flat(self._catalog, name) for name in ids]
+        flat = (Box.flat(self._catalog, name) for name in ids if name not in self._declared)
+        return [
+            *flat,
+            *(it for it in self._declared.values() if is_inside(it.inbox, self._catalog)),
+        ]
 
 
 class Humans:

@@ -25,6 +25,11 @@ class Conversation:
     first_report: int | None = None
     last_answer: int | None = None
 
+    @classmethod
+    def at_the_start(cls, cell: Cell) -> Conversation:
+        """A lone canonical agent needs no report before it answers."""
+        return cls(first_report=0) if cell.canonical and len(cell.seats) == 1 else cls()
+
     @property
     def done(self) -> bool:
         first, last = self.first_report, self.last_answer

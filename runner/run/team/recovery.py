@@ -25,7 +25,7 @@ _LOOK_EVERY = 0.1
 
 
 class Recoverable(Protocol):
-    id: str
+    terminal: str
     session: Session | None
 
     def on_recovered(self) -> None: ...
@@ -79,7 +79,7 @@ class Recovery:
         """Escape refuses and ends the turn. A dialog that it does not close makes a run INVALID."""
         asked_at = session.since
         await anyio.sleep(_TIME_FOR_A_HOOK)
-        screen = await self._link.screen(self._seat.id)
+        screen = await self._link.screen(self._seat.terminal)
         session.poll()
         still_asking = self._seat.session is session and session.since == asked_at
         if not still_asking or (
@@ -88,7 +88,7 @@ class Recovery:
             return
         question = " ".join(screen.split())[-240:]
         session.note("permission-denied", f"it stopped to ask, and was denied: {question}")
-        await self._link.type(self._seat.id, ESCAPE)
+        await self._link.type(self._seat.terminal, ESCAPE)
         await self._prompt(session, PROMPT_AFTER_DENIAL)
 
     async def _prompt(self, session: Session, line: str) -> None:

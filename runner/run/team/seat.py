@@ -53,6 +53,7 @@ class RunningSeat:
     ) -> None:
         self.spec = spec
         self.id = spec.id
+        self.terminal = spec.terminal or ""
         self.launch = launch
         self.session: Session | None = None
         """None until this life has launched a CLI, and always for a script."""
@@ -61,7 +62,7 @@ class RunningSeat:
         self.alive = False
         self.returning = False
         """It is being respawned or restarted."""
-        self.booted = False
+        self.booted = not spec.terminal
         self.starts = 0
         self.started_at = 0.0
         self.typed_into = False
@@ -168,7 +169,7 @@ class RunningSeat:
             await self._look.wait(self._patience())
             if session := self.session:
                 if session.screen_tells_all:
-                    session.see(await self._link.screen(self.id))
+                    session.see(await self._link.screen(self.terminal))
                 session.poll()
                 self._refresh()
                 await self._check_on(session)
@@ -207,10 +208,10 @@ class RunningSeat:
 
     async def _type_into_script(self, notice: str) -> bool:
         """A script may take one notice for each read, and cannot acknowledge it."""
-        await self._link.type(self.id, pasted(notice))
+        await self._link.type(self.terminal, pasted(notice))
         await anyio.sleep(_PAUSE_BEFORE_RETURN)
         if self.launch is None:
-            await self._link.type(self.id, RETURN)
+            await self._link.type(self.terminal, RETURN)
         return self.launch is None
 
     async def type_into_cli(self, session: Session, notice: str) -> bool | None:
@@ -222,9 +223,9 @@ class RunningSeat:
         if session.pause_before_return:
             await self._paste_and_see_it_drawn(notice)
             await anyio.sleep(session.pause_before_return)
-            await self._link.type(self.id, RETURN)
+            await self._link.type(self.terminal, RETURN)
         else:
-            await self._link.type(self.id, pasted(notice) + RETURN)
+            await self._link.type(self.terminal, pasted(notice) + RETURN)
         session.entered(notice)
         unanswered_since, returns = time.monotonic(), 1
         self._look.give()
@@ -237,7 +238,7 @@ class RunningSeat:
                 if not session.pause_before_return or returns == _MOST_REPEATS:
                     return None
                 # It may have taken Return as a line break. Pasting again would double the notice.
-                await self._link.type(self.id, RETURN)
+                await self._link.type(self.terminal, RETURN)
                 unanswered_since, returns = time.monotonic(), returns + 1
             await self._progress.wait(0.5)
         return False
@@ -245,7 +246,7 @@ class RunningSeat:
     async def _paste_and_see_it_drawn(self, notice: str) -> None:
         """The CLI times the pause from when it reads the paste, which is late under load."""
         pasted_at = time.monotonic()
-        await self._link.type(self.id, pasted(notice))
+        await self._link.type(self.terminal, pasted(notice))
         with anyio.move_on_after(_LOST_AFTER):
             while self._stirred_at < pasted_at:
                 await self._progress.wait(0.05)
@@ -277,7 +278,7 @@ class RunningSeat:
         if now < self._screen_due or not (starting or telling):
             return
         self._screen_due, self._screen_is_new = now + _LOOK_AT_SCREEN_EVERY, False
-        screen = await self._link.screen(self.id)
+        screen = await self._link.screen(self.terminal)
         self.note_banner(screen)
         seen_before, self._dialog = self._dialog, session.dialog(screen) if starting else None
         if self._dialog and self._dialog == seen_before:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,7 @@ import anyio
 import psutil
 from anyio.abc import TaskGroup
 
-from runner.bus.box import Box
-from runner.bus.directory import local_host, write_roster
+from runner.bus.directory import local_host
 from runner.bus.message import Message
 from runner.cell import model
 from runner.cell.owner import Owner
@@ -26,26 +25,36 @@ from runner.run.log import Faults, RunLog
 from runner.run.outcome import Outcome
 from runner.run.plan import Plan
 from runner.run.steps import workspace
+from runner.run.team.boxes import open_boxes
 from runner.run.team.buslog import BusLog
 from runner.run.team.host import TerminalHost
 from runner.run.team.limits import first_limit_passed
 from runner.run.team.seat import RunningSeat
-from runner.run.team.tasks import DELAY, RespawnBudget, RunningTask
+from runner.run.team.tasks import (
+    DELAY,
+    ExecTask,
+    RespawnBudget,
+    RunningTask,
+    TerminalTask,
+    start_terminal,
+)
 from runner.run.team.waiting import TeamWatcher, settle_time
 from runner.sandbox.jobs import Command
-from runner.spec.discovery import discover
+from runner.spec.expand import expand
 from runner.terminal.link import Exited, HostError, News, Output, Started, Typed
-from runner.terminal.registry import TerminalRecord
+from runner.terminal.registry import Registry
 from runner.util.aio.cue import Cue
 from runner.util.durations import format_duration
 from runner.util.files import is_inside, write_atomic
 from runner.world.environment import Environment
 
-SIZE = [120, 40]
+REQUESTER = "ST2_EVAL_REQUESTER"
+"""Tells a canonical team whom to answer."""
 
 _TIME_TO_BOOT = 60.0
 _TIME_TO_BOOT_EACH = 5.0
 _SCRIPT_BOOT = 0.3
+_IN_DECLARED_VALUES = ("ST_ROOT", "PTY_ROOT", "ST_HOOKS")
 _CANNOT_RUN = (126, 127)
 _CANNOT_RUN_WITHIN = 5.0
 
@@ -74,7 +83,7 @@ class Team:
             each.id: RunningSeat(
                 each,
                 plan.scan.seat_launch(each.id),
-                Box.flat(self._catalog, each.id),
+                plan.cell.box(self._catalog, each.id),
                 host.link,
                 log,
                 faults,
@@ -85,6 +94,8 @@ class Team:
             )
             for each in self._cell.seats
         }
+        self._by_terminal = {it.terminal: it for it in self.seats.values() if it.terminal}
+        self._kickoff: Delivery | None = None
         self._tasks = tasks
         self._until_stopped: list[anyio.CancelScope] = []
         self._commands: dict[str, Command] = {}
@@ -94,20 +105,26 @@ class Team:
         self._gate_passed = False
         self._stopping = False
 
+    def take(self, seats: Iterable[model.Seat]) -> None:
+        """The same seats, as this run's own world declares them."""
+        for seat in seats:
+            self.seats[seat.id].spec = seat
+
     async def boot(self, deadline: float) -> None:
         """Spawn everyone, and wait until each model seat can be typed into."""
         self._log.emit(Booting(tuple(self.seats)))
         self._prepare()
-        for seat in self.seats.values():
+        for seat in self._by_terminal.values():
             await self._spawn(seat)
         for task in self._side_tasks:
-            self._while_playing(task.keep_running, self._cell.supervise)
+            self._while_playing(task.keep_running, self._cell.supervise, self._on_task_exit)
         launches = [seat.launch for seat in self.seats.values() if seat.launch]
         longest = max((it.cli.time_to_boot for it in launches), default=_TIME_TO_BOOT)
         patience = longest + _TIME_TO_BOOT_EACH * len(self.seats)
         clock = self._outcome.clock
         with clock.until(min(deadline, clock.now() + patience)):
-            if any(seat.launch is None for seat in self.seats.values()):
+            has_tasks = self._cell.canonical and self._side_tasks
+            if has_tasks or any(seat.launch is None for seat in self.seats.values()):
                 await anyio.sleep(_SCRIPT_BOOT)
             while not all(seat.booted for seat in self.seats.values()):
                 await self.changed.wait()
@@ -118,12 +135,16 @@ class Team:
     def kick_off(self) -> None:
         if (kickoff := self._cell.kickoff) and self._plan.kickoff:
             self._log.emit(KickedOff(kickoff.recipient, kickoff.sender))
-            self.bus.send(kickoff.sender, kickoff.recipient, self._plan.kickoff)
+            self.bus.scan()
+            name = self.bus.send(kickoff.sender, kickoff.recipient, self._plan.kickoff)
+            self._kickoff = next(
+                (it for it in self.bus.deliveries if it.message.name == name), None
+            )
 
     async def wait(self, deadline: float) -> EndedBy:
         self._log.emit(Waiting(self._cell.timeout))
         watcher = TeamWatcher(
-            self._plan, self._catalog, self.seats.values(), self.bus, self._outcome
+            self._plan, self._catalog, self.seats.values(), self.bus, self._outcome, self._kickoff
         )
         self._while_playing(self._watch_limits)
         with self._outcome.clock.until(deadline):
@@ -192,18 +213,22 @@ class Team:
         # A CLI clears its screen as it leaves, so the screens are read first.
         await self._note_last_screen()
         started = [seat for seat in self.seats.values() if seat.starts]
-        screens = {seat.id: await link.screen(seat.id, full=True) for seat in started}
-        spared = [] if self._faults.first else [*self._cell.asked_seats, *self._from_steps]
+        terminals = [seat.terminal for seat in started]
+        terminals += (task.name for task in self._side_tasks if isinstance(task, TerminalTask))
+        screens = {name: await link.screen(name, full=True) for name in terminals}
+        asked = (self.seats[name].terminal for name in self._cell.asked_seats)
+        spared = [] if self._faults.first else [*asked, *self._from_steps]
         async with anyio.create_task_group() as stopping:
-            for task in self._side_tasks:
+            for task in (it for it in self._side_tasks if isinstance(it, ExecTask)):
                 stopping.start_soon(task.end)
             with contextlib.suppress(HostError):
                 await link.stop(spared)
         self.bus.scan()
         self._outcome.messages = len(self.bus.deliveries)
         for seat in started:
-            seat.note_banner(screens[seat.id])
-            self._write_log(seat.id, self._log.redactor.text(screens[seat.id]))
+            seat.note_banner(screens[seat.terminal])
+        for name, screen in screens.items():
+            self._write_log(name, self._log.redactor.text(screen))
         dings = [seat.ding for seat in started if seat.ding]
         had_its_chance = not (self._outcome.passed_limit or self._faults.first)
         if any(ding.delivered or (had_its_chance and ding.is_pending()) for ding in dings):
@@ -213,11 +238,15 @@ class Team:
         await self._note_last_screen()
         with contextlib.suppress(HostError):
             await self.host.link.stop([])
+        if self._cell.canonical and is_inside(root := self._catalog / "pty", self._catalog):
+            with contextlib.suppress(OSError):
+                for record in (registry := Registry(root)).records():
+                    registry.remove(record.id)
 
     async def _note_last_screen(self) -> None:
         fault = self._faults.first or self._outcome.broken_judge or self._outcome.lost_turn
         if fault and fault.seat in self.seats and self._outcome.last_screen is None:
-            screen = await self.host.link.screen(str(fault.seat))
+            screen = await self.host.link.screen(self.seats[str(fault.seat)].terminal)
             self._outcome.last_screen = self._log.redactor.text(screen)
 
     async def on_launch(self, name: str, launch: Launch, session: Session) -> None:
@@ -234,23 +263,15 @@ class Team:
         self.changed.give()
 
     def _prepare(self) -> None:
-        self._from_steps = [name for name in self.host.running if name not in self.seats]
+        self._from_steps = [name for name in self.host.running if name not in self._by_terminal]
         self.host.listener = self._on_news
         self.bus.listeners.append(self._on_delivery)
-        boxes = [Box.flat(self._catalog, name) for name in (*self.seats, self._cell.requester)]
-        for box in boxes:
-            box.create()
-        # Only a full bus id finds a declared agent, so a fixture's file cannot capture `dev`.
-        declared = discover(self._catalog, self._cell.host or local_host())
-        boxes += [Box(each.bus_id, str(each.path.parent), declared=True) for each in declared]
-        write_roster(str(self._environment.roster), str(self._catalog), boxes)
+        open_boxes(self._cell, self._catalog, self._environment.roster)
         self._tasks.start_soon(self.bus.follow)
         for seat in self.seats.values():
             self._commands[seat.id] = self._command(seat.spec, seat.spec)
             for task in seat.spec.tasks:
-                command = self._command(seat.spec, task)
-                logs, spawner = self._catalog / "logs", self.host.spawner
-                self._side_tasks.append(RunningTask(task.id, command, logs, spawner, self._log))
+                self._side_tasks.append(self._task(task, self._command(seat.spec, task)))
             self._tasks.start_soon(seat.follow)
             if seat.ding:
                 self._while_playing(seat.ding.keep_presence_fresh)
@@ -260,28 +281,34 @@ class Team:
                 else:
                     self._while_playing(waker)
 
+    def _task(self, task: model.Task, command: Command) -> RunningTask:
+        if task.terminal:
+            return TerminalTask(task.terminal, command, self.host.link, self._log)
+        return ExecTask(task.id, command, self._catalog / "logs", self.host.spawner, self._log)
+
     def _command(self, seat: model.Seat, child: model.Seat | model.Task) -> Command:
         given = {"ST_ROOT": str(self._catalog)}
         if seat.supervisor:
             given["ST_SUPERVISOR"] = seat.supervisor
-        cwd = workspace(self._catalog, seat.workspace, Owner(seat.id), self._log, self._faults)
+        folder, declared = child.workspace or seat.workspace, child.env
+        cwd = workspace(self._catalog, folder, Owner(seat.id), self._log, self._faults)
+        if seat.declaration:
+            given[REQUESTER] = self._cell.requester
+            known = self._environment.common | given
+            own = {name: known[name].replace("$", "$$") for name in _IN_DECLARED_VALUES}
+            # The environment expands each value once more, for the names that any cell may use.
+            declared = {key: expand(it.replace("$$", "$$$$"), own) for key, it in declared.items()}
         home = self._environment.home(seat.id)
         return self._environment.command(
-            child.command, Owner(child.id), home, cwd=cwd, given=given, declared=child.env
+            child.command, Owner(child.id), home, cwd=cwd, given=given, declared=declared
         )
 
     async def _spawn(self, seat: RunningSeat) -> None:
-        command = self._commands[seat.id]
-        record = {
-            "id": seat.id,
-            "argv": list(command.argv),
-            "cwd": str(command.cwd),
-            "name": f"{self._cell.host or local_host()}.{seat.id}",
-            "tags": {"role": "agent", "keep": "true"},
-            "size": SIZE,
-        }
+        name = f"{self._cell.host or local_host()}.{seat.id}"
+        declared = seat.spec.declaration and seat.spec.declaration.terminal
+        terminal = declared or model.TerminalSpec(seat.id, name, {"role": "agent"})
         try:
-            await self.host.link.run(TerminalRecord(record), dict(command.env))
+            await start_terminal(self.host.link, terminal, self._commands[seat.id])
         except HostError as error:
             # After the first start, only the team can have caused this.
             seat.returning = False
@@ -290,7 +317,7 @@ class Team:
                 self._faults.abort(Reason.BOOT, f"{seat.id} could not be started: {error}", seat.id)
 
     def _on_news(self, news: News) -> None:
-        if seat := self.seats.get(news.terminal):
+        if seat := self._by_terminal.get(news.terminal):
             match news:
                 case Output(_, data):
                     seat.on_output(data)
@@ -301,6 +328,17 @@ class Team:
                 case Exited():
                     seat.on_exit(news)
                     self._on_exit(seat, news)
+        elif isinstance(news, Exited):
+            for task in self._side_tasks:
+                if isinstance(task, TerminalTask) and task.name == news.terminal:
+                    task.on_exit(news)
+
+    def _on_task_exit(self, task: RunningTask, code: int) -> None:
+        """A canonical team boots only if each of its tasks does."""
+        early = task.starts == 1 and time.monotonic() - task.started_at < _CANNOT_RUN_WITHIN
+        at_boot = code and not (self._gate_passed or self._cell.supervise)
+        if self._cell.canonical and (at_boot or (early and code in _CANNOT_RUN)):
+            self._faults.abort(Reason.BOOT, f"{task.name} exited with code {code} at boot")
 
     def _on_exit(self, seat: RunningSeat, news: Exited) -> None:
         if self._stopping or news.restarting:

@@ -35,13 +35,15 @@ class TeamWatcher:
         seats: Collection[RunningSeat],
         bus: BusLog,
         outcome: Outcome,
+        kickoff: Delivery | None,
     ) -> None:
         self._quiet_time = plan.rehearsal.quiet_time if plan.rehearsal else None
         self._plan, self._catalog, self._seats, self._bus = plan, catalog, seats, bus
         self._outcome = outcome
         self._awaited: list[RunningSeat] = []
         """Those still in a turn that began before the answer, which may be a progress note."""
-        self._conversation = Conversation()
+        self._conversation = Conversation.at_the_start(plan.cell)
+        self._kickoff = kickoff if plan.cell.canonical else None
         self._heard = 0
         self._done_at: float | None = None
         self._message_at = self._files_changed_at = time.monotonic()
@@ -88,10 +90,17 @@ class TeamWatcher:
         self._heard += len(new)
         for delivery in new:
             # A question to the requester is not the team's answer.
-            if delivery not in self._bus.answered:
+            if delivery not in self._bus.answered and not self._is_stale(delivery):
                 self._hear(delivery)
             self._message_at = time.monotonic()
         return bool(new)
+
+    def _is_stale(self, delivery: Delivery) -> bool:
+        """What a canonical team's requester had before the kickoff is no answer to it."""
+        if not (kickoff := self._kickoff) or delivery.to != self._plan.cell.requester:
+            return False
+        order = self._bus.deliveries.index
+        return delivery.message.ts < kickoff.message.ts or order(delivery) < order(kickoff)
 
     def _hear(self, delivery: Delivery) -> None:
         cell, before = self._plan.cell, self._conversation

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from runner.cell.canonical.members import TeamMember
 from runner.cell.policy import Policy, read_policy
 from runner.cell.profile import Broken, Profile, profile_cell, profile_of
 from runner.cell.variant import BASE, label
 from runner.cell.varying import MisfitError, require_no_slip, vary
 from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
-from runner.run.plan import task_variant
+from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
 from runner.schedule.arms import rotated
 from runner.schedule.budget import Budget
@@ -36,6 +37,8 @@ class Item:
     estimate: Estimate
     """For one run."""
     needs: Needs
+    members: Sequence[TeamMember] | None = None
+    """The agents of its built world, if only that could tell them."""
 
     @property
     def name(self) -> str:
@@ -110,7 +113,8 @@ class Agenda:
         return Budget(self.request.budget, self.prices, self.attempts)
 
 
-def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
+def make_agenda(request: NightRequest, names: Sequence[str], *, builds: bool = False) -> Agenda:
+    """With `builds`, it runs the steps of a cell whose team they may declare."""
     corpus, policy = request.corpus, read_policy(request.corpus.policy_file)
     prices, ledger = Prices(policy.prices), read_ledger(corpus.evidence)
     history = live_runs(corpus, ledger, regrades=False)
@@ -123,8 +127,16 @@ def make_agenda(request: NightRequest, names: Sequence[str]) -> Agenda:
         wanted = Wanted(profile.digests, request.mode, task, cell.variant_digest, values)
         own = [it for it in counted if (it.cell, it.variant) == (cell.name, cell.variant)]
         stands = standing(own, wanted, request.trials, request.retry_failed, request.address)
+        members = None
+        if builds and stands.due and cell.team_is_open:
+            from runner.run.canonical.foresight import foresee
+
+            order = request.order(cell, "", Snapshot.in_place(cell, corpus))
+            if members := foresee(order):
+                profile = profile_of(cell_to_run(order, members)[0], profile.digests)
         needs = Needs.of(cell, profile.launches, policy, request.mode)
-        return Item(profile, wanted, stands, estimate(profile, history, prices, untimed), needs)
+        expected = estimate(profile, history, prices, untimed)
+        return Item(profile, wanted, stands, expected, needs, members)
 
     found = [each for name in names for each in _arms(request, policy, name)]
     for name in filter(policy.variants.__contains__, request.variants):

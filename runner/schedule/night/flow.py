@@ -79,7 +79,7 @@ def prepare_night(
         if (found := blocking_stop(request, stops.values())) and not request.acknowledge:
             yield found
             return
-        agenda = make_agenda(request, names)
+        agenda = make_agenda(request, names, builds=True)
         require_sound(agenda, log)
         venue.require_fit(agenda)
         require_strays_given_up(request, agenda.attempts, log)

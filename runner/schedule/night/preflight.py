@@ -117,7 +117,7 @@ def _require_plans(agenda: Agenda) -> None:
     request = agenda.request
     for item in (item for item in agenda.items if item.standing.due):
         if not request.cluster:  # Each of its workers answers for itself.
-            Logins(plan := make_plan(agenda.order_in_place(item)))
+            Logins(plan := make_plan(agenda.order_in_place(item), item.members))
             require_clis(plan)
             require_programs(plan, for_a_tool(os.environ).get("PATH", os.defpath))
         if request.budget is not None and item.estimate.usd is None:

@@ -1,0 +1,1 @@
+sed -i.old 's/grep -c \./grep -c ^/' bin/counter.sh

@@ -1,0 +1,1 @@
+sed -i.old 's/BRIEF.md/NOTES.md/' agents/lab/lead/agent.kdl

@@ -1,0 +1,1 @@
+"""`canonical-agents`: a team that the catalog declares, in place of the cell's own seats."""

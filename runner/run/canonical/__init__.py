@@ -1,0 +1,1 @@
+"""Running a team that the catalog declares."""
