@@ -8,6 +8,7 @@ from runner.cli import flags
 from runner.cli.output import say
 from runner.cli.up import host_flag, target_for
 from runner.daemon import hosting
+from runner.daemon.cell.steps import end_leftovers
 from runner.tools import supervision
 
 
@@ -21,4 +22,7 @@ def command(*, name: str, host: str | None, corpus_folder: Path | None) -> int:
     if pid := hosting.stop_supervisor(target):
         say(f"stopped the supervisor (pid {pid})")
     hosting.supply_tools(target)
-    return supervision.tear_down(target)
+    code = supervision.tear_down(target)
+    if target.is_cell:
+        end_leftovers(target)
+    return code

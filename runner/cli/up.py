@@ -11,9 +11,11 @@ from runner.cli import flags
 from runner.cli.output import say
 from runner.daemon import hosting
 from runner.daemon.catalog import CatalogTarget
+from runner.daemon.cell.launching import check_seats
+from runner.daemon.cell.world import prepare_world
 from runner.daemon.locking import HostLock
 from runner.tools import supervision
-from runner.util.text import plural, printable
+from runner.util.text import printable
 
 host_flag = click.option("--host", metavar="NAME", help="Act for this host, not this machine's.")
 
@@ -57,16 +59,20 @@ def command(
 ) -> int:
     """Keep a catalog's agents running, or a cell's team without its eval.
 
+    A cell's steps run first, and only once.
+
     The agents go on when this ends: `cellrun down` stops them. They run as you, with your logins,
     no isolation and no budget.
     """
     target = target_for(name, host, corpus_folder)
     HostLock(target).refuse_if_held()
-    cell = hosting.build_once(target)
-    if cell and cell.steps:
-        say(f"warning: the eval's {plural(len(cell.steps), 'set-up step')} will not be run")
+    cell = hosting.load_team(target)
+    for warning in check_seats(cell) if cell else ():
+        say(printable(f"warning: {warning}"))
     hosting.supply_tools(target)
     say(printable(f"catalog: {target.root}"))
+    if cell:
+        prepare_world(target, cell, say)
     say(printable(f"The agents run until `cellrun down {shlex.quote(name)}`."))
     if once:
         return supervision.pass_once(target)

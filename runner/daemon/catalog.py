@@ -17,6 +17,8 @@ from runner.spec.expand import expand
 from runner.spec.listing import CONFIG
 from runner.util.errors import UserError
 
+PRIVATE = ".cellrun"
+"""In the world of a cell's team, the folder for its launchers, hooks and private settings."""
 TASK_MARK = "CELLRUN_TASK"
 """Holds a task's id in its environment, by which what a dead task left behind is recognised."""
 
@@ -30,14 +32,20 @@ class CatalogTarget:
     state_home: Path
     team: Path | None = None
     """A team file that declares the agents, in place of files below `root`."""
+    is_cell: bool = False
+    """`root` is a copy of the team file's fixture, in which cellrun supplies what a run would."""
+
+    @property
+    def private(self) -> Path:
+        return self.root / PRIVATE
 
     @property
     def hooks(self) -> Hooks:
-        return Hooks.selected(self.state_home)
+        return Hooks(self.private / "hooks") if self.is_cell else Hooks.selected(self.state_home)
 
     def read(self) -> Catalog:
         if self.team:
-            return Catalog(self, read_team(self.team, self.host))
+            return Catalog(self, read_team(self.team, self.host, has_launchers=self.is_cell))
         return Catalog(self, read_catalog(self.root, self.host))
 
 
@@ -76,7 +84,13 @@ class Catalog:
             pty_root = self.root / "pty"
         folders = {"CATALOG": self.root, "ST_ROOT": self.root, "PTY_ROOT": pty_root}
         folders["ST_HOOKS"] = self.target.hooks.folder()
-        return {name: str(folder) for name, folder in folders.items()}
+        variables = {name: str(folder) for name, folder in folders.items()}
+        if self.target.is_cell:
+            # A task's own variables outlast a `pty restart` from any shell, as the launchers must.
+            variables["PATH"] = (
+                f"{self.target.private / 'bin'}:{os.environ.get('PATH', os.defpath)}"
+            )
+        return variables
 
     @functools.cached_property
     def environment(self) -> Mapping[str, str]:

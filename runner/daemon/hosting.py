@@ -1,4 +1,4 @@
-"""What `cellrun up` supplies that a run would: tools, hooks, and a lasting world for a cell."""
+"""What `cellrun up` and `down` add to `st2`: finding a cell, supplying tools, ending the loop."""
 
 import contextlib
 import hashlib
@@ -16,8 +16,6 @@ from runner.daemon.teams import team_file
 from runner.sandbox import processes
 from runner.spec.kdl import read_kdl
 from runner.util.errors import UserError
-from runner.util.files import remove_tree
-from runner.world.build import build_world
 from runner.world.toolbox import install_hooks, install_tools
 
 _TIME_TO_LEAVE = 60.0
@@ -36,28 +34,17 @@ def find_target(written: str, host: str, state_home: Path, corpus: Path | None) 
     team = team.resolve()
     mark = hashlib.sha256(os.fsencode(team)).hexdigest()[:8]
     world = state_home / "cellrun/teams" / f"{team.stem}-{mark}"
-    is_cell = world.exists() or read_kdl(team).all("eval")
-    return CatalogTarget(world if is_cell else team.parent, host, state_home, team)
+    is_cell = world.exists() or bool(read_kdl(team).all("eval"))
+    return CatalogTarget(world if is_cell else team.parent, host, state_home, team, is_cell)
 
 
-def build_once(target: CatalogTarget) -> Cell | None:
-    """Copy a cell's fixture, unless that was done before: the team's work there is kept."""
-    if not target.team or target.root.exists():
+def load_team(target: CatalogTarget) -> Cell | None:
+    """The target's cell, if it is one."""
+    if not (target.is_cell and target.team):
         return None
     cell = load_cell(target.team)
-    seats = [seat for seat in cell.seats if not seat.eval_only]
-    if not seats:
+    if all(seat.eval_only for seat in cell.seats):
         raise UserError(f"the cell `{cell.name}` has no team", "run it with `cellrun eval`")
-    target.root.parent.mkdir(parents=True, exist_ok=True)
-    with turn(target.root.parent):
-        if target.root.exists():
-            return None
-        remove_tree(partial := target.root.with_name(f".{target.root.name}.partial"))
-        partial.mkdir()
-        build_world(cell, partial)
-        for seat in seats:
-            (partial / seat.workspace).mkdir(parents=True, exist_ok=True)
-        partial.rename(target.root)
     return cell
 
 
@@ -70,7 +57,7 @@ def supply_tools(target: CatalogTarget) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with turn(folder):
         install_tools(folder / "bin")
-        if not os.environ.get("ST_HOOKS") and not target.hooks.receipt.exists():
+        if not os.environ.get("ST_HOOKS") and not (target.is_cell or target.hooks.receipt.exists()):
             install_hooks(folder / "hooks")
             os.environ["ST_HOOKS"] = str(folder / "hooks")
     os.environ["PATH"] = f"{folder / 'bin'}:{os.environ.get('PATH', os.defpath)}"

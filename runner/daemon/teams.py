@@ -25,16 +25,19 @@ def team_file(path: Path) -> Path | None:
         return files[0] if files[0].stem == path.name and (path / "fixture").is_dir() else None
 
 
-def read_team(path: Path, host: str) -> Declarations:
+def read_team(path: Path, host: str, *, has_launchers: bool = False) -> Declarations:
     from runner.cell.parse import parse_team
 
     stamped, agents = stamps([str(path)]), []
     try:
         seats = parse_team(path)
-        for seat in (each for each in seats if each.is_short or each.persona):
+        for seat in (
+            each for each in seats if (each.is_short or each.persona) and not has_launchers
+        ):
             raise seat.place.error(
-                f"only an eval can give `{seat.id}` a persona from outside its workspace",
-                "write its `command` in full, and put its persona and hooks in the workspace",
+                f"only a cell can give `{seat.id}` a persona from outside its workspace",
+                "use `cellrun up CELL`; or write its `command` in full, and put its persona and "
+                "hooks in the workspace",
             )
     except UserError as error:
         issue = Issue(Code.PARSE_ERROR, path, explain(error, path))

@@ -151,6 +151,8 @@ class Harness(abc.ABC):
     """What `doctor --live` uses with these, at most."""
     pin_flags: ClassVar[tuple[str, str]]
     """How to pin the model and the effort, as a hint shows it."""
+    added_options: ClassVar[tuple[str, ...]] = ()
+    """The options that are cellrun's own: `setup` takes them off the command line."""
     aliases: ClassVar[str] = r"default|best|.*-latest"
     """A pattern for the model names that mean another model with each release."""
     prior: ClassVar[TokenCount] = TokenCount(

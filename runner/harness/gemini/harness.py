@@ -62,6 +62,7 @@ class Gemini(base.Harness):
     trial_model = "gemini-2.5-flash"
     trial_tokens = TokenCount(input=60_000, output=3000)
     pin_flags = ("--model NAME", f"{EFFORT} medium")
+    added_options = (EFFORT, AUTO)
     aliases = rf"{base.Harness.aliases}|auto(?:-gemini-.*)?|pro|flash|flash-lite"
     contract = base.Contract(
         loaders=("GEMINI.md",),

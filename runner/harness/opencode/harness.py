@@ -55,6 +55,7 @@ class OpenCode(base.Harness):
     trial_model = "openai/gpt-5.6-luna"
     trial_tokens = TokenCount(input=50_000, output=1000)
     pin_flags = ("--model PROVIDER/NAME", f"{EFFORT[0]} medium")
+    added_options = (EFFORT[0], MORE_FOLDERS)
     contract = base.Contract(
         loaders=("AGENTS.md",),
         hook_file=None,
