@@ -66,7 +66,7 @@ def command(
     """
     target = target_for(name, host, corpus_folder)
     HostLock(target).refuse_if_held()
-    cell = hosting.load_team(target)
+    cell = target.team if target.is_cell else None
     for warning in check_seats(cell) if cell else ():
         say(printable(f"warning: {warning}"))
     hosting.supply_tools(target)

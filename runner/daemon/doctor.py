@@ -10,7 +10,8 @@ from runner.daemon.catalog import Catalog
 from runner.daemon.locking import HostLock
 from runner.daemon.reconcile import Observations
 from runner.daemon.runtime import Runtime
-from runner.spec.agent import Agent
+from runner.ding.holds import noted_hold
+from runner.spec.agent import DING_TASK, Agent
 from runner.util.errors import UserError
 
 _SUPERVISOR = "supervisor (st2 up) running"
@@ -44,6 +45,15 @@ def examine(catalog: Catalog, *, require_supervisor: bool) -> Iterator[Check]:
             label = f"{agent.bus_id} task '{task.name}' alive"
             yield Check(label, None if alive else "session dead/missing")
         yield _presence(catalog, agent)
+    yield from (Check("notices delivered", held) for held in held_dings(catalog, snapshot))
+
+
+def held_dings(catalog: Catalog, snapshot: Observations) -> Iterator[str]:
+    """A line for each agent whose mail waits until a person answers its dialog."""
+    for agent in catalog.active:
+        alive = {task.name for task in agent.tasks if (it := snapshot.get(task.id)) and it.alive}
+        if DING_TASK in alive and (why := noted_hold(catalog.box(agent))):
+            yield f"holding a DING for {agent.bus_id}: {why}; see it with `st2 pty attach`"
 
 
 def _supervision(lock: HostLock, *, required: bool) -> Check:

@@ -8,8 +8,6 @@ import time
 from pathlib import Path
 
 from runner.cell.corpus import Corpus, find_cell
-from runner.cell.load import load_cell
-from runner.cell.model import Cell
 from runner.daemon.catalog import CatalogTarget
 from runner.daemon.locking import HostLock, turn
 from runner.daemon.teams import team_file
@@ -36,16 +34,6 @@ def find_target(written: str, host: str, state_home: Path, corpus: Path | None) 
     world = state_home / "cellrun/teams" / f"{team.stem}-{mark}"
     is_cell = world.exists() or bool(read_kdl(team).all("eval"))
     return CatalogTarget(world if is_cell else team.parent, host, state_home, team, is_cell)
-
-
-def load_team(target: CatalogTarget) -> Cell | None:
-    """The target's cell, if it is one."""
-    if not (target.is_cell and target.team):
-        return None
-    cell = load_cell(target.team)
-    if all(seat.eval_only for seat in cell.seats):
-        raise UserError(f"the cell `{cell.name}` has no team", "run it with `cellrun eval`")
-    return cell
 
 
 def supply_tools(target: CatalogTarget) -> None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from runner.bus.box import Box
 from runner.bus.directory import TEAM_ROSTER, write_index, write_roster
 from runner.daemon.catalog import Catalog
+from runner.daemon.doctor import held_dings
 from runner.daemon.pacing import Pace, Pacing
 from runner.daemon.reconcile import PassPlan, TaskAction, TaskStep, reconcile, teardown
 from runner.daemon.render import render
@@ -110,6 +111,7 @@ def run_pass(
     report.list_agents(plan)
     pacing.observe(snapshot, time.monotonic())
     steps = [step for step in _safe(catalog, plan) if _may_go(catalog, step, pacing, report)]
+    report.warnings += held_dings(catalog, snapshot)
     report.pids = [each.pid for each in snapshot.values() if each.alive and each.pid]
     _stop(runtime, [step for step in steps if step.action is TaskAction.STOP], report)
     dead = [step for step in steps if step.launches or step.action is TaskAction.COLLECT]

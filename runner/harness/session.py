@@ -30,6 +30,11 @@ PROMPT_AFTER_DENIAL = f"[cellrun] {DENIAL}"
 PASSING_ERROR = "passing-error"
 DEAD_MCP_SERVER = "mcp-failed"
 
+RULED_INPUT_BOX = re.compile(
+    r"(?m)^─{3}.*\n[❯›](?!\s\d+\. )(.*(?:\n(?!─).*){0,12})\n─{3}.*(?=(?:\n(?![─▔]).*){0,10}\Z)"
+)
+"""A prompt between two rules, at the foot of the screen."""
+
 _MOST_INCIDENTS = 20
 """Of each kind."""
 _TIME_FOR_USAGE = 4.0
@@ -83,6 +88,8 @@ class Session(abc.ABC):
 
     dialogs: re.Pattern[str] | None = None
     """What its start-up dialogs say."""
+    input_box: ClassVar[re.Pattern[str] | None] = None
+    """Its input box, with no dialog over it. The first group is the text in the box."""
     faults_on_screen: ClassVar[re.Pattern[str] | None] = None
     """What it says when it stops in mid-turn for a reason that is not the team's."""
 

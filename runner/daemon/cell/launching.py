@@ -15,7 +15,7 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.launches import launches_in_shell
-from runner.cell.model import Cell, Seat
+from runner.cell.model import Seat
 from runner.cell.parse import parse_team
 from runner.cell.persona import supplied_text
 from runner.cell.policy import read_policy
@@ -56,13 +56,15 @@ def install_supplies(target: CatalogTarget) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def check_seats(cell: Cell) -> Iterator[str]:
+def check_seats(team: Path) -> Iterator[str]:
     """Gives warnings, and raises a `UserError` for a seat that could not start."""
-    for seat in (each for each in cell.seats if not each.eval_only):
+    if not (seats := parse_team(team)):
+        raise UserError(f"the cell `{team.stem}` has no team", "run it with `cellrun eval`")
+    for seat in seats:
         for _, launch, _ in launches_in_shell(seat.command, HARNESSES):
             try:
                 _require_cli(launch.cli, os.environ)
-                _login(launch.cli, cell.path, os.environ)
+                _login(launch.cli, team, os.environ)
             except UserError as error:
                 if _needs_our_settings(launch, seat):
                     raise seat.place.error(f"`{seat.id}`: {error.message}", error.hint) from None

@@ -1,7 +1,9 @@
 """The lasting copy of a cell's world, which is built and set up once."""
 
 from collections.abc import Callable
+from pathlib import Path
 
+from runner.cell.load import load_cell
 from runner.cell.model import Cell
 from runner.daemon.catalog import CatalogTarget
 from runner.daemon.cell.launching import install_supplies
@@ -15,18 +17,19 @@ _UNFINISHED = "unfinished"
 """In the private folder, until the steps have passed. No seat has run in such a world."""
 
 
-def prepare_world(target: CatalogTarget, cell: Cell, say: Callable[[str], None]) -> None:
+def prepare_world(target: CatalogTarget, team: Path, say: Callable[[str], None]) -> None:
     """A world that is ready keeps the team's work. One whose steps did not pass is made anew."""
     root, private = target.root, target.private
     root.parent.mkdir(parents=True, exist_ok=True)
     with lock_file(root.with_name(f".{root.name}.lock")):
-        if not root.exists() or (private / _UNFINISHED).exists():
+        is_ready = root.exists() and not (private / _UNFINISHED).exists()
+        if cell := None if is_ready else load_cell(team):
             end_leftovers(target)
             _copy(target, cell)
         private.mkdir(mode=0o700, exist_ok=True)
         keep_out_of_git(private)
         install_supplies(target)
-        if (private / _UNFINISHED).exists():
+        if cell:
             run_steps(target, cell, say)
             _make_workspaces(target, cell)
             (private / _UNFINISHED).unlink()

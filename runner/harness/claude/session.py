@@ -13,6 +13,7 @@ from runner.harness.claude import usage
 from runner.harness.session import (
     DEAD_MCP_SERVER,
     ODD_ROW,
+    RULED_INPUT_BOX,
     Activity,
     Row,
     Session,
@@ -80,7 +81,7 @@ class ClaudeSession(Session):
         r"Trust this folder\?|Detected a custom API key|running in Bypass Permissions mode"
         r"|Allow external CLAUDE\.md|Unable to connect to Anthropic|[Ee]nter to confirm"
     )
-
+    input_box = RULED_INPUT_BOX
     faults_on_screen = re.compile(r"Auto mode can.t check actions")
     read_telemetry = staticmethod(usage.read_telemetry)
 

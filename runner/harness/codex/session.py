@@ -6,6 +6,7 @@ from pathlib import Path
 from runner.harness.codex.usage import Rollout, read_telemetry
 from runner.harness.session import (
     DEAD_MCP_SERVER,
+    RULED_INPUT_BOX,
     Activity,
     Row,
     Session,
@@ -42,6 +43,7 @@ class CodexSession(Session):
         r"Trust this folder\?|Try new model|Hooks need review|Sign in with ChatGPT"
         r"|Continue anyway\?|Update available!"
     )
+    input_box = RULED_INPUT_BOX
     screen_tells_more = True
     read_telemetry = staticmethod(read_telemetry)
 

@@ -29,6 +29,8 @@ class GeminiSession(Session):
         r"Do you trust the files in this folder\?|How would you like to authenticate"
         r"|Enter Gemini API Key|New Agents Discovered|Do you want to connect"
     )
+    # An earlier prompt looks the same, but a reply or a frame follows it.
+    input_box = re.compile(r"(?m)^ [>*] (.*)(?=(?:\n(?! [>*] )[^\n╭╰│✦]*){1,12}\Z)")
     pause_before_return = 0.15
     read_telemetry = staticmethod(read_telemetry)
 

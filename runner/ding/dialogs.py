@@ -1,0 +1,50 @@
+"""Telling from a terminal's screen whether a Return would answer a question."""
+
+import re
+
+from runner.util.text import one_line
+
+_LINES_READ = 24
+_FRAME = re.compile("[\u2500-\u259f]")
+_QUESTION = re.compile(
+    r"[\[(]y(?:es)?(?: ?[/|,] ?[\w\[\]]+)+[\])][ :?>]*(?:\[\w+\][ :]*)?$|\(y\)es\W+\(n\)o.*[:?\]]$"
+    r"|\b(?:password|passphrase|passcode)\b.*:$"
+    r"|\b(?:trust|allow|approve|accept|proceed|continue|confirm|overwrite|are you sure)\b.*\?$",
+    re.IGNORECASE,
+)
+_KEYS = re.compile(
+    r"\b(?:enter|return)\W+(?:to )?(?:confirm|continue|select|save|accept|approve|proceed)\b"
+    r"|\besc(?:ape)?\W+(?:to )?(?:cancel|close|go back|back)\b|\bpress (?:enter|return|any key)\b"
+    r"|\ballow once\b",
+    re.IGNORECASE,
+)
+_CHOSEN = re.compile(r" *[❯›>●◉▸▶→] +(?:\d+[.)] |(?:yes|no|allow|deny|trust)\b)", re.IGNORECASE)
+_OPTION = re.compile(r" |\d+[.)] ")
+_ENDS_IN_A_NOTICE = re.compile(r"checkyourinbox(?:\^\[\[201~)?$")
+
+
+def dialog_on(screen: str) -> str | None:
+    """A line of the dialog that the screen ends in, whichever program shows it.
+
+    A program that scrolls leaves a dialog on the screen after it was answered. So one counts only
+    while all that follows it is indented, or is another option.
+    """
+    lines = [line.rstrip() for line in _FRAME.sub(" ", screen).split("\n") if _has_text(line)]
+    lines = lines[-_LINES_READ:]
+    if not lines or _ENDS_IN_A_NOTICE.search("".join(lines[-2:]).replace(" ", "")):
+        return None
+    for below, line in enumerate(reversed(lines)):
+        asks = _QUESTION.search(line) and (not below or _are_options(lines[-below:]))
+        if asks or _CHOSEN.match(line) or (below < 3 and _KEYS.search(line)):
+            return one_line(line, 100)
+        if not _OPTION.match(line):
+            break
+    return None
+
+
+def _has_text(line: str) -> bool:
+    return bool(_FRAME.sub("", line).strip())
+
+
+def _are_options(lines: list[str]) -> bool:
+    return all(re.match(r"(?i) *(?:\W )?(?:\d+[.)] |yes\b|no\b)", line) for line in lines)
