@@ -2,8 +2,6 @@
 
 import re
 
-from runner.util.text import one_line
-
 _LINES_READ = 24
 _FRAME = re.compile("[\u2500-\u259f]")
 _QUESTION = re.compile(
@@ -36,7 +34,7 @@ def dialog_on(screen: str) -> str | None:
     for below, line in enumerate(reversed(lines)):
         asks = _QUESTION.search(line) and (not below or _are_options(lines[-below:]))
         if asks or _CHOSEN.match(line) or (below < 3 and _KEYS.search(line)):
-            return one_line(line, 100)
+            return line
         if not _OPTION.match(line):
             break
     return None

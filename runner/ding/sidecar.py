@@ -23,7 +23,7 @@ from runner.util.errors import UserError
 from runner.util.text import decode
 
 if TYPE_CHECKING:
-    from runner.ding.view import View
+    from runner.ding.view import TerminalView
 
 RETRY_AFTER = 15.0
 
@@ -80,7 +80,7 @@ class PtyTarget:
             await anyio.sleep(_LOOK_AGAIN if view.is_starting else _LOOK_AGAIN_AT_A_DIALOG)
         return False
 
-    async def _type(self, notice: str, view: View) -> bool:
+    async def _type(self, notice: str, view: TerminalView) -> bool:
         """False if the notice is not known to have been submitted, and should be tried again."""
         if not (view.has_unsent_notice and self._pasted == notice):
             self._pasted = notice
@@ -106,7 +106,7 @@ class PtyTarget:
         keys = [word for item in items for word in ("--seq", item)]
         await _pty("send", self.terminal, "--with-delay", str(_PAUSE), *keys)
 
-    async def _view_when(self, *, unsent: bool) -> View:
+    async def _view_when(self, *, unsent: bool) -> TerminalView:
         """Give a harness's input box time to take a notice, or to let go of it."""
         deadline = anyio.current_time() + _TIME_TO_ECHO
         while (view := await self._view(is_waiting=unsent)).is_known_box:
@@ -115,7 +115,7 @@ class PtyTarget:
             await anyio.sleep(_LOOK_AGAIN)
         return view
 
-    async def _view(self, *, is_waiting: bool = True) -> View:
+    async def _view(self, *, is_waiting: bool = True) -> TerminalView:
         """`is_waiting` is false when no notice is left for a dialog to hold back."""
         from runner.ding.occupant import Occupant, occupant_of
         from runner.ding.view import view_of

@@ -89,7 +89,9 @@ class Session(abc.ABC):
     dialogs: re.Pattern[str] | None = None
     """What its start-up dialogs say."""
     input_box: ClassVar[re.Pattern[str] | None] = None
-    """Its input box, with no dialog over it. The first group is the text in the box."""
+    """Its input box, which most dialogs replace. The first group is the text in the box."""
+    floating_dialog: ClassVar[re.Pattern[str] | None] = None
+    """The title of a dialog that leaves the input box in sight."""
     faults_on_screen: ClassVar[re.Pattern[str] | None] = None
     """What it says when it stops in mid-turn for a reason that is not the team's."""
 

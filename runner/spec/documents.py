@@ -38,7 +38,8 @@ def agent_nodes(path: Path) -> list[Node]:
     # Every package.json has a `type`.
     typed = "type" in fields and (path.stem == "agent" or fields["type"] == "service")
     state = _desired_state(document, place)
-    if not (typed or state or any(sign in fields for sign in (*_SIGNS_OF_AN_AGENT, "retired"))):
+    has_lifecycle = state or isinstance(fields.get("retired"), bool)
+    if not (typed or has_lifecycle or any(sign in fields for sign in _SIGNS_OF_AN_AGENT)):
         return []
     return [Node("agent", (), {}, (*_children(document, "agent", place), *state), place)]
 

@@ -49,10 +49,11 @@ def test_a_dialog_of_a_cli_holds_even_if_the_cli_is_not_recognised(harness, scre
 
 def test_a_cli_without_its_box_holds_unless_it_is_a_version_that_never_draws_one():
     floating = "  ┃     Select model          esc\n" + BOXES["opencode"] % ""
-    assert view(floating, "opencode", had_box=True).hold
-    assert view("Something new", "claude", age=5).is_starting
-    assert view("Something new", "claude", had_box=True).hold
-    assert not view("Something new", "claude").hold
+    assert view(floating, "opencode").hold == "a dialog is open (Select model)"
+    assert view("Something new", "claude").hold
+    assert view("│ > │", "claude", age=5).is_starting
+    assert view("│ > │", "claude", had_box=True).hold
+    assert not view("│ > │", "claude").hold
 
 
 def test_a_blank_program_holds_only_while_it_is_young_and_at_work():

@@ -19,8 +19,8 @@ _LONGEST_WAIT = 180.0
 
 class OpenCodeSession(Session):
     dialogs = re.compile(r"Connect a provider")
-    # Most of its dialogs float above the box, and have `esc` at the end of their title.
-    input_box = re.compile(r"(?m)\A(?![\s\S]*\S {4,}esc(?: {2}|$))[\s\S]*?((?:^ *┃.*\n)+) *╹▀")
+    input_box = re.compile(r"(?m)((?:^ *┃.*\n)+) *╹▀")
+    floating_dialog = re.compile(r"(?m)\S+(?: \S+)*(?= {4,}esc(?: {2}|$))")
 
     def __init__(self, config: Path) -> None:
         super().__init__(config)
