@@ -11,6 +11,10 @@ from runner.spec.node import Node, Value
 MESSAGE_PROPERTIES = ("from", "to", "subject", "body", "type", "status")
 PAYLOAD_TYPES = ("plan", "task", "review", "report", "approval-request", "decision")
 MOST = 1_000_000
+DRAFT_MARK = (
+    "<!-- DRAFT: review this, since it may give the answer away. Then delete this line. -->"
+)
+"""The first line of a task that was drafted from a commit message."""
 
 
 @dataclass(frozen=True)

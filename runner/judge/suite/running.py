@@ -68,6 +68,7 @@ def _script(tests: Tests, copy: Path, report: Path) -> str:
         "CATALOG": str(copy),
         "TEST_REPORT": str(report),
         "PYTEST_ADDOPTS": _FOR_PYTEST + shlex.quote(str(report)),
+        "npm_config_update_notifier": "false",
     }
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     entering = f"cd {shlex.quote(str(copy / tests.workspace))} || exit"

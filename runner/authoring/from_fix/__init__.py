@@ -1,0 +1,1 @@
+"""`new --from-repo`: from a real fix to a cell."""
