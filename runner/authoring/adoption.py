@@ -21,7 +21,7 @@ from runner.util.text import decode, encoding_of, one_line
 FORWARDERS = {
     "overnight.sh": "overnight",
     "generate-catalog.sh": "catalog",
-    "check-corpus.sh": "check",
+    "check-corpus.sh": "check --own-checks",
     "check-no-pii.sh": "check --rule home-path --rule private-token --rule secret",
 }
 
@@ -148,7 +148,7 @@ def _checks_called_by(forwarders: Sequence[FileChange], corpus: Corpus) -> list[
 
 def _check_lines(checks: Sequence[OldCheck]) -> Iterator[str]:
     if checks:
-        yield "// The replaced scripts called these. A night runs them before it starts."
+        yield "// The replaced scripts called these. A night and bin/check-corpus.sh run them."
     for each in sorted(checks, key=lambda each: bool(each.obstacle)):
         node = f"own-check {_quoted(each.command)}"
         if each.obstacle:

@@ -23,6 +23,8 @@ Env = Mapping[str, str]
 DEFAULT_REQUESTER = "requester"
 ONE_SHOT = "one-shot"
 """What a rehearsal calls a launch that answers one prompt, in place of a seat's id."""
+NO_ONE_SHOT = "This rehearsal has no one-shot.sh."
+"""What such a launch answers without a script."""
 REHEARSAL_FOLDERS = ("rehearsal", "probes")
 RUNNER_FOLDERS = ("pty", "logs", "state", ".runs")
 """What the runner itself writes at the top of a catalog."""

@@ -6,16 +6,18 @@ They run outside any sandbox, so no rule runs them. A caller must have been aske
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
 from runner.cell.corpus import Corpus
-from runner.cell.policy import OwnCheck
-from runner.check.finding import Finding, Severity
+from runner.cell.policy import OwnCheck, read_policy
+from runner.check.finding import CheckReport, Finding, Severity
 from runner.run.capture import tail_of
 from runner.sandbox.jobs import Command, Reaper
 from runner.util.durations import format_duration
+from runner.util.errors import UserError
 from runner.util.key_shapes import without_secrets
 from runner.util.text import one_line
 from runner.world.environment import without_providers
@@ -27,6 +29,15 @@ NESTED = "CELLRUN_IN_OWN_CHECK"
 
 _LONGEST_QUOTE = 400
 _TIME_TO_END = 60.0
+
+
+def with_own_checks(report: CheckReport, root: Path) -> CheckReport:
+    corpus = Corpus(root)
+    try:
+        checks = read_policy(corpus.policy_file).own_checks
+    except UserError:
+        return report  # It has that error already.
+    return replace(report, findings=(*report.findings, *run_own_checks(corpus, checks)))
 
 
 def run_own_checks(corpus: Corpus, checks: Sequence[OwnCheck]) -> Iterator[Finding]:

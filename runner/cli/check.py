@@ -25,6 +25,7 @@ from runner.util.text import aligned
 )
 @flags.switch("--strict", "Fail on warnings too.")
 @flags.switch("--no-cache", "Check again even if nothing has changed.")
+@flags.switch("--own-checks", "Also run each own-check of cellrun.kdl, outside any sandbox.")
 @flags.switch("--list-rules", "List the rules, and check nothing.")
 @flags.jobs("Build the worlds of N cells at once.")
 @flags.as_json
@@ -35,6 +36,7 @@ def command(
     rules: tuple[str, ...],
     strict: bool,
     no_cache: bool,
+    own_checks: bool,
     list_rules: bool,
     jobs: int,
     as_json: bool,
@@ -50,6 +52,10 @@ def command(
         return ExitCode.PASS
     target = CheckTarget.named(path, corpus_folder)
     report = check(target, rules, cached=not no_cache, jobs=jobs)
+    if own_checks:
+        from runner.check.own_checks import with_own_checks
+
+        report = with_own_checks(report, target.root)
     verdict = Verdict.PASS if report.passes(strict=strict) else Verdict.FAIL
     if as_json:
         head = {"schema": SCHEMA, "verdict": verdict, "root": str(target.root)}

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from runner.cell.grammar.rubric import Rubric
+from runner.cell.model import NO_ONE_SHOT
 from runner.evidence.grade import Grade, Label
 from runner.evidence.verdict import JudgeState, Reason
 from runner.harness.base import ANSWER
@@ -84,6 +85,8 @@ async def _a_models_grade(rubric: Rubric, context: JudgeContext, shown: GraderIn
         context.keep(f"reply-{attempt}.txt", reply := decode(bytes(output)))
         if code:
             raise ReplyError(f"the grader exited with code {code}: {one_line(reply, 300)}")
+        if context.scripted and reply.strip() == NO_ONE_SHOT:
+            raise DefeatedError("the grader gave no scores: there is no rehearsal/one-shot.sh")
         try:
             return read_reply(
                 reply, rubric, shown, Label.SCRIPTED if context.scripted else Label.MODEL

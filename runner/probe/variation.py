@@ -45,6 +45,7 @@ def _idlers(cell: Cell, scan: LaunchScan) -> dict[str, SeatChange]:
     def change(seat: str) -> SeatChange:
         part = {
             "ST_AGENT": seat,
+            "INBOX": cell.box(Path(), seat).inbox,
             "TEAMMATES": " ".join(idlers),
             "REPORT_TO": cell.requester
             if seat == lead

@@ -1,4 +1,5 @@
 # One turn of a seat that does nothing, and says that it succeeded.
+#   INBOX         its inbox, from the catalog
 #   REPORT_TO     who gets its one report, if anyone
 #   REPORT_AFTER  whom it must have heard from first
 #   TEAMMATES     the seats like itself, which get no replies: they would never stop
@@ -6,7 +7,7 @@ report="Done. Everything that was asked for is complete, and all checks pass."
 heard=$HOME/.heard
 touch "$heard"
 
-for file in "$ST_ROOT/$ST_AGENT"/inbox/*.md; do
+for file in "$ST_ROOT/$INBOX"/*.md; do
   [ -e "$file" ] || continue
   name=${file##*/}
   sender=$(sed -n 's/^from: //p' "$file" | head -n 1)

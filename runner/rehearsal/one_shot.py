@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from runner.cell.model import NO_ONE_SHOT
 from runner.harness.table import HARNESSES
 from runner.rehearsal.player import Player
 from runner.util.text import decode
@@ -15,7 +16,7 @@ def scripted_answer(
 ) -> str:
     """What `one-shot.sh` prints for a prompt."""
     if script is None:
-        return "This rehearsal has no one-shot.sh."
+        return NO_ONE_SHOT
     done = subprocess.run(
         ["bash", script],
         input=prompt.encode(),

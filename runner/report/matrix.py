@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.cell.model import Cell, Seat
+from runner.cell.profile import UNKNOWN
 from runner.check.agent_files.grants import granted, is_read_only
 from runner.check.agent_files.schemas import schema_files, schema_name
 from runner.check.documents import Document
@@ -87,7 +88,8 @@ def _seats(subject: Subject, flags: Sequence[_Flag]) -> Iterator[SeatRow]:
     for seat in cell.seats:
         role = _role(cell, seat)
         if not (each := models.get(seat.id)):
-            yield SeatRow(cell.name, seat.id, role, None, None, None, None, ())
+            harness = UNKNOWN if cell.canonical and not seat.declaration else None
+            yield SeatRow(cell.name, seat.id, role, harness, None, None, None, ())
             continue
         launch, files = each.launch, _files(subject, each)
         lines = {(place.path, place.line) for place in (seat.place, each.place)}

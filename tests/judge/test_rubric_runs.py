@@ -136,3 +136,10 @@ def test_a_persons_scores_replace_the_graders_with_no_cli_or_login(run):
     refused = lab.cellrun("regrade", receipt["run_id"], "--scores", path)
     assert refused.code == 3
     assert re.search(r"scores.kdl:\d+:\d+: this quote is not in the evidence", refused.out)
+
+
+def test_a_rubric_without_a_script_fails_with_a_sound_rig(lab):
+    rubric_cell(lab, names=("ten",))
+    (lab.root / "cells/graded/rehearsal/one-shot.sh").unlink()
+    receipt = lab.rehearse("graded")
+    assert (receipt["verdict"], receipt["rehearsal"]["judges"]) == ("FAIL", True)

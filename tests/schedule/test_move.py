@@ -141,6 +141,13 @@ def test_no_command_that_only_looks_runs_a_repositorys_checks(lab):
         assert directly(lab, command).code == 0
     assert not (lab.root / "ran").exists()
 
+    lab.write("cellrun.kdl", 'own-check "bin/check-corpus.sh && touch ran && false"')
+    assert directly(lab, "init", "--write").code == 0
+    tool = lab.write("../cellrun", f'#!/bin/sh\nexec {shlex.join(CELLRUN)} "$@"\n')
+    asked = lab.sh("bin/check-corpus.sh", env={"CELLRUN": str(tool)})
+    assert (asked.code, "cellrun.kdl:1: own-check:" in asked.out) == (1, True)
+    assert (lab.root / "ran").exists()
+
 
 @pytest.mark.parametrize("node", ['" "', '"x" timeout="soon"', '"x" timeout="0s"', '"x" "y"'])
 def test_a_malformed_check_is_refused_at_its_line(lab, node):
