@@ -16,6 +16,7 @@ from runner.cell.owner import Owner, OwnerKind
 from runner.cell.variant import BASE, NamedFile, Pins, label
 from runner.harness.base import Harness
 from runner.harness.table import HARNESSES
+from runner.spec.labels import Presentation
 from runner.spec.place import Place
 
 Env = Mapping[str, str]
@@ -76,6 +77,7 @@ class Seat:
     is_short: bool = False
     """It is in the short form, so cellrun wrote its command, and supplies its hooks."""
     persona: NamedFile | None = None
+    shown: Presentation = field(default_factory=Presentation)
     declaration: SeatDeclaration | None = None
 
     @property

@@ -34,6 +34,7 @@ from runner.cell.model import (
 from runner.cell.variant import NamedFile
 from runner.harness.table import HARNESSES
 from runner.spec.kdl import read_kdl
+from runner.spec.labels import LABELS, read_presentation
 from runner.spec.node import Node
 from runner.spec.place import Place
 from runner.util.errors import suggestion
@@ -129,7 +130,9 @@ def _seats(parent: Node, prefix: str, env: Env, *, eval_only: bool) -> Iterator[
 
 
 def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Seat:
-    node.allow("workspace", "supervisor", "env", "command", "ding", "exec", "persona", *HARNESSES)
+    node.allow(
+        "workspace", "supervisor", "env", "command", "ding", "exec", "persona", *LABELS, *HARNESSES
+    )
     if identifier in RUNNER_FOLDERS:
         raise node.error(f"the catalog keeps `{identifier}/` for itself", "choose another id")
     env = read_env(node, {"ST_AGENT": identifier, **inherited})
@@ -148,6 +151,7 @@ def _seat(node: Node, identifier: str, inherited: Env, *, eval_only: bool) -> Se
         command_place=(short or node.required("command")).place,
         is_short=short is not None,
         persona=relative_file(persona) if persona else None,
+        shown=read_presentation(node),
     )
 
 

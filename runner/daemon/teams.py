@@ -52,6 +52,15 @@ def read_team(path: Path, host: str, *, has_launchers: bool = False) -> Declarat
         ]
         workspace = f"$CATALOG/{seat.workspace.replace('$', '$$')}"
         agents.append(
-            Agent(seat.id, host, path, tuple(tasks), workspace, seat.supervisor, flat=True)
+            Agent(
+                seat.id,
+                host,
+                path,
+                tuple(tasks),
+                workspace,
+                seat.supervisor,
+                flat=True,
+                shown=seat.shown,
+            )
         )
     return Declarations(tuple(agents), stamps=stamped)

@@ -117,6 +117,13 @@ def test_a_suspended_seat_is_refused_and_never_launched(lab):
         assert (done.code, "desired-state" in done.err) == (2, True)
 
 
+def test_a_seat_may_have_a_name_and_a_description(lab):
+    cell(lab, 'agent "dev" { command "cat"; name "Dév"; description "Parses"; }')
+    assert lab.cellrun("up", "c", "--once").code == 0
+    [row] = lab.cellrun("pty", "list", "--json", "--root", world(lab) / "pty").json
+    assert (row["displayName"], row["tags"]["agent.presentation.description"]) == ("Dév", "Parses")
+
+
 def talk(lab, harness, script):
     """Bring the team up beside the scripted provider, and run a script that talks to it."""
     for name in HARNESSES:
