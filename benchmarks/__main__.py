@@ -33,6 +33,7 @@ BENCHMARKS = {
     "seats": growth.seats,
     "warm-check": warm_check.warm,
     "large-world": worlds.large_world,
+    "setup": worlds.warm_setup,
     "redactor": worlds.redactor,
 }
 _NEED_INSPECT = {"one-cell", "night", "parallel"}

@@ -1,4 +1,4 @@
-"""A world of a real repository's size, and the redactor."""
+"""A world of a real repository's size, one with its dependencies, and the redactor."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import random
 import time
 from collections.abc import Iterator
 
-from benchmarks.measuring import Figure, Settings, seconds, side_by_side
+from benchmarks.measuring import Figure, Settings, milliseconds, seconds, side_by_side
 from runner.util.redaction import Redactor
-from tests.support import CELLRUN, ROOT
+from tests.support import ANSWER_ALL, CELLRUN, CLAUDE, ROOT, team_kdl
 
 _FILE_SIZE = 5000
 _CELL = """
@@ -19,6 +19,18 @@ eval {
   max-timeout "600s"
   judges { judge "j" { exec "test -e $CATALOG/out"; }; }
 }
+"""
+# A virtual environment in the shape that pip leaves: packages, their records, and scripts.
+_INSTALL = """
+import os, pathlib, sys, venv
+venv.create(".venv", symlinks=True)
+site = next(pathlib.Path(".venv").glob("lib/*/site-packages"))
+for package in range(int(sys.argv[1]) // 200):
+    for name in (f"p{package}", f"p{package}-1.0.dist-info"):
+        (site / name).mkdir()
+    for number in range(200):
+        (site / f"p{package}/m{number}.py").write_text(os.urandom(5000).hex())
+    pathlib.Path(f".venv/bin/p{package}").write_text(f"#!{os.getcwd()}/.venv/bin/python")
 """
 
 
@@ -43,6 +55,32 @@ def large_world(settings: Settings) -> Iterator[Figure]:
         f"{run / copy:.1f} times `cp -a` and `rm -rf` ({run:.1f} s against {copy:.1f} s)",
         "at most 5 times",
         run <= 5 * copy,
+    )
+
+
+def warm_setup(settings: Settings) -> Iterator[Figure]:
+    count = settings.size(20_000)
+    judge = 'judge "j" { exec "true"; }'
+    setup = f'setup "deps" {{ workspace "./work"; command "python3 install.py {count}"; }}'
+    with settings.lab() as lab:
+        files = {"fixture/work/install.py": _INSTALL, "rehearsal/dev.sh": ANSWER_ALL}
+        for name, more in (("with", setup), ("without", "")):
+            lab.cell(name, team_kdl({"dev": CLAUDE}, judge, more=more), files)
+
+        def until_the_kickoff(cell: str) -> float:
+            started = time.time()
+            seconds(lab, [*CELLRUN, "eval", cell, "--rehearse"])
+            return float(max(event["at"] for event in lab.events("kickoff"))) - started
+
+        until_the_kickoff("with")
+        warm, plain = side_by_side(
+            settings.rounds, lambda: until_the_kickoff("with"), lambda: until_the_kickoff("without")
+        )
+    yield Figure(
+        f"Starting a team with a cached environment of {count:,} files and {count // 100} MB",
+        f"{warm / plain:.2f} times none ({milliseconds(warm)} against {milliseconds(plain)})",
+        "at most 2 times",
+        warm <= 2 * plain,
     )
 
 

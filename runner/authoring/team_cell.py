@@ -139,7 +139,7 @@ def render(template: str, /, **values: object) -> str:
     return _templates().get_template(template).render(values)
 
 
-def _kdl_string(text: str) -> str:
+def kdl_string(text: str) -> str:
     if text.isprintable() and re.search(r'["\\]', text) and not re.search('"#|^"', text):
         return f'#"{text}"#'
     escaped = re.sub(r'["\\]', r"\\\g<0>", text)
@@ -154,5 +154,5 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"kdl": _kdl_string, "sh": shlex.quote}
+    templates.filters |= {"kdl": kdl_string, "sh": shlex.quote}
     return templates

@@ -127,7 +127,7 @@ def _fixture_problems(cell: Cell, copy: NamedFile) -> Iterator[SourceError]:
         )
         return
     for link in (Path(entry) for entry in entries_below(copy.source) if entry.is_symlink()):
-        if _leads_out(link, copy.source):
+        if leads_out(link, copy.source):
             yield copy.place.error(
                 f"the link {_shown(copy.place, link)} leads out of the fixture, "
                 f"to {link.readlink()}",
@@ -135,7 +135,7 @@ def _fixture_problems(cell: Cell, copy: NamedFile) -> Iterator[SourceError]:
             )
 
 
-def _leads_out(link: Path, fixture: Path) -> bool:
+def leads_out(link: Path, fixture: Path) -> bool:
     """A link that leaves and comes back by the fixture's name would not come back in a catalog."""
     target = os.path.normpath(link.parent.relative_to(fixture) / link.readlink())
     return target.split("/")[0] in ("", "..") or not is_inside(link, fixture)

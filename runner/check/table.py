@@ -123,6 +123,7 @@ _TABLE = (
           (*_LOADS, "git-fixture")),
     _cell("git-leftovers", answers.git_leftovers, "no ref or object is ahead of a fixture's HEAD",
           (*_LOADS, "git-fixture"), _WARNING),
+    _cell("draft-task", answers.draft_task, "no task is an unreviewed draft", severity=_WARNING),
     Rule("fixture-commit", structure.fixture_commit, "a clone gets each fixture as it is here",
          _LOADS, _WARNING),
 

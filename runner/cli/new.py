@@ -15,6 +15,7 @@ from runner.cli.output import say, show
 from runner.util.text import aligned, one_line, plural, printable
 
 _MOST_GAPS_SHOWN = 10
+_MOST_NAMED = 3
 _HISTORY = 50
 _REPEATS = 5
 
@@ -141,10 +142,10 @@ def _from_fix(
     _show_parts(written.folder)
     tests = written.tests
     rows = {
-        "held out": some_of(written.held_out),
-        "must start passing": some_of(tests.start_passing),
+        "held out": some_of(written.held_out, _MOST_NAMED),
+        "must start passing": some_of(tests.start_passing, _MOST_NAMED),
         "must keep passing": plural(len(tests.keep_passing), "test"),
-        "left out, unsteady": some_of(tests.unsteady),
+        "left out, unsteady": some_of(tests.unsteady, _MOST_NAMED),
         "left out, never passing": tests.never_pass and plural(len(tests.never_pass), "test"),
     }
     show("\n".join(aligned(((key, one_line(it)) for key, it in rows.items() if it), "  ")))

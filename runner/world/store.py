@@ -15,7 +15,6 @@ from runner.util.trees import walk
 from runner.world.copying import TreeCopier
 from runner.world.scratch import Scratch
 
-_MOST_NAMED = 10
 _LONGEST_HOLES = 1 << 20
 
 
@@ -94,9 +93,9 @@ class WorldStore(TreeCopier):
         return False
 
 
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(name[:200] for name in sorted(names)[:_MOST_NAMED]) + more
+def some_of(names: list[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(name[:200] for name in sorted(names)[:most]) + more
 
 
 def fingerprint(catalog: Path, ignored: tuple[str, ...]) -> int:

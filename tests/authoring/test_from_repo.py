@@ -47,7 +47,7 @@ def test_a_fix_becomes_a_cell_with_nothing_of_the_future(lab):
     task = (lab.root / "cells/c/task.md").read_text()
     assert task.startswith("<!-- DRAFT")
     assert task.endswith("The mean of 1 and 2 is 1.5.\n")
-    assert "review cells/c/task.md" in done.err
+    assert "cells/c/task.md:1: this is drafted" in done.err
 
     # What counts is a clone of the corpus, made under rules that would spoil a careless one.
     lab.write(".gitignore", "*.pack\ntests/\n")
@@ -90,7 +90,10 @@ def test_a_range_in_a_subfolder_with_a_merge_a_submodule_and_a_short_history(lab
     project = Project(lab)
     for number in range(4):
         project.commit({"log": str(number)})
-    project.git("checkout -qb side HEAD~2")
+    home = "/home/" + "mkowalczyk/work"
+    project.commit({"CLAUDE.md": f"See [the notes](docs/gone.md), in {home}.\n"})
+    lab.write("cellrun.kdl", "// no line end")
+    project.git("checkout -qb side HEAD~3")
     project.commit({"p q/stats.py": BUGGY, "p q/test_gone.py": "import os; os._exit(1)"})
     project.git("checkout -q trunk && git merge -q side")
     (project.root / "out").symlink_to("/etc/hostname")
@@ -104,6 +107,7 @@ def test_a_range_in_a_subfolder_with_a_merge_a_submodule_and_a_short_history(lab
     flags = ("--fix", "trunk..", "--history", "4", "--task", "task.txt", "--seats", "1")
     done = new(lab, project, *UNITTEST, *flags)
     assert (done.code, "links that lead out of it: out, sub" in done.err) == (0, True), done.err
+    assert "now ignores `home-path` in cells/c/fixture" in done.err
     assert (lab.root / "cells/c/task.md").read_text() == "The mean is wröng.\n"
     passes(lab, "check --strict", "eval c --rehearse")
     looks = "cd dev; git fsck --no-dangling && git branch --show-current && git rev-list --count @~"

@@ -49,13 +49,15 @@ def test_every_command_of_the_experiments_does_what_the_page_says(lab):
 
 
 @pytest.mark.sweep
-def test_every_command_of_the_page_on_skills_does_what_it_says(lab, real_clis):
+@pytest.mark.parametrize(
+    "page", ["how-to/add-skills-and-mcp-servers", "tutorial/from-your-repository"]
+)
+def test_every_command_of_a_page_does_what_it_says(lab, real_clis, page):
     (folder := lab.base / "empty").mkdir()
-    page = (ROOT / "docs/how-to/add-skills-and-mcp-servers.md").read_text()
-    for kind, text in BLOCK.findall(page):
+    for kind, text in BLOCK.findall((ROOT / f"docs/{page}.md").read_text()):
         if kind == "console":
             follow(lab, text, folder)
-        else:
+        elif kind != "text":
             assert lab.sh(f"set -e; {PRELUDE}{text}", cwd=folder).code == 0
 
 

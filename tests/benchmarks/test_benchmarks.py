@@ -18,6 +18,7 @@ from tests.support import ROOT
         pytest.param("ledger", "10,000 ledger rows: `catalog`", marks=pytest.mark.sweep),
         pytest.param("messages", "100 and 1,000 messages", marks=pytest.mark.sweep),
         pytest.param("seats", "1 and 10 seats", marks=pytest.mark.sweep),
+        pytest.param("setup", "Starting a team with a cached", marks=pytest.mark.sweep),
     ],
 )
 def test_a_benchmark_prints_its_rows(lab, name, row):

@@ -12,6 +12,7 @@ from runner.authoring.from_fix.fix import Fix, is_among, test_globs
 from runner.authoring.from_fix.past import write_fixed_files, write_past
 from runner.authoring.from_fix.sorting import SortedTests, sort_tests
 from runner.authoring.from_fix.trial import Trial, in_folder, last_lines
+from runner.authoring.from_fix.vetting import vet
 from runner.authoring.team_cell import (
     BEHAVIOUR,
     NewProbe,
@@ -23,7 +24,6 @@ from runner.authoring.team_cell import (
 from runner.cell.corpus import Corpus
 from runner.cell.grammar.terms import DRAFT_MARK
 from runner.cell.load import LARGEST_TASK, load_cell
-from runner.check.fixtures.problems import fixture_problems
 from runner.evidence.events import Observer
 from runner.judge.suite.copy import is_configuration
 from runner.probe.languages import language_of
@@ -116,23 +116,17 @@ def write_cell_for_fix(
         _require_a_difference(tests, parts, trial)
         shutil.rmtree(folder / "probes")
         write_files(folder, texts(tests) | _lists(tests))
-    warnings += _warnings(corpus.cells / name, recipe, trial)
+    warnings += (*_warnings(recipe, trial), *vet(corpus, name))
     return WrittenCell(corpus.cells / name, tests, parts.held_out, warnings)
 
 
-def _warnings(folder: Path, recipe: Recipe, trial: Trial) -> Iterator[str]:
+def _warnings(recipe: Recipe, trial: Trial) -> Iterator[str]:
     if trial.hangs_before:
         yield f"without the fix the tests did not end in {trial.limit}s, so probes will time out"
     source = recipe.fix.repository.git_dir
     hidden = (Path.home(), temporary_root(), Path("/tmp"), Path("/var/tmp"))
     if not any(is_inside(source, each) for each in hidden):
         yield f"a team could read the fix in {source}: move that repository below your home folder"
-    fixtures = [path for path in (folder / "fixture", folder / "held-out") if path.is_dir()]
-    for problem in fixture_problems(fixtures, folder):
-        yield f"{os.path.relpath(problem.place.path)}: {problem.message}; {problem.hint}"
-    if recipe.task is None:
-        task = os.path.relpath(folder / "task.md")
-        yield f"review {task}: it is drafted from the commit message, and may give the answer away"
 
 
 def _task(recipe: Recipe) -> str:
@@ -214,9 +208,9 @@ def _require_a_difference(tests: SortedTests, parts: _Parts, trial: Trial) -> No
         return
     found = f"{plural(len(tests.keep_passing), 'test')} passed both before and after it"
     if tests.unsteady:
-        found += f"; these are unsteady: {some_of(tests.unsteady)}"
-    if tests.never_pass:
-        found += f"; these do not pass even with it: {some_of(tests.never_pass)}"
+        found += f"; these are unsteady: {some_of(tests.unsteady, 3)}"
+    if tests.never_pass and parts.tests:
+        found += f"; these do not pass even with it: {some_of(tests.never_pass, 3)}"
         found += last_lines(trial.output)
     hint = (
         "see that --test runs the fix's tests, and that they import the checkout and not an "

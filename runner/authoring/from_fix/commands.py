@@ -58,9 +58,7 @@ def reporting(command: str, folder: Path) -> str:
             passes_on = script is not None and words[0] == "npm" and "--" not in words
             return f"{command}{' --' * passes_on} {flags}"
         if script is not None and len(calls) == 1:
-            inline = re.sub(
-                rf"(?<![\w.-]){runner}(?![\w.-])", f"{runner} {flags}", script
-            )
+            inline = re.sub(rf"(?<![\w.-]){runner}(?![\w.-])", f"{runner} {flags}", script)
             return f'export PATH="$PWD"/node_modules/.bin:"$PATH"; {inline}'
     return command
 

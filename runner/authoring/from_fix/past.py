@@ -10,7 +10,7 @@ from pathlib import Path
 from runner.authoring.freezing import FROZEN, minimal_copy
 from runner.authoring.from_fix.fix import Fix
 from runner.cell.digests import LITTER
-from runner.cell.load import _leads_out as leads_out
+from runner.cell.load import leads_out
 from runner.git.repository import Repository
 from runner.git.untrusted import small_text
 from runner.util.errors import UserError

@@ -116,7 +116,7 @@ class Trial:
         with anyio.move_on_after(limit):
             done = await suite.run(tests)
             passed = sum(result is Result.PASSED for result in done.results.values())
-            self.observer(Remark(f"{when}: {passed:,} of {plural(len(done.results), 'test')} pass"))
+            self.observer(Remark(f"{when}: {passed} of {plural(len(done.results), 'test')} pass"))
             return done
         return None
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from runner.cell.grammar.terms import DRAFT_MARK
 from runner.cell.load import judge_scripts
 from runner.cell.scan import Role
 from runner.check.fixtures.ahead import beyond_head
@@ -52,6 +53,15 @@ def answer_leak(subject: Subject) -> Iterator[SourceError]:
         if not original.is_relative_to(cell.folder / "probes"):
             shown = os.path.relpath(original, cell.folder)
             yield kind(Place(path), f"{verb} {shown}", "take it out of what the team gets")
+
+
+def draft_task(subject: Subject) -> Iterator[SourceError]:
+    task = subject.cell.kickoff.file if subject.cell.kickoff else None
+    if task and task.is_file() and DRAFT_MARK in subject.tree.text(task):
+        yield Place(task).error(
+            "this is drafted from a commit message, and may give the answer away",
+            "review it, and then delete the line that marks it",
+        )
 
 
 def git_fixture(subject: Subject) -> Iterator[SourceError]:

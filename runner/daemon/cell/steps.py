@@ -7,10 +7,10 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from runner.cell.model import Cell, Step
+from runner.cell.model import Cell, SetupStep, Step
 from runner.daemon.catalog import Catalog, CatalogTarget
 from runner.daemon.cell.launching import OUTER_ENV
 from runner.harness.table import HARNESSES
@@ -41,21 +41,48 @@ _GIT_CONFIG = """\
 
 
 def run_steps(target: CatalogTarget, cell: Cell, say: Callable[[str], None]) -> None:
-    """Raises a `UserError` at the first that fails. Together they have the cell's `max-timeout`."""
-    if not cell.steps:
+    """Raises a `UserError` at the first that fails.
+
+    A setup runs here as a plain step. This world lasts, so it must not link to a cache.
+    """
+    if not (cell.setups or cell.steps):
         return
-    deadline, env = time.monotonic() + cell.timeout, _environment(target)
+    env = _environment(target)
     try:
-        for step in cell.steps:
-            say(f"step {step.label}")
-            code = _with_retries(target.root, step, env, deadline)
-            env[step.exit_variable] = str(_SIGNALLED if code is None else code)
-            _capture(target.root, step, "exit").write_text(env[step.exit_variable], "utf-8")
-            if code is None or step.required_exit not in (None, code):
-                raise _failure(target.root, cell, step, code)
+        for setup in cell.setups:
+            _run_within(setup.timeout, target.root, [_as_step(setup)], env, say)
+        _run_within(cell.timeout, target.root, cell.steps, env, say)
     except BaseException:
         end_leftovers(target)
         raise
+
+
+def _run_within(
+    limit: float, root: Path, steps: Sequence[Step], env: dict[str, str], say: Callable[[str], None]
+) -> None:
+    deadline = time.monotonic() + limit
+    for step in steps:
+        say(f"step {step.label}")
+        code = _with_retries(root, step, env, deadline)
+        env[step.exit_variable] = str(_SIGNALLED if code is None else code)
+        _capture(root, step, "exit").write_text(env[step.exit_variable], "utf-8")
+        if code is None or step.required_exit not in (None, code):
+            raise _failure(root, limit, step, code)
+
+
+def _as_step(setup: SetupStep) -> Step:
+    return Step(
+        label=f"setup-{setup.label}",
+        command=setup.command,
+        workspace=setup.workspace,
+        env=setup.env,
+        unset=(),
+        attempts=1,
+        interval=0,
+        required_exit=0,
+        place=setup.place,
+        command_place=setup.place,
+    )
 
 
 def end_leftovers(target: CatalogTarget) -> None:
@@ -132,8 +159,8 @@ def _attempt(
             process.poll()
 
 
-def _failure(root: Path, cell: Cell, step: Step, code: int | None) -> UserError:
-    late = f"timed out after {format_duration(cell.timeout)}"
+def _failure(root: Path, limit: float, step: Step, code: int | None) -> UserError:
+    late = f"timed out after {format_duration(limit)}"
     ending = late if code is None else f"exited {code}, not {step.required_exit}"
     lines = []
     for stream in ("out", "err"):

@@ -15,11 +15,11 @@ from runner.cell.owner import Owner, OwnerKind
 from runner.cell.relaunch import SWAP_HINT, CannotCarryError, relaunch
 from runner.evidence.events import Launched, Payer
 from runner.evidence.verdict import Mode, Reason
-from runner.git.untrusted import small_text
 from runner.harness.base import Harness, Launch, Setup, Site
 from runner.harness.intent import Brief
 from runner.harness.session import Session
 from runner.harness.table import tier_warning
+from runner.harness.trust import folders_to_trust
 from runner.provider.base import Login, LoginKind, ProviderErrorKind
 from runner.rehearsal.script import FAILURES
 from runner.rehearsal.standin_session import JOURNAL, StandInSession
@@ -31,7 +31,7 @@ from runner.run.log import Faults, RunLog
 from runner.run.plan import Plan, find_cli
 from runner.util.aio.channel import Channel, Header
 from runner.util.errors import UserError
-from runner.util.files import is_inside, write_atomic
+from runner.util.files import write_atomic
 from runner.util.python import own_command
 from runner.world.environment import OWNER, PROXY_VARIABLES, Environment
 
@@ -139,7 +139,7 @@ class LaunchBroker:
             meter = self._accounts.meter.url_for if harness.is_built_in else None
             site = Site(
                 config,
-                _trusted(caller.cwd / (launch.folder or "."), scratch.root),
+                folders_to_trust(caller.cwd / (launch.folder or "."), scratch.root),
                 login,
                 self.facts.get(harness.name, ""),
                 await meter(harness.name, session, self._servers) if session and meter else None,
@@ -231,16 +231,6 @@ class LaunchBroker:
         subscribes = part["plan_use"] or failure is ProviderErrorKind.QUOTA
         source = harness.subscription_variable if subscribes else "an invented key"
         return Login(LoginKind.SCRIPTED, source, _INVENTED_KEY, base_url=url)
-
-
-def _trusted(workspace: Path, scratch: Path) -> list[Path]:
-    """The CLIs key trust on the folder, its repository, or that repository's main worktree."""
-    real = workspace.resolve()
-    folders = [real, *(parent for parent in real.parents if is_inside(parent, scratch))]
-    for folder in list(folders):
-        if pointer := small_text(folder / ".git").removeprefix("gitdir:").strip():
-            folders += (folder / pointer).resolve().parents[1:3]
-    return list(dict.fromkeys(folders))
 
 
 def _with_loopback_direct(env: dict[str, str]) -> dict[str, str]:

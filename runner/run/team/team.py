@@ -210,7 +210,11 @@ class Team:
         self._stopping, self.bus.humans = True, None
         for scope in self._until_stopped:
             scope.cancel()
-        # A CLI clears its screen as it leaves, so the screens are read first.
+        # A CLI clears its screen as it leaves, so the screens are read first. That can take long
+        # enough for another request, which a spent budget does not allow.
+        if self._faults.first and self._faults.first.reason is Reason.BUDGET:
+            with contextlib.suppress(HostError):
+                await link.stop([])
         await self._note_last_screen()
         started = [seat for seat in self.seats.values() if seat.starts]
         terminals = [seat.terminal for seat in started]
