@@ -41,6 +41,7 @@ def recorded(lab, kind):
 def test_the_steps_run_once_and_after_a_failure_start_again_from_a_fresh_copy(lab):
     steps = f"""
         run "serve" {{ command "sleep 601 & git config --global user.name other; echo ran >>log" }}
+        setup "deps" {{ command "echo installed >>log" }}
         run "soft" {{ command "exit 3"; allow-nonzero; }}
         run "flaky" {{
           command "echo $RUN_soft_EXIT $WORD >>../log; test -e again || ! touch again"
@@ -58,7 +59,7 @@ def test_the_steps_run_once_and_after_a_failure_start_again_from_a_fresh_copy(la
     assert "launched (1): dev" in lab.cellrun("up", "c", "--once").out
     wait_for(lambda: lab.named("sleep 601"))
     assert lab.cellrun("up", "c", "--once").code == 0
-    assert (world(lab) / "log").read_text() == "ran\n" + f"3 {world(lab)}\n" * 2
+    assert (world(lab) / "log").read_text() == "installed\nran\n" + f"3 {world(lab)}\n" * 2
     assert "other" not in (lab.home / ".gitconfig").read_text()
     assert lab.cellrun("down", "c").code == 0
     wait_for(lambda: not lab.processes(), "the end of the seat and of the step's server")
