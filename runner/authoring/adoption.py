@@ -15,6 +15,7 @@ from runner.cell.profile import Profile
 from runner.evidence.ledger.history import FILE as LEDGER
 from runner.evidence.ledger.recorder import ATTRIBUTES, MERGE_BOTH_SIDES
 from runner.git.operator import git
+from runner.spec.node import kdl_string
 from runner.util.files import write_atomic
 from runner.util.text import decode, encoding_of, one_line
 
@@ -150,23 +151,17 @@ def _check_lines(checks: Sequence[OldCheck]) -> Iterator[str]:
     if checks:
         yield "// The replaced scripts called these. A night and bin/check-corpus.sh run them."
     for each in sorted(checks, key=lambda each: bool(each.obstacle)):
-        node = f"own-check {_quoted(each.command)}"
+        node = f"own-check {kdl_string(each.command)}"
         if each.obstacle:
             yield one_line(f"// {node} // from {each.caller}, and off: {each.obstacle}")
         else:
             yield node
 
 
-def _quoted(word: str) -> str:
-    """As a KDL string."""
-    plain = word.replace("\\", "\\\\").replace('"', '\\"')
-    return '"{}"'.format("".join(it if it.isprintable() else f"\\u{{{ord(it):x}}}" for it in plain))
-
-
 def _policy(corpus: Corpus, cells: Sequence[Profile], checks: Sequence[OldCheck]) -> FileChange:
     if os.path.lexists(path := corpus.policy_file):
         old = path.read_bytes() if checks else b""
-        if new := [each for each in checks if _quoted(each.command) not in decode(old)]:
+        if new := [each for each in checks if kdl_string(each.command) not in decode(old)]:
             return _appended(path, old, [*_check_lines(new)])
         return FileChange(FileAction.KEEP, path)
     launches = [launch for cell in cells for launch in cell.launches]
@@ -177,7 +172,7 @@ def _policy(corpus: Corpus, cells: Sequence[Profile], checks: Sequence[OldCheck]
     lines = ["// The policy of this corpus. `cellrun check` holds every launch to it.", "schema 1"]
     for node, words in in_use.items():
         if words:
-            lines.append(" ".join([node, *map(_quoted, sorted(words))]))
+            lines.append(" ".join([node, *map(kdl_string, sorted(words))]))
     lines += _check_lines(checks)
     text = "\n".join(lines) + "\n"
     return FileChange(FileAction.CREATE, path, text.encode(), "\n".join(lines[1:]))

@@ -17,6 +17,7 @@ from runner.cell.corpus import Corpus
 from runner.evidence.ledger.catalog import render_catalog, stored_catalog, write_catalog
 from runner.harness.base import Harness
 from runner.harness.table import HARNESSES
+from runner.spec.node import kdl_string
 from runner.util.errors import UserError
 
 MOST_SEATS = 20
@@ -139,11 +140,10 @@ def render(template: str, /, **values: object) -> str:
     return _templates().get_template(template).render(values)
 
 
-def kdl_string(text: str) -> str:
-    if text.isprintable() and re.search(r'["\\]', text) and not re.search('"#|^"', text):
-        return f'#"{text}"#'
-    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
-    return '"' + "".join(it if it.isprintable() else f"\\u{{{ord(it):x}}}" for it in escaped) + '"'
+def _readable_kdl(text: str) -> str:
+    """A raw string, if that spares a shell command its backslashes."""
+    is_raw = text.isprintable() and re.search(r'["\\]', text) and not re.search('"#|^"', text)
+    return f'#"{text}"#' if is_raw else kdl_string(text)
 
 
 @functools.cache
@@ -154,5 +154,5 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"kdl": kdl_string, "sh": shlex.quote}
+    templates.filters |= {"kdl": _readable_kdl, "sh": shlex.quote}
     return templates

@@ -19,11 +19,10 @@ from runner.util.files import keep_out_of_git
 @click.argument("written", metavar="[RUN]", required=False, shell_complete=completion.runs)
 @flags.switch("--night", "The latest night, with a page for each of its runs.")
 @flags.path("--state-dir", folder=True, help="The night that has this state folder.")
-@click.option(
+@flags.path(
     "-o",
     "--output",
-    type=click.Path(path_type=Path, dir_okay=False, allow_dash=True),
-    metavar="FILE",
+    stdout=True,
     help="Where to write it, if not beside what it is about. `-` is stdout.",
 )
 @flags.switch("--open", "browse", "Open it in your browser.")
@@ -58,7 +57,7 @@ def command(
         # A page that is written elsewhere is for passing on, where links would lead nowhere.
         links = {} if output else link_runs(corpus, state, scope.linked_runs, folder, say)
         page = overview_page(corpus, scope, links)
-    if output == Path("-"):
+    if output == flags.STDOUT:
         click.echo(page.encode(), nl=False)
         return
     target = output or folder / PAGE

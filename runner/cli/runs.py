@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from runner.cell.corpus import Corpus
-from runner.cli import flags, selecting
+from runner.cli import completion, flags, selecting
 from runner.cli.output import say, show
 from runner.evidence.verdict import Verdict
 from runner.report.run_list import runs_csv, runs_json, runs_table
@@ -20,6 +20,7 @@ _OR_REHEARSALS = "For rehearsals, add --rehearse."
     "variants",
     multiple=True,
     metavar="GLOB",
+    shell_complete=completion.past_variants,
     help="Only these variants; base is the cell as written. Repeatable.",
 )
 @click.option(

@@ -18,7 +18,13 @@ from runner.util import codec
 
 @click.command("seal")
 @click.argument("name", metavar="CELL", shell_complete=completion.cells)
-@click.option("--variant", default=BASE, metavar="NAME", help="Under this variant.")
+@click.option(
+    "--variant",
+    default=BASE,
+    metavar="NAME",
+    help="Under this variant.",
+    shell_complete=completion.variants,
+)
 @flags.as_json
 @flags.corpus
 def command(*, name: str, variant: str, as_json: bool, corpus_folder: Path | None) -> None:

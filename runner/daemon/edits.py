@@ -13,11 +13,11 @@ from runner.spec.agent import Agent
 from runner.spec.declaration import Defaults, read_agent
 from runner.spec.desired import DESIRED_STATE, LIFECYCLE_NODES, Desired
 from runner.spec.documents import is_an_agent
-from runner.spec.editing import UnsafeEditError, kdl_string, parse_source, with_child
+from runner.spec.editing import UnsafeEditError, parse_source, with_child
 from runner.spec.kdl import LARGEST_FILE
 from runner.spec.labels import label_problem
 from runner.spec.listing import stamps
-from runner.spec.node import Node
+from runner.spec.node import Node, kdl_string
 from runner.util.errors import UserError, suggestion
 from runner.util.files import read_regular, write_new
 from runner.util.locks import lock_file

@@ -18,12 +18,6 @@ class UnsafeEditError(UserError):
     """The edit cannot be made without changing something else."""
 
 
-def kdl_string(text: str) -> str:
-    """As JSON would quote it, but KDL forbids some invisible characters unless they are escaped."""
-    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
-    return '"' + "".join(c if c.isprintable() else f"\\u{{{ord(c):x}}}" for c in escaped) + '"'
-
-
 def parse_source(source: str, path: Path) -> Node:
     """`source` may have a byte order mark and any line ends."""
     return parse_kdl(_plain(source), path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -138,3 +139,9 @@ class Node:
     def duration_of(self, name: str, default: float) -> float:
         node = self.optional(name)
         return node.duration() if node else default
+
+
+def kdl_string(text: str) -> str:
+    """As JSON would quote it, but KDL forbids some invisible characters unless they are escaped."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    return '"' + "".join(c if c.isprintable() else f"\\u{{{ord(c):x}}}" for c in escaped) + '"'

@@ -28,7 +28,7 @@ def desired_state(args: Args) -> None:
     """
     from runner.daemon.edits import set_desired_state
     from runner.spec.desired import Desired, RunState
-    from runner.spec.editing import kdl_string
+    from runner.spec.node import kdl_string
 
     name, word = args.words
     if word not in (known := [*map(str, RunState)]):
@@ -64,7 +64,7 @@ def describe(args: Args) -> None:
 
 def _label(args: Args, field: str) -> None:
     from runner.daemon.edits import set_label
-    from runner.spec.editing import kdl_string
+    from runner.spec.node import kdl_string
 
     name, *given = args.words
     if bool(given) == args.has("--clear"):

@@ -59,9 +59,14 @@ def agents(args: Args) -> None:
     if args.has("--json"):
         print(dumps(rows))
         return
+    # A script that reads an older catalog finds `[retired]` in the fourth column.
+    is_newer = any(
+        it.shown.name or it.shown.description or it.desired.reason for it in declared.values()
+    )
+    keys = ["identity", "status", "name", *(["description"] if is_newer or wanted else [])]
     for row in rows:
         agent = declared.get(str(row["identity"]))
-        columns = [row[key] or "" for key in ("identity", "status", "name", "description")]
+        columns = [row[key] or "" for key in keys]
         columns += [f"[{agent.desired}]"] if agent and not agent.should_run else []
         selection.show("\t".join(map(str, columns)) + "\n")
 

@@ -127,7 +127,7 @@ class Environment:
     def home(self, name: str = ".steps") -> Path:
         """A private home that the team can write to. Make each one before any seat starts."""
         folder = self.scratch.homes / name
-        return folder if folder.exists() else self.make_home(folder, name.lstrip("."))
+        return folder if folder.exists() else make_home(folder, name.lstrip("."), self._operator)
 
     def close_the_network(self) -> None:
         """Where no network namespace can be had, a proxy that is not there does most of its job."""
@@ -138,15 +138,16 @@ class Environment:
             direct = name.upper() == "NO_PROXY"
             self.common[name] = "127.0.0.1,localhost" if direct else f"http://127.0.0.1:{port}"
 
-    def make_home(self, home: Path, author: str) -> Path:
-        """Git's identity comes from config, so that a repository's own can override it."""
-        home.mkdir(parents=True, exist_ok=True)
-        (home / ".gitconfig").write_text(_GIT_CONFIG.format(name=author), encoding="utf-8")
-        for name, text in (file for each in HARNESSES.values() for file in each.home_files):
-            (home / name).write_text(text, encoding="utf-8")
-        if (versions := Path(self._operator.get("HOME", "/"), ".tool-versions")).is_file():
-            (home / versions.name).write_bytes(versions.read_bytes())
-        return home
+
+def make_home(home: Path, author: str, operator: Mapping[str, str]) -> Path:
+    """Git's identity comes from config, so that a repository's own can override it."""
+    home.mkdir(parents=True, exist_ok=True)
+    (home / ".gitconfig").write_text(_GIT_CONFIG.format(name=author), encoding="utf-8")
+    for name, text in (file for each in HARNESSES.values() for file in each.home_files):
+        (home / name).write_text(text, encoding="utf-8")
+    if (versions := Path(operator.get("HOME", "/"), ".tool-versions")).is_file():
+        (home / versions.name).write_bytes(versions.read_bytes())
+    return home
 
 
 def without_providers(operator: Mapping[str, str]) -> dict[str, str]:

@@ -133,6 +133,7 @@ def test_agents_shows_labels_and_states_and_selects_exactly_one(net):
     net.declare("other", SLEEPER)
     one = ("agents", "--identity", "lab.dev")
     assert net.here(*one).out == "lab.dev\toffline\tDev\tParses\t[suspended: later]\n"
+    assert net.here("agents").out.endswith("later]\nlab.other\toffline\t\t\n")
     [row] = net.here(*one, "--json", "--enrich").json
     assert list(row.values()) == [
         *("lab.dev", "offline", "Dev", "Parses", False, [], None, 0, "suspended", "later")

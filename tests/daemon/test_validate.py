@@ -63,4 +63,4 @@ def test_ls_and_agents_cover_every_host(net):
         '  exec  lab.dev.ding  exec st2 ding --identity lab.dev --root "$ST_ROOT"',
     ]
     listed = net.here("agents").out
-    assert listed == "far.old\toffline\t\t\t[retired]\nlab.dev\toffline\tDev One\t\n"
+    assert listed == "far.old\toffline\t\t[retired]\nlab.dev\toffline\tDev One\n"

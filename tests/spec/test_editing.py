@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.spec.editing import UnsafeEditError, kdl_string, parse_source, with_child
+from runner.spec.editing import UnsafeEditError, parse_source, with_child
+from runner.spec.node import kdl_string
 
 PATH = Path("agent.kdl")
 NEW = 'name "N"'

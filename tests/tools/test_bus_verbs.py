@@ -67,7 +67,7 @@ def test_mistakes_get_errors_that_teach(bus, st2):
 
 def test_status_context_and_resources_work_for_a_flat_id(bus, st2):
     assert st2("dev", "status", "dev", "--set", "busy") == "status: busy\n"
-    assert st2("dev", "agents") == "dev\tbusy\t\t\n"
+    assert st2("dev", "agents") == "dev\tbusy\t\n"
     assert st2("dev", "context", "read") == ""
     assert st2("dev", "context", "write", input="item 3\n") == ""
     st2("dev", "context", "append", "--decision", "Keep it.", "--why", "callers")

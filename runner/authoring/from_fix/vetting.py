@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from runner.authoring.team_cell import kdl_string
 from runner.cell.corpus import Corpus
 from runner.check.finding import Finding
 from runner.check.preflight import findings
+from runner.spec.node import kdl_string
 from runner.util.errors import UserError
 from runner.util.text import encoding_of
 
@@ -45,7 +45,7 @@ def _shown(corpus: Corpus, finding: Finding) -> str:
 def _append(policy: Path, line: str) -> None:
     try:
         old = policy.read_bytes() if policy.exists() else b""
-        with policy.open("a", encoding=encoding_of(old).removesuffix("-sig"), newline="") as file:
+        with policy.open("a", encoding=encoding_of(old), newline="") as file:
             file.write("\n" * bool(old) + f"{line}\n")
     except OSError as error:
         raise UserError(f"{policy}: cannot be written: {error.strerror}", f"add: {line}") from error

@@ -21,7 +21,7 @@ from runner.util.durations import format_duration
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import decode, quoted
-from runner.world.environment import manager_folders
+from runner.world.environment import make_home, manager_folders
 
 _MARK = "CELLRUN_STEP_OF"
 """Holds the catalog in a step's environment, by which what the step left running is recognised."""
@@ -31,13 +31,6 @@ _NAMES_SETTINGS = re.compile(
 _SIGNALLED = -1
 _SHOWN_LINES = 10
 _SHOWN_BYTES = 2000
-_GIT_CONFIG = """\
-[user]
-\tname = steps
-\temail = steps@cellrun.invalid
-[init]
-\tdefaultBranch = main
-"""
 
 
 def run_steps(target: CatalogTarget, cell: Cell, say: Callable[[str], None]) -> None:
@@ -99,10 +92,7 @@ def end_leftovers(target: CatalogTarget) -> None:
 
 def _environment(target: CatalogTarget) -> dict[str, str]:
     """Steps are written for a home of their own, and may overwrite what is in it."""
-    (home := target.private / "homes/.steps").mkdir(parents=True, exist_ok=True)
-    (home / ".gitconfig").write_text(_GIT_CONFIG, encoding="utf-8")
-    for name, text in (file for each in HARNESSES.values() for file in each.home_files):
-        (home / name).write_text(text, encoding="utf-8")
+    home = make_home(target.private / "homes/.steps", "steps", os.environ)
     env = dict(Catalog(target, Declarations()).environment)
     outer = {name: env.pop(name) for name in [*filter(_NAMES_SETTINGS.fullmatch, env)]}
     return (

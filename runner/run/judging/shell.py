@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from runner.sandbox.jobs import KILLED, Command, Spawner
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import decode, one_line
-from runner.world.environment import Environment
+from runner.world.environment import Environment, make_home
 
 _STARTED = b"\0"
 _ANNOUNCE = ("/bin/sh", "-c", 'printf "\\0"; exec "$@"', "sh")
@@ -110,7 +111,7 @@ class JudgeShell:
     def home(self) -> Path:
         """One that the team never touched, which shows the skills and plugins in the seats' own."""
         scratch = self._environment.scratch
-        home = self._environment.make_home(scratch.judging / "home", "judge")
+        home = make_home(scratch.judging / "home", "judge", os.environ)
         for shown in (name for each in HARNESSES.values() for name in each.shown_to_judges):
             for entry in sorted(scratch.homes.glob(f"*/{shown}/*")):
                 link = home / shown / entry.name

@@ -11,7 +11,7 @@ from runner.provider.keys import MODEL_KEYS
 from runner.run.heldout import team_sandbox
 from runner.run.plan import Plan
 from runner.sandbox.jobs import Reaper
-from runner.world.environment import Environment
+from runner.world.environment import Environment, make_home
 from runner.world.scratch import Scratch
 from runner.world.toolbox import install_refusals, install_tools
 
@@ -42,7 +42,7 @@ async def install(
         environment.common["CATALOG"] = str(world)
         install_tools(environment.tools)
         install_refusals(environment.tools, plan.cell.harnesses, "a setup step starts no agent CLI")
-        home = environment.make_home(world.with_name("home"), "setup")
+        home = make_home(world.with_name("home"), "setup", os.environ)
         folder, owner = world / setup.workspace, Owner.step(setup.label)
         command = environment.command(setup.command, owner, home, cwd=folder, declared=setup.env)
 
