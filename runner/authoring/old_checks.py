@@ -8,16 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.authoring.call_sites import COMPUTED, CallSite, call_sites
 from runner.spec import shell
 from runner.util.files import is_inside, read_or_empty
 from runner.util.text import decode
 
 _LARGEST_SCRIPT = 4 << 20
 _NAMED_AS_A_CHECK = re.compile(r"check|test|lint|verif|valid")
+_CHECKING_WORD = re.compile(r"[\w:-]*(?:check|test|lint|verify|validate)[\w:-]*")
 _LEADING_EXPANSION = re.compile(r"^\$(?:\w+|\{[^}]*\}|\(.*\))/")
-_LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+((?:\\\n|[^;\n])+)")
 _ARRAY = re.compile(r"\b(\w+)=\(([^()]*)\)")
-_EXIT_CODE_IS_TESTED = re.compile(r"\s*(?:!|(?:if|elif|while)\s+(?!!))")
+_EXPORTED = re.compile(r"(?m)^\s*export\s+(\w+)")
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class OldCheck:
 def old_checks(root: Path, script: Path, replaced: Collection[Path]) -> Iterator[OldCheck]:
     """What `script` called. From a script that is no check, only what is named as one."""
     text = _text(script)
-    lines, functions = text.split("\n"), shell.functions(text)
-    for call in shell.calls(text):
-        if call.words[0] in ("source", "."):
+    functions, exported = shell.functions(text), _EXPORTED.findall(text)
+    for site in call_sites(text):
+        if site.call.words[0] in (".", *shell.BUILTINS):
             continue
-        caller = f"{script.relative_to(root)}:{call.line}"
-        for words in _unrolled(call.words, lines[: call.line], root):
+        caller = f"{script.relative_to(root)}:{site.call.line}"
+        for words in _unrolled(site, text, root):
             # A function such as `step NAME COMMAND...` most likely runs the rest of its words.
             starts = range(1, len(words)) if words[0] in functions else (0,)
             found = (_resolved(words[at:], root, script) for at in starts)
@@ -46,27 +47,38 @@ def old_checks(root: Path, script: Path, replaced: Collection[Path]) -> Iterator
             if file in replaced or not _is_a_check(script, file or Path(words[0])):
                 continue
             if file:
-                obstacle = _obstacle(file, command, lines[call.line - 1], root, replaced)
-                yield OldCheck(shlex.join(command), caller, obstacle)
-            elif _NAMED_AS_A_CHECK.search(written := shell.ShellCall(words, 0).script or ""):
-                yield OldCheck(" ".join(words), caller, f"the corpus has no file {written}")
+                obstacle = site.obstacle or _obstacle(
+                    file, [*site.variables, *command], exported, root, replaced
+                )
+                yield OldCheck(_joined(site.variables, command), caller, obstacle)
+            elif written := shell.ShellCall(words, 0).script:
+                if _NAMED_AS_A_CHECK.search(written):
+                    obstacle = site.obstacle or f"the corpus has no file {written}"
+                    yield OldCheck(" ".join(words), caller, obstacle)
+            elif words[0] not in functions and any(map(_CHECKING_WORD.fullmatch, words[:3])):
+                yield OldCheck(" ".join(words), caller, "it is no script of the corpus")
 
 
 def _is_a_check(caller: Path, file: Path) -> bool:
     return any(_NAMED_AS_A_CHECK.search(path.name) for path in (caller, file))
 
 
-def _unrolled(words: Sequence[str], above: list[str], root: Path) -> list[tuple[str, ...]]:
+def _joined(variables: Sequence[str], words: Sequence[str]) -> str:
+    assigned = (each.partition("=") for each in variables)
+    return "".join(f"{name}={shlex.quote(it)} " for name, _, it in assigned) + shlex.join(words)
+
+
+def _unrolled(site: CallSite, script: str, root: Path) -> list[tuple[str, ...]]:
     """The call once for each value of the nearest `for` loop whose variable it uses."""
-    text = "\n".join(above)
-    for name, listed in reversed(_LOOP.findall(text)):
+    words = site.call.words
+    for name, listed in site.loops:
         use = re.compile(rf"\$(?:{name}\b|\{{{name}\}})")
         if any(map(use.search, words)):
-            for array, items in _ARRAY.findall(text):
+            for array, items in _ARRAY.findall(script):
                 listed = listed.replace(f'"${{{array}[@]}}"', items)  # noqa: PLW2901
             values = [value for word in _words(listed) for value in _globbed(word, root)]
             return [tuple(value.join(use.split(word)) for word in words) for value in values]
-    return [tuple(words)]
+    return [words]
 
 
 def _words(text: str) -> list[str]:
@@ -99,12 +111,12 @@ def _resolved(words: Sequence[str], root: Path, caller: Path) -> tuple[Path, lis
 
 
 def _obstacle(
-    file: Path, words: Sequence[str], line: str, root: Path, replaced: Collection[Path]
+    file: Path, words: Sequence[str], exported: list[str], root: Path, replaced: Collection[Path]
 ) -> str | None:
     if any(re.search(r"[$`]|<\(", word) for word in words):
-        return "its arguments are computed"
-    if _EXIT_CODE_IS_TESTED.match(line):
-        return "it may be meant to fail"
+        return COMPUTED
+    if needed := set(exported).intersection(re.findall(r"\w+", _text(file))) - {"PATH"}:
+        return f"the caller exported {min(needed)} for it"
     if used := _replaced_script_in(file, root, replaced):
         # It would fail, or worse, start a real night where it meant to try the old script.
         return f"it uses {used.relative_to(root)}, which is replaced"

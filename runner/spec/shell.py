@@ -84,12 +84,7 @@ class ShellCall:
 def calls(script: str, _depth: int = 0) -> tuple[ShellCall, ...]:
     """Every simple command, in source order, seen through `exec`, `env`, `sh -c` and the like."""
     found: list[ShellCall] = []
-    for node in _walk(script):
-        if node.type != "command" or not (words := _unwrapped(written := _words(node))):
-            continue
-        call = ShellCall(
-            words, node.start_point[0] + 1, len(words) < len(written), _is_certain(node)
-        )
+    for _, call in commands(script):
         found.append(call)
         if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
             inner = calls(inline, _depth + 1)
@@ -97,15 +92,23 @@ def calls(script: str, _depth: int = 0) -> tuple[ShellCall, ...]:
     return tuple(found)
 
 
+def commands(script: str) -> Iterator[tuple[tree_sitter.Node, ShellCall]]:
+    """Each simple command of the script itself, with its place in the syntax tree."""
+    for node in _walk(script):
+        if node.type == "command" and (words := _unwrapped(written := words_of(node))):
+            line, wrapped = node.start_point[0] + 1, len(words) < len(written)
+            yield node, ShellCall(words, line, wrapped, _is_certain(node))
+
+
 def calls_and_writes(script: str, _depth: int = 0) -> Iterator[ShellCall | str]:
     """Each call, and the file of each redirection that writes, in source order."""
     for node in _walk(script):
-        if node.type == "command" and (words := _unwrapped(_words(node))):
+        if node.type == "command" and (words := _unwrapped(words_of(node))):
             yield (call := ShellCall(words, node.start_point[0] + 1))
             if (inline := _inline_script(call)) and _depth < _DEEPEST_INLINE_SCRIPT:
                 yield from calls_and_writes(inline, _depth + 1)
         elif node.type == "file_redirect" and any(it.type in _WRITING for it in node.children):
-            yield from map(_unquoted, node.children_by_field_name("destination")[:1])
+            yield from map(unquoted, node.children_by_field_name("destination")[:1])
 
 
 def parses(script: str) -> bool:
@@ -127,7 +130,7 @@ def is_misread(script: bytes) -> bool:
 def functions(script: str) -> set[str]:
     """The names of the functions that a script defines."""
     definitions = (node for node in _walk(script) if node.type == "function_definition")
-    return {_text(name) for node in definitions if (name := node.child_by_field_name("name"))}
+    return {text_of(name) for node in definitions if (name := node.child_by_field_name("name"))}
 
 
 @functools.cache
@@ -155,16 +158,16 @@ def _is_certain(node: tree_sitter.Node) -> bool:
     return node.parent is None and not node.has_error
 
 
-def _words(command: tree_sitter.Node) -> list[str]:
+def words_of(command: tree_sitter.Node) -> list[str]:
     parts = command.children_by_field_name("name") + command.children_by_field_name("argument")
-    return [_unquoted(part) for part in parts]
+    return [unquoted(part) for part in parts]
 
 
-def _unquoted(node: tree_sitter.Node) -> str:
-    text = _text(node)
+def unquoted(node: tree_sitter.Node) -> str:
+    text = text_of(node)
     match node.type:
         case "command_name" | "concatenation":
-            return "".join(_unquoted(child) for child in node.children)
+            return "".join(unquoted(child) for child in node.children)
         case "raw_string":
             return text[1:-1]
         case "ansi_c_string":
@@ -177,7 +180,7 @@ def _unquoted(node: tree_sitter.Node) -> str:
             return text
 
 
-def _text(node: tree_sitter.Node) -> str:
+def text_of(node: tree_sitter.Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 

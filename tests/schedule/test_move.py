@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.authoring.adoption import planned_changes
+from runner.authoring.old_checks import old_checks
 from runner.cell.corpus import Corpus
 from runner.cell.policy import read_policy
 from runner.spec.kdl import parse_kdl
@@ -96,6 +97,55 @@ def test_init_keeps_each_check_that_can_go_on_and_names_the_others(lab, encoding
         ("bin/check-gone.sh", "19", "the corpus has no file bin/check-gone.sh"),
     ]
     assert directly(lab, "init", "--write").out.endswith("Nothing to do.\n")
+
+
+SOMETIMES, MAY_FAIL = "it ran only in some cases", "it may be meant to fail"
+
+
+@pytest.mark.parametrize(
+    ("lines", "command", "obstacle"),
+    [
+        ('cd "$(dirname "$0")/.."\nbin/x.sh >/dev/null', "bin/x.sh", None),
+        ('root="$(cd "$(dirname "$0")/.." && pwd)"\ncd "$root"\nbin/x.sh', "bin/x.sh", None),
+        ("if ! bin/x.sh; then exit 1; fi", "bin/x.sh", None),
+        ("bin/x.sh || failed=1", "bin/x.sh", None),
+        ("bin/x.sh && bin/x.sh", "bin/x.sh", None),
+        ("(cd evidence)\ntimeout 60 bin/x.sh", "bin/x.sh", None),
+        ('main() { bin/x.sh; }\nmain "$@"', "bin/x.sh", None),
+        ("A='b c' env D=e bin/x.sh", "A='b c' D=e bin/x.sh", None),
+        ("unused() { bin/x.sh; unused; }", "bin/x.sh", SOMETIMES),
+        ('f() { bin/x.sh; }\nif [ "$1" ]; then f; fi', "bin/x.sh", SOMETIMES),
+        ('case "$1" in --fix) bin/x.sh ;; esac', "bin/x.sh", SOMETIMES),
+        ('[ -z "$UPLOAD" ] || bin/x.sh', "bin/x.sh", SOMETIMES),
+        ('[ "$UPLOAD" ] && bin/x.sh', "bin/x.sh", SOMETIMES),
+        ('if [ "$A" ]; then if ! bin/x.sh; then exit; fi; fi', "bin/x.sh", SOMETIMES),
+        (
+            'for c in a; do :; done\nwhile read c; do bin/x.sh "$c"; done',
+            "bin/x.sh '$c'",
+            SOMETIMES,
+        ),
+        ("bin/x.sh || true", "bin/x.sh", MAY_FAIL),
+        ("bin/x.sh && exit 1", "bin/x.sh", MAY_FAIL),
+        ("! bin/x.sh", "bin/x.sh", MAY_FAIL),
+        ("export MODE=ci\nbin/x.sh", "bin/x.sh", "the caller exported MODE for it"),
+        ("(cd evidence && ../bin/x.sh)", "bin/x.sh", "it ran in another folder"),
+        ('cd "$root/evidence"\n"$root/bin/x.sh"', "bin/x.sh", "it ran in another folder"),
+        ("bin/x.sh <list", "bin/x.sh", "the caller gave it input"),
+        ("ls | bin/x.sh", "bin/x.sh", "the caller gave it input"),
+        ("bin/x.sh | grep -q ok", "bin/x.sh", "the caller used its output"),
+        ("out=$(bin/x.sh)", "bin/x.sh", "the caller used its output"),
+        ("ls | xargs bin/x.sh", "bin/x.sh", "its arguments are computed"),
+        ("A=$b bin/x.sh", "A='$b' bin/x.sh", "its arguments are computed"),
+        ("make lint", "make lint", "it is no script of the corpus"),
+        ("shellcheck bin/*.sh", "shellcheck bin/*.sh", "it is no script of the corpus"),
+    ],
+)
+def test_a_check_stays_on_only_if_it_would_run_as_it_did(tmp_path, lines, command, obstacle):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/x.sh").write_text('test "$MODE"\n')
+    (gate := tmp_path / "bin/check-corpus.sh").write_text(f"{lines}\n")
+    found = {(each.command, each.obstacle) for each in old_checks(tmp_path, gate, [gate])}
+    assert found == {(command, obstacle)}
 
 
 def test_any_argument_of_a_check_reaches_the_policy_as_it_was(lab):
