@@ -42,7 +42,8 @@ _STOCK_NAMES = (
     *("vagrant", "circleci", "jenkins", "gitpod", "nonroot", "docker", "git", "pi", "site"),
     *("shared", "public", "default", "all", "guest", "admin", "administrator", "agent", "app"),
     *("dev", "developer", "deploy", "demo", "sandbox", "project", "projects", "workspace"),
-    *("foo", "bar", "baz", "index", "myself"),
+    *("foo", "bar", "baz", "index", "myself", "data", "dashboard", "oracle", "claude"),
+    *("vsts", "logfiles", "azureuser", "adminuser", "pptruser"),
 )
 _NOBODY = re.compile(
     "|".join(
@@ -63,7 +64,7 @@ _AS_AN_EXAMPLE = re.compile(
     r"(?i)(?:\be\.g\.|\bexample\b(?![./-])|\bfor instance\b|\bsuch as\b)[^\n]*\Z"
 )
 _MADE_UP_FOLDER = re.compile(r"(?i) Doe\b|[\w./\\-]{0,60}[/\\](?:my|your)[-_]?(?:app|project|repo)")
-_TYPED_BY_HAND = re.compile(r"(?i)abcdefgh|1234567890|0123456789|0{10}")
+_TYPED_BY_HAND = re.compile(r"(?i)abcdefgh|abc123|1234567890|0123456789|0{10}")
 
 
 class Scanner:

@@ -25,15 +25,20 @@ _NOT_YET_THERE = re.compile(
     r"(?i)\b(?:creat|writ|wrote|generat|sav|output|produc|add|put\b|new\b|renam|mov|delet|remov"
     r"|e\.g|example|such as|like\b|if\b|optional|never|not\b|no\b|don't|ignored)"
 )
-_EXAMPLE = re.compile(r"(?i)\b(?:e\.g\b|for (?:example|instance)|such as|(?:example|format):)")
+_EXAMPLE = re.compile(
+    r"(?i)\b(?:e\.g\b|for (?:example|instance)\b(?! usage\b)|such as|(?:example|format):)"
+    r"|\b(?:create|generate) $"
+)
 _EXAMPLE_HEADING = re.compile(
     r"(?i)\b(?:(?:example|sample) (?:output|response|report)|output (?:format|example|template))"
 )
 _PLACEHOLDER = re.compile(
     r"""[$<{*\[^"|\\\u2026]|\.\.\.|NNN|XXX|YYYY|\bpath/to\b|^[A-Z]+_[A-Z_]+$"""
-    r"|(?i:(?:^|/)(?:your[-_]|(?:foo|bar|baz|xxx|file|file-?name|[a-z]+[-_]name)(?:[./]|$)))"
+    r"|(?i:(?:^|/)(?:your[-_]|my[-_]|(?:foo|bar|baz|xxx|file|file-?name|[a-z]+[-_]name)(?:[./]|$)))"
     r"|(?i:^(?=[\w -]+$)(?:.*[-_ ])?(?:ur[li]|link|href|path|todo|tbd|here)(?:[-_ \d]|$))"
 )
+_NO_FILE = re.compile(r"^(?:[A-Za-z][\w+.-]*:|//|www\.)|[$<{*]")
+_PAGE_OF_A_FORGE = re.compile(r"(?:\.\./){2,}(?:issues|pulls?|discussions|releases|wiki|actions)\b")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*+")
 _WORD = re.compile(r"[\w./:@~-]+")
 _NAMES_A_FILE = re.compile(r"(?:\./)?\w[\w./-]{0,200}\.[A-Za-z]\w{0,7}")
@@ -201,7 +206,8 @@ def _in_templates(text: str) -> Iterator[int]:
 
 def _in(token: Token, line: int, before: str) -> Iterator[Reference]:
     if token.type in ("link_open", "image") and (path := _local(token)):
-        yield Reference(Via.LINK, path, line)
+        if not re.search(r"[A-Za-z0-9_]$", before):  # `handlers[i](event.data)` is code.
+            yield Reference(Via.LINK, path, line)
     elif token.type == "text":
         for path in _IMPORT.findall(token.content):
             # `@alice` and `@scope/package` are not files.
@@ -218,4 +224,5 @@ def _local(token: Token) -> str | None:
     written = str(token.attrs.get("href") or token.attrs.get("src", ""))
     # Cursor's own links start at the top of the project.
     target = re.sub(r"^mdc:/?(?!.*:)", "/", unquote(re.split("[#?]", written)[0]))
-    return None if re.search(r"^(?:[A-Za-z][\w+.-]*:|//)|[$<{*]", target) else target
+    is_local = not (_NO_FILE.search(target) or _PAGE_OF_A_FORGE.match(target))
+    return re.sub(r":\d+(?:-\d+)?$", "", target) if is_local else None

@@ -20,6 +20,7 @@ _SECRETS = {
 _SECRET_PATTERNS = {what: re.compile(pattern, re.ASCII) for what, pattern in _SECRETS.items()}
 _MADE_UP = re.compile(
     r"(?i)example|fake|dummy|placeholder|invented|redacted|x{8}|[-_]your[-_]|[-_]here$|change-?me"
+    r"|replace[-_]?(?:me|with)"
 )
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/]{32,}+(?!\.\.\.|\u2026)")
 _BODY_WITHIN = 400

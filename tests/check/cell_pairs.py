@@ -1,5 +1,6 @@
 """Faults in cells, each with its near miss."""
 
+from runner.cell.grammar.terms import DRAFT_MARK
 from tests.check.planting import (
     BOOT,
     CELL,
@@ -122,6 +123,9 @@ PAIRS = [
          seat('command "echo true >go.sh; bash ./go.sh"')),
     Pair("missing-file", "what a judge sources", {}, (JUDGE, 2), {f"{CELL}/judges/lib.sh": "true"},
          {JUDGE: 'true\n. "$(dirname "$0")/lib.sh"\n'}),
+    Pair("draft-task", "a kickoff that nobody reviewed",
+         {f"{CELL}/task.md": f"{DRAFT_MARK}\nFix it.\n"}, (f"{CELL}/task.md", 1),
+         {f"{CELL}/task.md": "Review the draft.\n"}, severity="warning"),
     Pair("rehearsal", "a failure for no seat",
          {f"{CELL}/rehearsal/rehearsal.kdl": '\nfail "deb" "429"'},
          (f"{CELL}/rehearsal/rehearsal.kdl", 2),

@@ -79,8 +79,9 @@ def _frontmatter(each: Document) -> Iterator[SourceError]:
     else:
         for key in required:
             if not (isinstance(value := header.fields.get(key), str) and value.strip()):
-                hint = f"add `{key}: ...`, as text"
-                yield each.place(key).error(f"this {each.kind} has no `{key}`", hint)
+                is_absent = value is None or isinstance(value, str)
+                fault = f"has no `{key}`" if is_absent else f"has a `{key}` that is not text"
+                yield each.place(key).error(f"this {each.kind} {fault}", f'write `{key}: "..."`')
 
 
 def _sections(each: Document, wanted: tuple[str, ...]) -> Iterator[SourceError]:

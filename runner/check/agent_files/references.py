@@ -118,7 +118,8 @@ def _owner(
 def _is_sure(reference: Reference) -> bool:
     """Whether its form and its sentence leave no doubt that it stands for a file."""
     is_a_word = not {".", "/"} & set(reference.path) and reference.path not in _WITHOUT_A_SUFFIX
-    return not (reference.via is Via.MENTION or reference.is_example or is_a_word)
+    is_optional = reference.is_example or ".local." in reference.path
+    return not (reference.via is Via.MENTION or is_optional or is_a_word)
 
 
 def _may_be_a_package(reference: Reference) -> bool:
