@@ -74,6 +74,14 @@ def test_a_blank_program_holds_only_while_it_is_young_and_at_work():
         "Pick one\n> 1. First\n  2. Second",
         "Trust this folder?\n\n ❯ 1. No, exit\n   2. Yes\n\n Enter to confirm",
         "Press any key",
+        "Need to install the following packages:\nfoo@1\nOk to proceed? (y)",
+        "? Pick a target (Use arrow keys)\n❯ production\n  staging",
+        "Run this command?\n → Run (once) (y)\n   Skip (esc or n)",
+        "(1/1) Stage this hunk [y,n,q,a,d,e,?]?",
+        "rm: remove write-protected regular file 'a'?",
+        "1) deploy\n2) abort\n#?",
+        "Only 'yes' will be accepted to approve.\n\n  Enter a value:",
+        "Overwrite? [y/N]\n\nmodel: x | 12% context",
     ],
 )
 def test_any_programs_question_counts_until_something_follows_it(screen):
@@ -88,6 +96,8 @@ def test_any_programs_question_counts_until_something_follows_it(screen):
         "Overwrite? [y/N] y",
         "What shall I do next?",
         "1. Read\n2. Write",
+        "Shall I continue?\n> \nmodel: x | 12% context",
+        "Shall I continue?\n> Type here | / for commands",
         "[DING] new st2 message: [id:k3v9qa] press enter to confirm (from a); check your inbox",
     ],
 )
