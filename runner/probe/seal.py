@@ -130,8 +130,9 @@ def _commands(cell: Cell) -> Iterator[SealedCommand]:
     for step in cell.steps:
         yield SealedCommand("step", step.label, step.workspace, step.command, step.env)
     for seat in cell.seats:
-        yield SealedCommand(
-            "seat", seat.id, seat.workspace, seat.command, seat.env, supplied_text(seat)
-        )
+        if seat.command:  # A canonical agent may have only tasks, or be declared by a step.
+            yield SealedCommand(
+                "seat", seat.id, seat.workspace, seat.command, seat.env, supplied_text(seat)
+            )
         for task in seat.tasks:
             yield SealedCommand("task", task.id, seat.workspace, task.command, task.env)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runner.cell.corpus import Corpus
 from runner.cell.load import load_cell
+from runner.cell.model import Cell
 from runner.cell.owner import Owner
 from runner.cell.policy import read_policy
 from runner.cell.variant import BASE
@@ -19,10 +20,11 @@ from runner.evidence.probe_result import Charge, ProbeReport, store
 from runner.evidence.verdict import Mode
 from runner.harness.table import launch_usd
 from runner.probe import ladder
-from runner.probe.orders import CellRuns, Settings, StoppedError
+from runner.probe.orders import CellRuns, Settings, StoppedError, probe_request
 from runner.probe.probing import Probing
 from runner.provider.prices import Prices
-from runner.run.request import Workplace
+from runner.run.canonical.foresight import foresee
+from runner.run.request import Order, Workplace
 from runner.schedule.budget import Budget
 from runner.schedule.capacity import Capacity, Needs
 from runner.schedule.estimate import GRADING
@@ -45,7 +47,7 @@ class _Shared:
 
 
 class ProbeSession:
-    """Making one starts nothing. `file` is the one cell to probe, or None for the whole corpus."""
+    """Making one starts no seat. `file` is the one cell to probe, or None for the whole corpus."""
 
     def __init__(
         self,
@@ -101,11 +103,19 @@ class ProbeSession:
     def _prepare(self, name: str, file: Path | None, variant: str) -> Probing | ProbeReport | None:
         """None in a corpus, for a cell that the variant is not for."""
         try:
-            cell = vary(load_cell(file or self._corpus.cell_file(name)), self._policy, variant)
+            cell = self._load(file or self._corpus.cell_file(name), variant)
             return Probing(cell, self._corpus, self._settings, datetime.now(UTC).date())
         except UserError as error:
             is_left_out = isinstance(error, MisfitError) and not self._alone
             return None if is_left_out else self._refusal(name, variant, error)
+
+    def _load(self, file: Path, variant: str) -> Cell:
+        """Which judges need a model depends on the team, which a cell's steps may declare."""
+        cell = vary(load_cell(file), self._policy, variant)
+        if not cell.team_is_open:
+            return cell
+        built = foresee(Order.in_place(probe_request(cell, self._settings), cell, self._corpus))
+        return vary(load_cell(file, built=built), self._policy, variant)
 
     def _probe(self, probing: Probing, shared: _Shared, observer: Observer) -> ProbeReport:
         @contextlib.contextmanager

@@ -72,6 +72,15 @@ def test_a_model_that_a_step_declares_is_rehearsed_asked_and_regraded(lab):
     assert (refused.code, "did you mean `lab.dev`" in refused.err) == (2, True), refused.err
 
 
+def test_a_probe_knows_the_model_that_a_step_declares_and_a_seal_invents_no_seat(lab):
+    files = {"fixture/dev.in": agent(CLAUDE, "ding"), "rehearsal/dev.sh": ANSWER_ALL}
+    canonical(lab, files, more=INSTALL, judges='judge "asked" { ask "dev" "Well?"; }')
+    bill = lab.cellrun("probe", "c", "--live-judges", "--dry-run", "--json").json
+    assert [(it["judge"], it["model"]) for it in bill["judges"]] == [("asked", "claude-sonnet-5")]
+    assert [it["kind"] for it in lab.cellrun("seal", "c", "--json").json["commands"]] == ["step"]
+    assert "does not run `c`, which has `canonical-agents`" in lab.cellrun("up", "c").err
+
+
 def test_every_task_starts_with_its_own_terminal_folder_and_variables(lab):
     note = f"""
     echo $ST_AGENT ${{BUS#$CATALOG}} $PRICE ${{TOP-unset}} >said

@@ -35,7 +35,8 @@ async def admit(run: RunContext, team: Team) -> list[TeamMember]:
         shown = (one_line(it.replace(str(catalog), "$CATALOG")) for it in problems[:_MOST_NAMED])
         raise canonical.place.error(
             run.log.redactor.text(f"this team cannot start: {'; '.join([*shown, *more])}"),
-            "mend its declarations; `st2 validate --strict` must pass in the built catalog",
+            "mend its declarations, and move any other .kdl, .json or .toml file into a workspace; "
+            "`st2 validate --strict` must pass in the built catalog",
         )
     return members
 
