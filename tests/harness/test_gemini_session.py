@@ -185,7 +185,7 @@ def test_a_return_that_the_cli_swallows_is_pressed_again_and_the_notice_is_not(s
             write(seat.config, said("[DING] mail"), SET)
             seat.poll()
 
-    spec, link = SimpleNamespace(id="dev", ding=False), SimpleNamespace(type=type_)
+    spec, link = SimpleNamespace(id="dev", terminal="dev", ding=False), SimpleNamespace(type=type_)
     running = RunningSeat(spec, None, None, link, *[None] * 5, live=False)
     running.session = seat
     seat.feed(title("✦  Working…") + title("◇  Ready"))

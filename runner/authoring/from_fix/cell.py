@@ -11,7 +11,7 @@ from runner.authoring.folder import write_files
 from runner.authoring.from_fix.fix import Fix, is_among, test_globs
 from runner.authoring.from_fix.past import write_fixed_files, write_past
 from runner.authoring.from_fix.sorting import SortedTests, sort_tests
-from runner.authoring.from_fix.trial import Trial, in_folder, last_lines
+from runner.authoring.from_fix.trial import FixTrial, in_folder, last_lines
 from runner.authoring.from_fix.vetting import vet
 from runner.authoring.team_cell import (
     BEHAVIOUR,
@@ -98,7 +98,7 @@ def write_cell_for_fix(
 ) -> WrittenCell:
     fix, parts, task = recipe.fix, _Parts.of(recipe), _task(recipe)
     first, *others = (f"fixture/{seat.name}" for seat in owners_among(seats))
-    trial = Trial(recipe.test, fix.folder, fix.patch(parts.code), recipe.repeats, observer)
+    trial = FixTrial(recipe.test, fix.folder, fix.patch(parts.code), recipe.repeats, observer)
     patches = "rehearsal" if seats[-1].harness else "fixture/scripts"
     files: dict[str, str | bytes] = {"task.md": task, ".gitignore": _KEEP_ALL}
     files[f"{patches}/fix.patch"] = trial.patch
@@ -120,7 +120,7 @@ def write_cell_for_fix(
     return WrittenCell(corpus.cells / name, tests, parts.held_out, warnings)
 
 
-def _warnings(recipe: Recipe, trial: Trial) -> Iterator[str]:
+def _warnings(recipe: Recipe, trial: FixTrial) -> Iterator[str]:
     if trial.hangs_before:
         yield f"without the fix the tests did not end in {trial.limit}s, so probes will time out"
     source = recipe.fix.repository.git_dir
@@ -144,7 +144,7 @@ def _texts(
     seats: Sequence[NewSeat],
     recipe: Recipe,
     parts: _Parts,
-    trial: Trial,
+    trial: FixTrial,
     tests: SortedTests | None,
 ) -> dict[str, str]:
     fix = recipe.fix
@@ -203,7 +203,7 @@ def _lists(tests: SortedTests) -> dict[str, str]:
     return {path: "".join(f"{name}\n" for name in names) for path, names in lists.items()}
 
 
-def _require_a_difference(tests: SortedTests, parts: _Parts, trial: Trial) -> None:
+def _require_a_difference(tests: SortedTests, parts: _Parts, trial: FixTrial) -> None:
     if tests.start_passing:
         return
     found = f"{plural(len(tests.keep_passing), 'test')} passed both before and after it"

@@ -38,7 +38,7 @@ _ROOM = 10
 
 
 @dataclass
-class Trial:
+class FixTrial:
     """`folder` is where the user's commands run, below the workspace."""
 
     command: str
