@@ -73,7 +73,10 @@ def command(
     say(printable(f"catalog: {target.root}"))
     if cell:
         prepare_world(target, cell, say)
-    say(printable(f"The agents run until `cellrun down {shlex.quote(name)}`."))
+    down = ["cellrun", "down", name]
+    down += ["--host", host] if host else []
+    down += ["--corpus", str(corpus_folder)] if corpus_folder else []
+    say(printable(f"The agents run until `{shlex.join(down)}`."))
     if once:
         return supervision.pass_once(target)
     return supervision.loop(target, interval, grace, log_format)

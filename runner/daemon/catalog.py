@@ -19,6 +19,8 @@ from runner.util.errors import UserError
 
 PRIVATE = ".cellrun"
 """In the world of a cell's team, the folder for its launchers, hooks and private settings."""
+TEAM_LINK = f"{PRIVATE}/team"
+"""In such a world, a link to the cell's file."""
 TASK_MARK = "CELLRUN_TASK"
 """Holds a task's id in its environment, by which what a dead task left behind is recognised."""
 

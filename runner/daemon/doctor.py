@@ -44,7 +44,8 @@ def examine(catalog: Catalog, *, require_supervisor: bool) -> Iterator[Check]:
             alive = task.id in snapshot and snapshot[task.id].alive
             label = f"{agent.bus_id} task '{task.name}' alive"
             yield Check(label, None if alive else "session dead/missing")
-        yield _presence(catalog, agent)
+        if not agent.flat or any(task.generated for task in agent.tasks):
+            yield _presence(catalog, agent)
     yield from (Check("notices delivered", held) for held in held_dings(catalog, snapshot))
 
 

@@ -45,6 +45,8 @@ class Pacing:
     def pace(self, step: TaskStep, now: float) -> Pace:
         if not step.agent.should_run and (past := self._histories.get(step.task.id)):
             past.parked_as, past.launches = None, []  # When it resumes, it starts afresh.
+        if step.action is TaskAction.STOP:
+            self._alive.discard(step.task.id)  # That is no death, so no grace follows it.
         if not (step.launches or step.action is TaskAction.COLLECT):
             return Pace.GO
         # A ding leaves with its agent, and giving up on it would leave that agent deaf.

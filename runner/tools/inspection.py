@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from runner.daemon.catalog import CatalogTarget
+    from runner.daemon.catalog import Catalog, CatalogTarget
 
 HOST = Option("--host HOST", "Act for this host (default: this machine's short name)")
 WHERE = (selection.CATALOG, selection.ROOT, HOST)
@@ -29,7 +29,8 @@ def target(args: Args, *, teams: bool = False) -> CatalogTarget:
 
 
 def flagged_target(args: Args, path: str | None = None, *, teams: bool = False) -> CatalogTarget:
-    """For a verb whose words are not the catalog."""
+    """For a verb whose words are not the catalog. With no `pty`, that of `cellrun up` will do."""
+    import shutil
     from pathlib import Path
 
     from runner.daemon.catalog import CatalogTarget
@@ -40,7 +41,22 @@ def flagged_target(args: Args, path: str | None = None, *, teams: bool = False) 
     if not team and root.is_file():
         raise UserError(f"{root} is a file, not a catalog", "name the catalog's folder")
     host, state = checked_id(selection.host(args)), Path(state_home()).absolute()
+    if (supplied := state / "cellrun/bin").is_dir() and not shutil.which("pty"):
+        os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{supplied}"
     return CatalogTarget(team.parent if team else root, host, state, team)
+
+
+def _running(args: Args) -> Catalog:
+    """The catalog. In the world of a cell's team, which declares no agent, that team."""
+    from dataclasses import replace
+
+    from runner.daemon.catalog import TEAM_LINK
+
+    catalog = target(args).read()
+    if catalog.agents or not (link := catalog.root / TEAM_LINK).is_symlink():
+        return catalog
+    os.environ.pop("PTY_ROOT", None)  # As `cellrun up` does for a team.
+    return replace(catalog.target, team=link.readlink(), is_cell=True).read()
 
 
 def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:
@@ -117,7 +133,7 @@ def tasks(args: Args) -> None:
         raise UserError("`st2 tasks` prints only JSON", "add --json, or use `st2 ls`")
     from runner.daemon.inventory import SCHEMA, take_inventory
 
-    catalog = target(args).read()
+    catalog = _running(args)
     rows, errors = take_inventory(catalog)
     about = {"schema": SCHEMA, "catalog": os.path.realpath(catalog.root), "host": catalog.host}
     found = {"complete": not errors, "errors": errors, "tasks": [row.to_json() for row in rows]}
@@ -129,7 +145,7 @@ def tasks(args: Args) -> None:
 @verb("[PATH]", Option("--require-supervisor", "Fail unless an `st2 up` loop is running"), *WHERE)
 def doctor(args: Args) -> None:
     """Check that a catalog's agents are running and present."""
-    catalog = target(args).read()
+    catalog = _running(args)
     from runner.daemon.doctor import examine
 
     print(printable(f"st2 doctor — catalog {catalog.root}, host '{catalog.host}'"))

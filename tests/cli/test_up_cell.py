@@ -125,6 +125,22 @@ def test_a_seat_may_have_a_name_and_a_description(lab):
     assert (row["displayName"], row["tags"]["agent.presentation.description"]) == ("Dév", "Parses")
 
 
+def test_a_team_can_be_examined_and_is_stopped_by_the_command_that_up_prints(lab):
+    cell(lab, 'agent "dev" { command "cat"; }')
+    up = lab.cellrun("up", "c", "--once", "--host", "lab")
+    assert "until `cellrun down c --host lab`" in up.err
+    where = ("--catalog", world(lab), "--host", "lab")
+    [task] = lab.cellrun("st2", "tasks", "--json", *where).json["tasks"]
+    assert (task["runtimeId"], task["runtime"]["state"]) == ("dev", "running")
+    assert lab.cellrun("st2", "doctor", *where).code == 0
+    assert lab.cellrun("down", "c", "--host", "lab").code == 0
+    assert "✗ dev task 'agent' alive" in lab.cellrun("st2", "doctor", *where).out
+
+    assert "has changed" not in lab.cellrun("up", "c", "--once").err
+    lab.write("cells/c/fixture/new", "")
+    assert "the cell has changed since this copy" in lab.cellrun("up", "c", "--once").err
+
+
 def talk(lab, harness, script):
     """Bring the team up beside the scripted provider, and run a script that talks to it."""
     for name in HARNESSES:

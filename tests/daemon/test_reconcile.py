@@ -77,6 +77,14 @@ def test_a_parked_task_starts_afresh_after_a_suspension():
     assert pacing.pace(step, 3) is Pace.GO
 
 
+def test_a_task_that_a_suspension_stopped_resumes_without_a_grace():
+    pacing, step = Pacing(grace=10), relaunch()
+    pacing.observe({"job": ALIVE}, now=0)
+    pacing.pace(TaskStep(replace(step.agent, desired=SUSPENDED), TASK, ALIVE, TaskAction.STOP), 0)
+    pacing.observe({"job": DEAD}, now=1)
+    assert pacing.pace(step, 2) is Pace.GO
+
+
 def test_a_ding_is_slowed_but_never_parked():
     pacing, step = Pacing(grace=0), relaunch(task=ding_task("lab.dev", {}))
     pacing.launching(step, now=0)

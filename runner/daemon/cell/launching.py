@@ -13,6 +13,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from runner.cell.canonical.team import CANONICAL
 from runner.cell.corpus import Corpus
 from runner.cell.launches import launches_in_shell
 from runner.cell.model import Seat
@@ -26,6 +27,7 @@ from runner.harness.table import HARNESSES
 from runner.harness.trust import folders_to_trust
 from runner.provider.base import Login, LoginKind
 from runner.sandbox.jobs import Command
+from runner.spec.kdl import read_kdl
 from runner.util import quickjson
 from runner.util.errors import UserError
 from runner.util.files import write_atomic
@@ -58,6 +60,11 @@ def install_supplies(target: CatalogTarget) -> None:
 
 def check_seats(team: Path) -> Iterator[str]:
     """Gives warnings, and raises a `UserError` for a seat that could not start."""
+    if any(block.all(CANONICAL) for block in read_kdl(team).all("eval")):
+        raise UserError(
+            f"`cellrun up` does not run `{team.stem}`, which has `{CANONICAL}`",
+            "give it a copy of the cell's fixture, which is an agent catalog",
+        )
     if not (seats := parse_team(team)):
         raise UserError(f"the cell `{team.stem}` has no team", "run it with `cellrun eval`")
     for seat in seats:

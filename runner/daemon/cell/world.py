@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from runner.cell.digests import digests
 from runner.cell.load import load_cell
 from runner.cell.model import Cell
-from runner.daemon.catalog import CatalogTarget
+from runner.daemon.catalog import TEAM_LINK, CatalogTarget
 from runner.daemon.cell.launching import install_supplies
 from runner.daemon.cell.steps import end_leftovers, run_steps
 from runner.util.errors import UserError
-from runner.util.files import is_inside, keep_out_of_git, remove_tree
+from runner.util.files import is_inside, keep_out_of_git, remove_tree, write_atomic
 from runner.util.locks import lock_file
 from runner.world.build import build_world
 
 _UNFINISHED = "unfinished"
 """In the private folder, until the steps have passed. No seat has run in such a world."""
+_BUILT_FROM = "world-digest"
 
 
 def prepare_world(target: CatalogTarget, team: Path, say: Callable[[str], None]) -> None:
@@ -29,10 +31,25 @@ def prepare_world(target: CatalogTarget, team: Path, say: Callable[[str], None])
         private.mkdir(mode=0o700, exist_ok=True)
         keep_out_of_git(private)
         install_supplies(target)
+        if not (root / TEAM_LINK).is_symlink():
+            (root / TEAM_LINK).symlink_to(team)
         if cell:
+            write_atomic(private / _BUILT_FROM, digests(cell).world)
             run_steps(target, cell, say)
             _make_workspaces(target, cell)
             (private / _UNFINISHED).unlink()
+        elif _is_outdated(private / _BUILT_FROM, team):
+            say(
+                "warning: the cell has changed since this copy was made and its steps ran; "
+                "to start afresh, run `cellrun down` and delete the copy"
+            )
+
+
+def _is_outdated(record: Path, team: Path) -> bool:
+    try:
+        return record.read_text("utf-8") != digests(load_cell(team)).world
+    except (FileNotFoundError, UserError):
+        return False  # An older release made the copy, or only the cell's eval is broken.
 
 
 def _copy(target: CatalogTarget, cell: Cell) -> None:
