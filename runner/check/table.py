@@ -106,7 +106,7 @@ _TABLE = (
     _cell("effort-allowed", pins.effort_allowed, "the policy allows each effort"),
     _cell("undeclared-cli", pins.undeclared_cli, "each agent CLI is a harness", severity=_WARNING),
 
-    _cell("world-build", contract.world_build, "a team's set-up steps succeed", _BUILDS),
+    _cell("world-build", contract.world_build, "a team's steps succeed", _BUILDS),
     _cell("world-repeatable", contract.world_repeatable, "two builds give one world", _BUILDS),
     _cell("persona", contract.persona, "each seat on the bus loads its persona", _BUILDS),
     _cell("hooks", contract.hooks, "each seat on the bus has the canonical hooks", _BUILDS),

@@ -44,7 +44,7 @@ def command(
 ) -> int:
     """Find what would waste a paid run or leak something private. No model is started.
 
-    PATH is a corpus, a cell, or any repository of agent definitions. The set-up steps of team
+    PATH is a corpus, a cell, or any repository of agent definitions. The steps of team
     cells are run, as in a rehearsal.
     """
     if list_rules:

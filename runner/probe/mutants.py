@@ -12,6 +12,7 @@ from runner.bus.box import Box
 from runner.cell.model import Cell
 from runner.evidence.folder import RunFolder
 from runner.evidence.messages import Delivery, read_deliveries
+from runner.judge.suite.copy import is_replaced
 from runner.probe.exiting import early_exits
 from runner.probe.history import Checkout, TeamHistory, ask, read_history
 from runner.probe.likeness import LARGEST_TEXT, entries
@@ -116,7 +117,11 @@ def find_mutation(cell: Cell, world: Path, start: Path, run: RunFolder) -> Mutat
     owners = {*(seat.id for seat in cell.seats), *(each.to for each in deliveries)}
     boxes = [Box.flat(world, owner) for owner in sorted(owners)]
     mail = tuple(Path(part) for box in boxes for part in (box.inbox, box.archive, box.status))
-    taken_back = list(reverts(world, start, history, mail))
+    taken_back = [
+        each
+        for each in reverts(world, start, history, mail)
+        if not any(is_replaced(tests, each.shown) for _, tests in cell.test_judges())
+    ]
     changes = (
         *taken_back,
         *early_exits(taken_back),

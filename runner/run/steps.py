@@ -50,7 +50,7 @@ class Steps:
             outcome.results[result.id] = result
             self._log.emit(StepEnded(step.label, exit_code, result.signal))
             if self._plan.cell.seats and (code is None or not (result.passed or result.signal)):
-                detail = f"the set-up step `{step.label}` failed: {result.detail}"
+                detail = f"the step `{step.label}` failed: {result.detail}"
                 self._faults.fail(Reason.STEP_FAILED, detail)
             if code is None:
                 return False

@@ -32,12 +32,12 @@ def hide_agent_files(catalog: Path, overlaid: Iterable[Path]) -> None:
         if replaced:
             flags = ("--skip-worktree", "-z", "--stdin")
             repository.run("update-index", *flags, given=os.fsencode(replaced))
-        _exclude(top, (it for it in names if it not in tracked and is_for_agents(it)))
+        exclude(top / ".git", (it for it in names if it not in tracked and is_for_agents(it)))
 
 
 def hide_new_files(catalog: Path, paths: Iterable[Path]) -> None:
     for top, names in _by_repository(catalog, paths).items():
-        _exclude(top, names)
+        exclude(top / ".git", names)
 
 
 def is_for_agents(name: str) -> bool:
@@ -55,9 +55,9 @@ def _by_repository(catalog: Path, paths: Iterable[Path]) -> dict[Path, list[str]
     return found
 
 
-def _exclude(top: Path, names: Iterable[str]) -> None:
-    (top / ".git/info").mkdir(exist_ok=True)
-    with (top / ".git/info/exclude").open("ab") as file:
+def exclude(git_dir: Path, names: Iterable[str]) -> None:
+    (git_dir / "info").mkdir(exist_ok=True)
+    with (git_dir / "info/exclude").open("ab") as file:
         patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in names)
         file.write(os.fsencode("".join(f"\n/{pattern}\n" for pattern in patterns)))
 

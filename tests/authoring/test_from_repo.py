@@ -147,6 +147,25 @@ def test_an_unsteady_test_is_left_out(lab):
     assert listed(lab, "must-keep-passing") == []
 
 
+def test_what_the_tests_leave_and_a_script_that_calls_a_cli_are_no_fault_of_the_cell(lab):
+    project = Project(lab)
+    project.commit({"stats.py": BUGGY, "review.sh": "#!/bin/sh\nclaude -p review --model opus\n"})
+    leaves = ("leaves", "import os; assert os.environ['CI']; os.system('mkdir o; touch o/a')")
+    fix = project.commit({"stats.py": FIXED, "test_stats.py": case(HALF, leaves)})
+    assert new(lab, project, "--fix", fix, *UNITTEST, "--seats", "1").code == 0
+    assert "/o" in (lab.root / "cells/c/fixture/dev/_git/info/exclude").read_text().split()
+    passes(lab, "check")
+
+
+@pytest.mark.sweep
+def test_no_mutant_of_a_held_out_test_is_a_concern(lab):
+    project, flags = with_unittest(lab)
+    assert new(lab, project, *flags, "--seats", "1").code == 0
+    report = lab.cellrun("probe", "c", "--auto", "--json").json
+    names = [each["name"] for each in report["mutants"]["results"]]
+    assert [name for name in names if name.startswith("revert")] == ["revert dev/stats.py"]
+
+
 def test_tests_are_sorted_by_what_they_do_before_and_after():
     ok, bad, skip = Result.PASSED, Result.FAILED, Result.SKIPPED
     before = [{"kept": ok, "broken": ok, "gone": ok, "woken": skip}] * 2
@@ -158,12 +177,20 @@ def test_tests_are_sorted_by_what_they_do_before_and_after():
 def test_test_files_are_known_by_their_names():
     paths = "src/spec/a.py spec/a.rb pkg/tests/data/a.json a/b.test.ts test.js latest.js attest.py"
     assert globs_for(paths.split()) == ["**/*.test.*", "**/test.*js", "pkg/tests", "spec"]
+    packages = [
+        "kit/test/__init__.py",
+        "kit/test/client.py",
+        "a/test/__init__.py",
+        "a/test/test_a.py",
+    ]
+    assert globs_for(packages) == ["a/test"]
 
 
 @pytest.mark.parametrize(
     ("command", "script", "wanted"),
     [
         ("python -m unittest discover -s t", "", "python -m unittest discover -v -s t"),
+        ("python -m unittest -q | tail", "", "python -m unittest -v | tail"),
         ("node --test test/", "", "node --test --test-reporter=tap test/"),
         ("npm test", "xo && mocha", "npm test -- --reporter tap"),
         ("yarn run test", "ava", "yarn run test --tap"),
@@ -185,7 +212,7 @@ def test_a_command_is_made_to_report_each_test(tmp_path, command, script, wanted
 @pytest.mark.parametrize("text", ["a", 'a "b"', '"a"#', "a\\b", "a\nb\t\u2028\x7f\ufeff", '""" é'])
 def test_any_command_survives_the_cells_file(tmp_path, text):
     values = {"seats": [{"id": "a", "name": "a", "harness": None}], "titles": {"a": "t"}}
-    values |= {"held_out": [], "test_globs": [], "removed": [], "judge_timeout": 1}
+    values |= {"held_out": [], "test_globs": [], "removed": [], "judge_timeout": 1, "uses_uv": True}
     kdl = render(
         "fix/cell.kdl.j2", owners=values["seats"], setup_command=text, judge_command="x", **values
     )

@@ -5,6 +5,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
+from runner.judge.suite.manifests import manifest_for_tests
 from runner.judge.suite.reports import Result, by_name, read_file, read_output
 from tests.support import require
 
@@ -112,6 +113,35 @@ def test_work_that_dodges_the_tests_fails(lab, runner, work, found):
     receipt, judge = judged(lab, runner, work)
     assert (receipt["verdict"], judge["state"]) == ("FAIL", "failed")
     assert found in judge["detail"]
+
+
+@pytest.mark.parametrize(
+    ("package", "verdict"),
+    [
+        ('{"imports": {"#half": "./half.js"}, "scripts": {"test": "exit"}}', "PASS"),
+        ('{"scripts": {"test": "printf \\"ok 1 even #1\\nok 2 hälf > odd\\""}}', "FAIL"),
+        ('{"imports": {"#half": "./half.js"}', "FAIL"),
+    ],
+)
+def test_a_teams_package_keeps_what_it_offers_and_not_how_it_is_tested(lab, package, verdict):
+    require(lab.sh("command -v npm").code == 0, "npm")
+    lab.write("cells/c/fixture/teams.json", package)
+    script = '{"scripts": {"test": "node --test --test-reporter=tap"}}'
+    lab.write("cells/c/fixture/work/package.json", script)
+    work = "mv ../teams.json package.json; echo 'exports.half = (n) => n / 2' >half.js\n"
+    work += """echo 'module.exports = require("#half")' >calc.js"""
+    assert judged(lab, "node", work, command="npm test")[0]["verdict"] == verdict
+
+
+def test_a_project_file_that_the_team_broke_stays_broken():
+    trusted = b"[tool.pytest.ini_options]\n"
+    assert manifest_for_tests("a/pyproject.toml", trusted, b"[tool]\n") == trusted
+    assert manifest_for_tests("a/pyproject.toml", trusted, b"[tool\n") == b"[tool\n"
+
+
+def test_a_tap_result_counts_behind_what_its_test_printed():
+    text = "..ok 1 a\n# ok 2 x\nlook 7 y\n.not ok 2 b\nok 3 c\n1..3\n"
+    assert read_output(text) == [("a", "passed"), ("b", "failed"), ("c", "passed")]
 
 
 def test_the_planted_conftest_would_have_worked(lab):

@@ -183,6 +183,7 @@ def test_it_has_the_network_that_a_hermetic_step_lacks_and_no_key(lab):
 @pytest.mark.parametrize(
     ("setup", "why"),
     [
+        ('command "echo npm error no lockfile; seq 99; exit 1"', "exit 1: npm error no lockfile"),
         ('command "touch half; echo no such package; exit 3"', "exit 3: no such package"),
         ('command "touch half; sleep 300"; timeout "1s"', "timed out after 1s"),
         ('command "touch $HOME/installed"', "it added nothing to the world"),

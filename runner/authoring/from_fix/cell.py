@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runner.authoring.folder import write_files
 from runner.authoring.from_fix.fix import Fix, is_among, test_globs
-from runner.authoring.from_fix.past import write_fixed_files, write_past
+from runner.authoring.from_fix.past import ignore_leftovers, write_fixed_files, write_past
 from runner.authoring.from_fix.sorting import SortedTests, sort_tests
 from runner.authoring.from_fix.trial import FixTrial, in_folder, last_lines
 from runner.authoring.from_fix.vetting import vet
@@ -27,6 +27,7 @@ from runner.cell.load import LARGEST_TASK, load_cell
 from runner.evidence.events import Observer
 from runner.judge.suite.copy import is_configuration
 from runner.probe.languages import language_of
+from runner.spec import shell
 from runner.util.errors import UserError
 from runner.util.files import is_inside
 from runner.util.text import plural, read_text
@@ -114,16 +115,22 @@ def write_cell_for_fix(
         trial.run(load_cell(folder / f"{name}.kdl"), corpus)
         tests = sort_tests(trial.before, trial.after)
         _require_a_difference(tests, parts, trial)
+        for fixture in (first, *others):
+            ignore_leftovers(fix, trial.made, folder / fixture)
         shutil.rmtree(folder / "probes")
         write_files(folder, texts(tests) | _lists(tests))
-    warnings += (*_warnings(recipe, trial), *vet(corpus, name))
+    warnings += (*_warnings(corpus, recipe, parts, trial), *vet(corpus, name))
     return WrittenCell(corpus.cells / name, tests, parts.held_out, warnings)
 
 
-def _warnings(recipe: Recipe, trial: FixTrial) -> Iterator[str]:
+def _warnings(corpus: Corpus, recipe: Recipe, parts: _Parts, trial: FixTrial) -> Iterator[str]:
+    if given := [it for it in parts.held_out if it in parts.code and not it.endswith(".json")]:
+        yield f"the judge uses the fix's own {some_of(given)}, so a team need not change them"
     if trial.hangs_before:
         yield f"without the fix the tests did not end in {trial.limit}s, so probes will time out"
     source = recipe.fix.repository.git_dir
+    if is_inside(corpus.root, source.parent):
+        yield "this corpus is inside the repository: once it is committed, no later fix can be used"
     hidden = (Path.home(), temporary_root(), Path("/tmp"), Path("/var/tmp"))
     if not any(is_inside(source, each) for each in hidden):
         yield f"a team could read the fix in {source}: move that repository below your home folder"
@@ -164,6 +171,7 @@ def _texts(
         setup_command=recipe.setup and in_folder(fix.folder, recipe.setup),
         test_command=in_folder(fix.folder, trial.command),
         judge_command=in_folder(fix.folder, trial.judge_command or "true"),
+        uses_uv=any(call.program == "uv" for call in shell.calls(recipe.setup or "")),
         judge_timeout=trial.limit,
         test_globs=parts.globs,
         held_out=parts.held_out,
@@ -214,7 +222,7 @@ def _require_a_difference(tests: SortedTests, parts: _Parts, trial: FixTrial) ->
         found += last_lines(trial.output)
     hint = (
         "see that --test runs the fix's tests, and that they import the checkout and not an "
-        "installed copy: use `pip install -e .`, and build in --test"
+        "installed or built copy: build in --test, and with pip use `pip install -e .`"
         if parts.tests
         else "the fix changes no test file; if its tests are in another commit, give --fix A..B"
     )

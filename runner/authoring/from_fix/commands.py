@@ -35,9 +35,10 @@ def reporting(command: str, folder: Path) -> str:
     """Unchanged if it already asks for a report, or if its runner is not known."""
     if not (calls := shell.calls(command)) or "TEST_REPORT" in command:
         return command
-    words = calls[-1].words
+    words = next((it for it in calls if "unittest" in it.words), calls[-1]).words
     if "unittest" in words and {"-v", "--verbose"}.isdisjoint(words):
-        return re.sub(r"-m +unittest(?: +discover\b)?", r"\g<0> -v", command)
+        loud = re.sub(r" (?:-q|--quiet)(?!\S)", "", command)
+        return re.sub(r"-m +unittest(?: +discover\b)?", r"\g<0> -v", loud)
     if "test" in words and any(it.endswith("manage.py") for it in words):
         return (
             command if any(it.startswith(("-v", "--verb")) for it in words) else f"{command} -v 2"

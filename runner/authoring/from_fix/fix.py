@@ -102,16 +102,25 @@ def find_fix(folder: Path, revision: str) -> Fix:
 
 def test_globs(paths: Sequence[str]) -> list[str]:
     """Globs that cover the tests among these files, going by their names."""
-    found = set()
+    found, offered = set(), _test_kits(paths)
     for path in paths:
         *folders, name = path.split("/")
         for depth, folder in enumerate(folders):
-            if folder in _TEST_FOLDERS or (not depth and folder in _TEST_FOLDERS_AT_THE_TOP):
-                found.add("/".join(folders[: depth + 1]))
+            is_named = folder in _TEST_FOLDERS or (not depth and folder in _TEST_FOLDERS_AT_THE_TOP)
+            if is_named and (place := "/".join(folders[: depth + 1])) not in offered:
+                found.add(place)
                 break
         else:
             found.update([f"**/{it}" for it in _TEST_FILES if fnmatchcase(name, it)][:1])
     return sorted(found)
+
+
+def _test_kits(paths: Sequence[str]) -> set[str]:
+    """Python packages such as `django/test`, which hold tools for testing and no test."""
+    mark = "/test/__init__.py"
+    kits = {path.removesuffix("/__init__.py") for path in paths if path.endswith(mark)}
+    tests = [it for it in paths if any(fnmatchcase(it.split("/")[-1], n) for n in _TEST_FILES)]
+    return {kit for kit in kits if not any(it.startswith(f"{kit}/") for it in tests)}
 
 
 def is_among(path: str, globs: Sequence[str]) -> bool:

@@ -4,8 +4,8 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
 
 from runner.authoring.freezing import FROZEN, minimal_copy
 from runner.authoring.from_fix.fix import Fix
@@ -16,6 +16,7 @@ from runner.git.untrusted import small_text
 from runner.util.errors import UserError
 from runner.util.files import read_or_empty, remove_tree
 from runner.util.text import one_line
+from runner.world.overlay import exclude
 from runner.world.store import some_of
 
 LARGEST_TREE = 1 << 30
@@ -52,6 +53,16 @@ def write_past(fix: Fix, most_commits: int, folder: Path) -> list[str]:
     }
     shutil.rmtree(frozen.git_dir / "refs")
     return [one_line(f"{what}: {some_of(names)}") for what, names in found.items() if names]
+
+
+def ignore_leftovers(fix: Fix, made: Iterable[str], fixture: Path) -> None:
+    """What the tests leave behind, such as `coverage/`, is no stray file of the team's."""
+    tracked = {*fix.files(fix.base), *fix.changes()}
+    known = {str(folder) for name in tracked for folder in PurePath(name).parents} | tracked
+    tops = set()
+    for path in (PurePath(name) for name in made if not name.startswith("../")):
+        tops.update([str(it) for it in (path, *path.parents) if str(it) not in known][-1:])
+    exclude(fixture / FROZEN, sorted(it for it in tops if PurePath(it).name not in LITTER))
 
 
 def write_fixed_files(fix: Fix, names: Sequence[str], folder: Path) -> None:
@@ -109,7 +120,11 @@ def _refuse_the_unfit(fix: Fix) -> None:
             f"the limit is {MOST_FILES:,} files and {LARGEST_TREE >> 30} GiB",
         )
     for name in (name for _, _, name in rows if FROZEN in name.split("/")):
-        raise UserError(f"the repository has {name}, and a fixture's `{FROZEN}` becomes `.git`")
+        raise UserError(
+            f"the repository has {name}, and a fixture's `{FROZEN}` becomes `.git`",
+            "if that is a cell, move the corpus to a repository of its own, and use a fix from "
+            "after the move: a team must not be given other cells",
+        )
 
 
 def _cannot_be_copied(folder: Path, name: str, mode: str) -> bool:

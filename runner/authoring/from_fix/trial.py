@@ -53,6 +53,8 @@ class FixTrial:
     hangs_before: bool = False
     output: str = ""
     """Of the first run with the fix."""
+    made: set[str] = field(default_factory=set)
+    """The files that the tests leave behind."""
 
     def run(self, cell: Cell, corpus: Corpus) -> None:
         """Fills in the rest, and leaves nothing behind but the setup's result."""
@@ -86,6 +88,7 @@ class FixTrial:
                 lambda script, output: shell.run(script, judge.owner, output),
             )
             tests = replace(tests, command=in_folder(self.folder, self.judge_command))
+            self.observer(Remark(f"running the tests: {self.judge_command}"))
             repository = Repository.at(workspace)
             repository.run("apply", "--whitespace=nowarn", given=self.patch)
             await self._with_the_fix(suite, tests)
@@ -114,7 +117,7 @@ class FixTrial:
 
     async def _once(self, suite: Suite, tests: Tests, when: str, limit: float) -> SuiteRun | None:
         with anyio.move_on_after(limit):
-            done = await suite.run(tests)
+            self.made.update((done := await suite.run(tests)).made)
             passed = sum(result is Result.PASSED for result in done.results.values())
             self.observer(Remark(f"{when}: {passed} of {plural(len(done.results), 'test')} pass"))
             return done

@@ -13,7 +13,7 @@ from runner.util.text import encoding_of
 
 _ITS_OWN_BUSINESS = (
     *("home-path", "kdl-syntax", "shell-syntax", "references", "frontmatter", "skill-format"),
-    *("letter-case", "plugin", "line-budget", "sections"),
+    *("letter-case", "plugin", "line-budget", "sections", "model-pin", "effort-pin"),
 )
 """Mending these would change the repository under test. A secret or a leak is never excused."""
 _IMPORTED = ("fixture", "held-out", "rehearsal")

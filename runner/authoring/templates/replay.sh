@@ -117,7 +117,7 @@ put() {
 }
 
 # find_commit REPOSITORY COMMIT: print its id in this run, once the repository has it.
-# COMMIT is a number, or ID/TREE for one that the team was given: a set-up step may give that
+# COMMIT is a number, or ID/TREE for one that the team was given: a step may give that
 # another id in each run.
 find_commit() {
   local new source deadline=$((SECONDS + PATIENCE))

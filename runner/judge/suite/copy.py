@@ -9,6 +9,8 @@ from pathlib import Path
 from runner.cell.digests import LITTER
 from runner.cell.grammar.tests import Tests
 from runner.cell.model import RUNNER_FOLDERS, Cell
+from runner.judge.suite.manifests import LARGEST_MANIFEST, is_manifest, manifest_for_tests
+from runner.util.files import read_or_empty
 from runner.util.globs import matches_path
 from runner.util.trees import entries_below, walk
 from runner.world.build import fixture_files
@@ -54,10 +56,13 @@ def copy_for_tests(
             name, tests.kept
         )
 
+    manifests: dict[str, bytes] = {}
     for parent, folders, files in walk(copy):
         folders[:] = [name for name in folders if name != ".git"]
         for name in (f"{parent}/{it}"[len(str(copy)) + 1 :] for it in files):
             if is_restored(name) or _matches(name, tests.removed):
+                if is_manifest(name) and not _matches(name, (*restored, *tests.removed)):
+                    manifests[name] = read_or_empty(copy / name, LARGEST_MANIFEST)
                 make_way(copy, name)
     for name, source in fixture_files(cell).items():
         if is_restored(name) and not _matches(name, tests.removed):
@@ -69,6 +74,20 @@ def copy_for_tests(
             name = os.path.normpath(f"{tests.workspace}/{os.path.relpath(entry, folder.source)}")
             if set(LITTER).isdisjoint(name.split("/")):
                 shutil.copy(entry, make_way(copy, name), follow_symlinks=False)
+    for name, teams in manifests.items():
+        if not (path := copy / name).is_symlink() and path.resolve() == path:
+            is_new = not path.exists()
+            trusted = b"{}" * name.endswith(".json") if is_new else path.read_bytes()
+            if (wanted := manifest_for_tests(name, trusted, teams)) != trusted:
+                make_way(copy, name).write_bytes(wanted)
+
+
+def is_replaced(tests: Tests, name: str) -> bool:
+    """Whether nothing that a team does to this file reaches the judge."""
+    below = os.path.relpath(name, tests.workspace)
+    is_held_out = any(os.path.lexists(it.source / below) for it in tests.held_out)
+    is_put_back = _matches(name, tests.restored) and not _matches(name, tests.kept)
+    return is_put_back or (is_held_out and not (is_manifest(name) or below.startswith("../")))
 
 
 def _matches(name: str, globs: Sequence[str]) -> bool:

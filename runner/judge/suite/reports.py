@@ -91,7 +91,7 @@ def _tap(text: str) -> Iterator[Reported]:
     """A subtest is indented, and comes before the line that names its parent."""
     levels: list[tuple[int, list[Reported]]] = []
     in_details: int | None = None
-    after_a_point = False
+    after_a_point, due = False, 1
     for line in text.split("\n"):
         words = line.strip()
         depth = len(line) - len(line.lstrip(" "))
@@ -99,9 +99,10 @@ def _tap(text: str) -> Iterator[Reported]:
             in_details = None if (words, depth) == ("...", in_details) else in_details
             continue
         in_details = depth if words == "---" and after_a_point and depth else None
-        point = _TAP_POINT.fullmatch(words)
+        point = _TAP_POINT.fullmatch(words) or _behind_noise(line, due)
         if not (after_a_point := bool(point)) or not point:
             continue
+        due += not depth
         name, result = _tap_point(point[2] or "", failed=bool(point[1]))
         found = [(name, result)]
         while levels and levels[-1][0] > depth:
@@ -112,6 +113,12 @@ def _tap(text: str) -> Iterator[Reported]:
         else:
             levels.append((depth, found))
     return (each for _, found in levels for each in found)
+
+
+def _behind_noise(line: str, number: int) -> re.Match[str] | None:
+    """What a test prints with no line end stands in front of its result, which is the next due."""
+    found = not line.startswith((" ", "#")) and re.search(rf"(?:not )?ok {number}(?: |$)", line)
+    return _TAP_POINT.fullmatch(line[found.start() :].rstrip()) if found else None
 
 
 def _inside(parent: str, children: list[Reported]) -> Iterator[Reported]:

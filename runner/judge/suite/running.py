@@ -1,5 +1,6 @@
 """One run of a `tests` judge's command."""
 
+import os
 import shlex
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
@@ -32,6 +33,8 @@ class SuiteRun:
     output: str
     is_cut: bool
     """It printed more than is read."""
+    made: list[str]
+    """The files that the tests left behind, from the workspace."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,18 @@ class Suite:
 
         try:
             await run_sync(copy_for_tests, self.cell, tests, self.catalog, self.installed, copy)
-            planted = await run_sync(_xml_files, copy)
+            before = await run_sync(_files, copy)
             code = await self.shell(_script(tests, copy, report), hear)
             text = decode(bytes(output))
-            filed = await run_sync(_read_reports, copy, report, planted)
+            after = await run_sync(_files, copy)
+            # A file that was there before the tests ran is no report of theirs.
+            written = [it for it, changed in after.items() if before.get(it) != changed]
+            filed = await run_sync(_read_reports, report, written)
             reported = [*filed, *await run_sync(read_output, text)]
             results = by_name(reported, str(copy / tests.workspace))
             shown = text.replace(str(copy), "$CATALOG")
-            return SuiteRun(results, code, shown, is_cut=len(output) > LARGEST_REPORT)
+            made = [os.path.relpath(it, copy / tests.workspace) for it in after if it not in before]
+            return SuiteRun(results, code, shown, len(output) > LARGEST_REPORT, made)
         finally:
             remove_tree(folder)
 
@@ -68,6 +75,8 @@ def _script(tests: Tests, copy: Path, report: Path) -> str:
         "CATALOG": str(copy),
         "TEST_REPORT": str(report),
         "PYTEST_ADDOPTS": _FOR_PYTEST + shlex.quote(str(report)),
+        "CI": "true",  # Or Vitest and others wait for changes, and never end.
+        "UV_NO_SYNC": "1",  # Or `uv run` installs again, which needs the network.
         "npm_config_update_notifier": "false",
     }
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
@@ -75,13 +84,11 @@ def _script(tests: Tests, copy: Path, report: Path) -> str:
     return f"{entering}; export {exports}; unset SPEC_DIR CELLRUN_EVIDENCE OLDPWD\n{tests.command}"
 
 
-def _xml_files(copy: Path) -> dict[Path, int]:
-    return {it: it.stat().st_ctime_ns for it in plain_files(copy) if it.suffix == ".xml"}
+def _files(copy: Path) -> dict[Path, int]:
+    """Each with the time of its last change, if it may be a report."""
+    return {it: it.stat().st_ctime_ns if it.suffix == ".xml" else 0 for it in plain_files(copy)}
 
 
-def _read_reports(copy: Path, report: Path, planted: dict[Path, int]) -> list[Reported]:
-    """A file that was there before the tests ran is no report of theirs."""
-    written = (path for path, at in _xml_files(copy).items() if planted.get(path) != at)
-    return [
-        it for path in (report, *written) for it in read_file(read_or_empty(path, LARGEST_REPORT))
-    ]
+def _read_reports(report: Path, written: Sequence[Path]) -> list[Reported]:
+    paths = (report, *(it for it in written if it.suffix == ".xml"))
+    return [it for path in paths for it in read_file(read_or_empty(path, LARGEST_REPORT))]

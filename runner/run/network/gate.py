@@ -97,7 +97,8 @@ class NetworkGate:
         if name not in self._refused and len(self._refused) < MOST_REFUSED:
             self._refused.append(name)
             if len(self._refused) <= _MOST_NOTICES:
-                self._log.notice("host-refused", f"{name} was refused; `allow` would admit it")
+                way = "`allow` would admit it, and a `setup` may download from anywhere"
+                self._log.notice("host-refused", f"{name} was refused; {way}")
 
 
 def admits(written: str, to: Address) -> bool:

@@ -1,6 +1,7 @@
 """Finding each setup's result in the cache, or making it, and laying it into the world."""
 
 import os
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from runner.sandbox.confine import Isolation
 from runner.util.durations import format_duration
 from runner.util.errors import UserError
 from runner.util.files import is_inside, remove_tree
-from runner.util.text import one_line
+from runner.util.text import decode, one_line
 from runner.world.build import build_world, fixture_files
 from runner.world.overlay import hide_new_files
 from runner.world.setup.cache import SetupCache, key_of, name_of
@@ -146,18 +147,25 @@ class Setups:
 
     async def _run(self, setup: SetupStep, world: Path) -> None:
         self._folder.setup_output.mkdir(exist_ok=True)
-        with (self._folder.setup_output / f"{setup.label}.log").open("wb") as file:
+        with (log := self._folder.setup_output / f"{setup.label}.log").open("wb") as file:
             output = Capture(file.write, self._log.redactor)
             code = await install(self._plan, setup, world, self.folders, output.feed)
             output.finish()
         if code != 0:
             ending = f"timed out after {_limit(setup)}" if code is None else f"exit {code}"
             cause = ", for want of a network" if lacks_network(output.tail()) else ""
-            said = one_line(output.tail().replace(str(world), "$CATALOG"))[-600:]
+            said = _cause_in(decode(log.read_bytes()).replace(str(world), "$CATALOG"))
             self._fail(setup, f"{ending}{cause}: {said}" if said else ending)
 
     def _fail(self, setup: SetupStep, why: str) -> NoReturn:
         self._faults.fail(Reason.STEP_FAILED, f"the setup `{setup.label}` failed: {why}")
+
+
+def _cause_in(output: str) -> str:
+    """An installer gives the cause in its first lines of error, and then pages of advice."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    errors = [line for line in lines if re.match(r"(?i)(?:npm )?(?:error|fatal)\b.*\w", line)]
+    return " | ".join(one_line(line, 200) for line in errors[:4] or lines[-4:])
 
 
 def _limit(setup: SetupStep) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ Listing = Mapping[str, tuple[str, str] | None]
 """What describes each file and link of a world. A folder has None."""
 
 _PASSED_OVER = (".git", *LITTER)
+_OF_ITS_OWN = re.compile(r"/site-packages(?:/[^/]+\.dist-info)?$")
 _NO_WRITING = ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
 
 
@@ -46,7 +48,8 @@ def harvest(world: Path, before: Listing, setup: SetupStep) -> Installed:
             is_own = is_small or any(matches_path(name, glob) for glob in setup.writable)
             if stat.S_ISDIR(status.st_mode):
                 # With a folder of its own, a team can add a package.
-                if is_own or name == output or name.endswith("/site-packages"):
+                # uv takes a package for installed only if its record is a real folder.
+                if is_own or name == output or _OF_ITS_OWN.search(name):
                     opened |= {name, *_folders_above(name, output)}
             elif stat.S_ISLNK(status.st_mode):
                 written = os.readlink(world / name)
