@@ -42,7 +42,7 @@ _STOCK_NAMES = (
     *("vagrant", "circleci", "jenkins", "gitpod", "nonroot", "docker", "git", "pi", "site"),
     *("shared", "public", "default", "all", "guest", "admin", "administrator", "agent", "app"),
     *("dev", "developer", "deploy", "demo", "sandbox", "project", "projects", "workspace"),
-    *("foo", "bar", "baz", "index", "myself", "data", "dashboard", "oracle", "claude"),
+    *("foo", "bar", "baz", "index", "myself", "data", "dashboard", "oracle"),
     *("vsts", "logfiles", "azureuser", "adminuser", "pptruser"),
 )
 _NOBODY = re.compile(

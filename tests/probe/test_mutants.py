@@ -9,7 +9,7 @@ from runner.probe.mutants import find_mutation, sample
 from runner.util.files import remove_tree
 from runner.world.copying import copy_world
 
-CELL = SimpleNamespace(seats=(), requester="requester")
+CELL = SimpleNamespace(seats=(), requester="requester", test_judges=list)
 SEED = (
     "git init -q -b main a && cd a && seq 30 >n && echo x >gone && git add . && git commit -qm seed"
 )

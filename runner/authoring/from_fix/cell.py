@@ -125,7 +125,7 @@ def write_cell_for_fix(
 
 def _warnings(corpus: Corpus, recipe: Recipe, parts: _Parts, trial: FixTrial) -> Iterator[str]:
     if given := [it for it in parts.held_out if it in parts.code and not it.endswith(".json")]:
-        yield f"the judge uses the fix's own {some_of(given)}, so a team need not change them"
+        yield f"the judge uses the fix's own {some_of(given)}, and not the team's"
     if trial.hangs_before:
         yield f"without the fix the tests did not end in {trial.limit}s, so probes will time out"
     source = recipe.fix.repository.git_dir
