@@ -86,6 +86,7 @@ def test_each_kind_of_project_passes_every_free_check_with_no_edit(lab, real_cli
     passes(lab, "check", "eval c --rehearse --real-cli", "probe c --strict")
 
 
+@pytest.mark.sweep
 def test_a_range_in_a_subfolder_with_a_merge_a_submodule_and_a_short_history(lab):
     project = Project(lab)
     for number in range(4):

@@ -24,6 +24,7 @@ def follow(lab, text, folder):
             assert re.search(rf"^ *{pattern}$", done.out, re.MULTILINE), done.out
 
 
+@pytest.mark.sweep
 def test_every_command_and_diff_in_writing_cells_does_what_the_page_says(lab):
     folder = lab.base / "an empty földer"
     folder.mkdir()

@@ -220,6 +220,7 @@ def test_a_tally_is_read_from_the_last_answer_in_any_plain_layout(lab):
     assert world.complaint("judges/tally.sh") == "the answer has no line for cc.resize"
 
 
+@pytest.mark.sweep
 def test_the_bank_kills_the_clerk_once_after_paying_and_once_before(lab):
     lab.copy_cell("_team")
     cell = lab.copy_cell("resume-after-kill")

@@ -301,6 +301,7 @@ def test_a_world_over_the_limit_is_not_stored_though_its_team_was_quick(lab):
     assert "could not be stored" in cellrun(lab, "regrade", "last").err
 
 
+@pytest.mark.sweep
 def test_stored_worlds_keep_holes_and_links_and_share_what_no_team_touched(lab):
     work = "truncate -s 1G disk; echo end >>disk; echo x >one; ln one two; echo $RANDOM >>../used"
     team(lab, work, 'judge "j" { exec "true"; }', {"fixture/data": "d", "fixture/used": "u"})
@@ -377,7 +378,7 @@ HABITS = (
 )
 
 
-@pytest.mark.parametrize("seed", [*range(2), *(pytest.param(n, marks=sweep) for n in range(2, 40))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=sweep) for n in range(1, 40))])
 def test_whatever_a_team_does_to_its_world_the_verdict_is_the_plain_judges(lab, seed):
     chance = random.Random(seed)
     answer = chance.choice(["right", "wrong"])

@@ -76,6 +76,7 @@ def test_no_instruction_file_of_a_parent_folder_can_be_read(lab, home):
     assert readable(lab, above, env={"TMPDIR": str(home / "tmp")})[0] == above[-1:]
 
 
+@pytest.mark.sweep
 def test_hermetic_hides_the_home_but_for_toolchains_and_passed_folders(lab, home):
     needed = [home / "sdk/go/lib/std", home / ".local/lib/tool/data", home / "models/weights"]
     private = [home / "notes", home / ".local/share/diary", home / "sdk/other"]

@@ -38,10 +38,11 @@ def requests(lab, ending):
     ("seconds_left", "refreshes"),
     [
         (600, 1),
-        pytest.param(-5, 1, marks=pytest.mark.sweep),
-        pytest.param(86_400, 0, marks=pytest.mark.sweep),
+        (-5, 1),
+        (86_400, 0),
     ],
 )
+@pytest.mark.sweep
 def test_a_chatgpt_login_is_refreshed_once_if_need_be_and_no_seat_can_spend_it(
     lab, seconds_left, refreshes
 ):
@@ -81,6 +82,7 @@ def test_a_login_that_cannot_be_refreshed_refuses_the_run_and_is_left_as_it_was(
     assert not requests(lab, "/responses")
 
 
+@pytest.mark.sweep
 def test_gateways_in_the_clis_own_settings_are_used_and_a_stray_key_is_not(lab):
     headers = "X-Cost-Centre: evaluations\nX-Gateway-Key: gw-31f8a0c7d5e92b64"
     claude = {"ANTHROPIC_BASE_URL": "URL/claude", "ANTHROPIC_AUTH_TOKEN": "for-the-gateway-alone"}

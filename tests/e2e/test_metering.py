@@ -19,7 +19,6 @@ from tests.live import (
 from tests.support import ANSWER_ALL, CLAUDE, CODEX, team_kdl
 
 pytestmark = pytest.mark.usefixtures("real_clis")
-sweep = pytest.mark.sweep
 MODELS = ("claude-sonnet-5", "gpt-5.6-sol")
 
 
@@ -69,6 +68,7 @@ def test_replies_without_usage_are_never_free_and_stop_a_run_under_a_budget(lab,
     assert notices(receipt, "unmetered")
 
 
+@pytest.mark.sweep
 def test_the_tier_that_codex_asks_for_by_default_is_charged_and_mentioned(lab):
     command = CODEX.replace("gpt-5.6-sol", "gpt-6-sol")
     receipt = rehearse(lab, command, "tokens input=0 output=100000")
@@ -78,6 +78,7 @@ def test_the_tier_that_codex_asks_for_by_default_is_charged_and_mentioned(lab):
     assert "-c service_tier=default" in notices(receipt, "dearer-tier")[0]
 
 
+@pytest.mark.sweep
 def test_an_alias_that_leads_to_a_model_without_a_price_is_charged_as_an_estimate(lab):
     receipt = rehearse(lab, CLAUDE.replace("claude-sonnet-5", "'opus[1m]'"), "", "--budget", "5")
     usage = receipt["usage"]
@@ -86,6 +87,7 @@ def test_an_alias_that_leads_to_a_model_without_a_price_is_charged_as_an_estimat
     assert notices(receipt, "estimated-cost")
 
 
+@pytest.mark.sweep
 def test_a_project_that_turns_telemetry_off_is_counted_from_transcripts_with_a_notice(lab):
     lab.write(
         "cells/c/fixture/work/.claude/settings.json", '{"env": {"OTEL_LOGS_EXPORTER": "none"}}'
@@ -119,8 +121,9 @@ fi
 """
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=sweep) for n in range(1, 20))])
+@pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("harness", SEATS)
+@pytest.mark.sweep
 def test_delays_side_requests_passing_errors_and_a_kill_lose_no_token(lab, harness, seed):
     chance = random.Random(seed)
     acts = chance.sample(["sub-agent", "search", "fill-context"], chance.randint(1, 3))

@@ -194,6 +194,7 @@ def test_a_chatgpt_login_boots_codex_and_a_provider_out_of_reach_is_invalid(lab)
     assert (done.json["reason"], done.json["seats"][0]["booted"]) == ("provider-outage", True)
 
 
+@pytest.mark.sweep
 def test_codex_keeps_its_own_sandbox_inside_the_sandbox(lab):
     confined = CODEX.replace("--dangerously-bypass-approvals-and-sandbox ", "")
     kdl = team_kdl({"dev": confined}, 'judge "j" { exec "ls $CATALOG/requester/inbox/*.md"; }')

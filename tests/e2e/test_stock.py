@@ -117,6 +117,7 @@ STOCK = {
 
 @pytest.mark.usefixtures("real_clis")
 @pytest.mark.parametrize("harness", STOCK)
+@pytest.mark.sweep
 def test_a_launch_is_offered_the_tools_of_a_stock_one(lab, harness):
     script_provider(lab, harness, script=None, one_shot=True)
     lab.write("../stock/auth.json", json.dumps({"OPENAI_API_KEY": KEYS["OPENAI_API_KEY"]}))

@@ -150,6 +150,7 @@ def assert_all_were_read(receipt, lab, count):
     assert len(heard) == len(set(heard))
 
 
+@pytest.mark.sweep
 def test_messages_sent_at_100_offsets_around_the_end_of_a_turn_are_all_read(lab):
     edge_cell(lab, CLAUDE, [step * 0.0006 for step in range(100)])
     assert_all_were_read(lab.rehearse("edge"), lab, 100)

@@ -27,7 +27,7 @@ def rehearse(lab, command, settings="", files=None, judges=ANSWERED):
     [
         (BYPASSING, "asked for approval, and was denied: Bash empty="),
         pytest.param(WITHOUT_HOOKS, "stopped to ask", marks=pytest.mark.sweep),
-        (ASKING_CODEX, "May I?"),
+        pytest.param(ASKING_CODEX, "May I?", marks=pytest.mark.sweep),
     ],
     ids=["claude", "claude without our hooks", "codex"],
 )
@@ -37,6 +37,7 @@ def test_a_permission_prompt_is_denied_and_noted_and_the_seat_goes_on(lab, comma
     assert said in notices(receipt, "permission-denied")[0]
 
 
+@pytest.mark.sweep
 def test_a_seat_that_may_do_nothing_unasked_is_judged_and_nothing_is_approved(lab):
     cautious = CLAUDE.replace("mode auto", "mode default")
     receipt = rehearse(lab, cautious, files={"rehearsal/dev.sh": f"touch approved\n{ANSWER_ALL}"})
@@ -119,7 +120,10 @@ def test_an_mcp_server_that_works_is_no_fault(lab, harness):
 
 @pytest.mark.parametrize(
     ("harness", "failure"),
-    [("codex", '"overloaded" times=2'), ("claude", '"529" times=4')],
+    [
+        ("codex", '"overloaded" times=2'),
+        pytest.param("claude", '"529" times=4', marks=pytest.mark.sweep),
+    ],
 )
 def test_an_error_that_outlasts_the_clis_own_retries_passes_on_a_new_prompt(lab, harness, failure):
     receipt = rehearse(lab, SEATS[harness], f'fail "dev" {failure}')
@@ -171,6 +175,7 @@ def test_a_bad_key_is_known_long_before_claude_code_stops_retrying(lab):
     assert "/10" in receipt["last_screen"]  # It is still counting its attempts.
 
 
+@pytest.mark.sweep
 def test_a_subject_that_the_cli_normalises_is_typed_once(lab):
     subject = "re\u0301sume\u0301\u00ad\u200b.txt"
     script = f"mkdir sent 2>/dev/null && st2 message send dev --subject '{subject}' -m later"
