@@ -77,7 +77,7 @@ def test_a_persons_scores_take_the_place_of_a_rubrics_model(lab):
         "c",
         f'eval {{ run "work" {{ command "true"; }}; max-timeout "90s"; judges {{ {rubric}; }}; }}',
     )
-    assert lab.rehearse("c")["verdict"] == "INVALID"
+    assert lab.rehearse("c")["verdict"] == "FAIL"  # No script plays the grader.
 
     blank = directly(lab, "regrade", "c", "--blank-scores").out
     lab.write("scores.kdl", blank)

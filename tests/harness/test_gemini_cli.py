@@ -77,7 +77,8 @@ def test_side_requests_are_counted_and_a_question_stops_nothing(lab):
     # The first turn leaves the kickoff unread, so that there is a history to compact.
     write_cell(lab, "gemini", f"mkdir up && exit\n{ANSWER_ALL}", files=files)
     receipt = lab.rehearse("c", "--real-cli")
-    assert (receipt["verdict"], receipt["notices"]) == ("PASS", []), receipt
+    kinds = [notice["kind"] for notice in receipt["notices"]]
+    assert (receipt["verdict"], kinds) == ("PASS", ["ended-quiet"]), receipt
     purposes = {row["purpose"] for row in served(lab, receipt)}
     assert purposes >= {"turn", "sub_agent", "search", "compaction"}
     assert_usage_is_what_was_served(lab, receipt)
