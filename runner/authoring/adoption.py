@@ -16,7 +16,7 @@ from runner.evidence.ledger.history import FILE as LEDGER
 from runner.evidence.ledger.recorder import ATTRIBUTES, MERGE_BOTH_SIDES
 from runner.git.operator import git
 from runner.spec.node import kdl_string
-from runner.util.files import write_atomic
+from runner.util.files import read_or_empty, write_atomic
 from runner.util.text import decode, encoding_of, one_line
 
 FORWARDERS = {
@@ -32,6 +32,7 @@ _FORWARDER = """\
 # Written by `cellrun init`. Set CELLRUN if cellrun is not on PATH.
 exec "${{CELLRUN:-cellrun}}" {command} --corpus "$(dirname "$0")/.." "$@"
 """
+_OUR_MARK = b"# Written by `cellrun init`."
 
 
 class FileAction(enum.StrEnum):
@@ -140,7 +141,8 @@ def _appended(path: Path, old: bytes, lines: Sequence[str]) -> FileChange:
 def _checks_called_by(forwarders: Sequence[FileChange], corpus: Corpus) -> list[OldCheck]:
     scripts = [each.path for each in forwarders]
     found: dict[str, OldCheck] = {}
-    for script in (each.path for each in forwarders if each.action is FileAction.REPLACE):
+    replaced = (each.path for each in forwarders if each.action is FileAction.REPLACE)
+    for script in (it for it in replaced if _OUR_MARK not in read_or_empty(it, 100)):
         for check in old_checks(corpus.root, script, scripts):
             if check.command not in found or found[check.command].obstacle:
                 found[check.command] = check

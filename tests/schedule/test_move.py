@@ -17,7 +17,7 @@ from tests.schedule import st2_corpus
 from tests.schedule.nights import directly, night, rehearsed, solo, started
 from tests.support import CELLRUN, CLAUDE, ROOT, team_kdl
 
-PAGE = (ROOT / "docs/how-to/move-from-st2.md").read_text()
+PAGE = (ROOT / "docs/moving-from-st2.md").read_text()
 
 
 def commands(lab):
@@ -97,6 +97,14 @@ def test_init_keeps_each_check_that_can_go_on_and_names_the_others(lab, encoding
         ("bin/check-gone.sh", "19", "the corpus has no file bin/check-gone.sh"),
     ]
     assert directly(lab, "init", "--write").out.endswith("Nothing to do.\n")
+
+
+def test_an_earlier_releases_forwarder_is_renewed_and_not_taken_for_a_check(lab):
+    assert directly(lab, "init", "--write").code == 0
+    gate, policy = lab.root / "bin/check-corpus.sh", (lab.root / "cellrun.kdl").read_text()
+    gate.write_text((current := gate.read_text()).replace(" --own-checks", ""))
+    assert directly(lab, "init", "--write").code == 0
+    assert (gate.read_text(), (lab.root / "cellrun.kdl").read_text()) == (current, policy)
 
 
 SOMETIMES, MAY_FAIL = "it ran only in some cases", "it may be meant to fail"

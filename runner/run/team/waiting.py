@@ -44,6 +44,7 @@ class TeamWatcher:
         """Those still in a turn that began before the answer, which may be a progress note."""
         self._conversation = Conversation.at_the_start(plan.cell)
         self._kickoff = kickoff if plan.cell.canonical else None
+        self._kickoff_at = bus.deliveries.index(kickoff) if kickoff else 0
         self._heard = 0
         self._done_at: float | None = None
         self._message_at = self._files_changed_at = time.monotonic()
@@ -87,20 +88,19 @@ class TeamWatcher:
     def _read_bus(self) -> bool:
         self._bus.scan()
         new = self._bus.deliveries[self._heard :]
-        self._heard += len(new)
-        for delivery in new:
+        for at, delivery in enumerate(new, self._heard):
             # A question to the requester is not the team's answer.
-            if delivery not in self._bus.answered and not self._is_stale(delivery):
+            if delivery not in self._bus.answered and not self._is_stale(delivery, at):
                 self._hear(delivery)
             self._message_at = time.monotonic()
+        self._heard += len(new)
         return bool(new)
 
-    def _is_stale(self, delivery: Delivery) -> bool:
+    def _is_stale(self, delivery: Delivery, at: int) -> bool:
         """What a canonical team's requester had before the kickoff is no answer to it."""
         if not (kickoff := self._kickoff) or delivery.to != self._plan.cell.requester:
             return False
-        order = self._bus.deliveries.index
-        return delivery.message.ts < kickoff.message.ts or order(delivery) < order(kickoff)
+        return delivery.message.ts < kickoff.message.ts or at < self._kickoff_at
 
     def _hear(self, delivery: Delivery) -> None:
         cell, before = self._plan.cell, self._conversation
