@@ -10,7 +10,8 @@ from runner.cell.owner import Owner
 from runner.cell.scan import LaunchScan, scan_cell
 from runner.run.context import RunContext
 from runner.run.plan import cell_to_run
-from runner.run.team.team import REQUESTER, Team
+from runner.run.team.commands import REQUESTER
+from runner.run.team.team import Team
 from runner.spec.agent import AgentTask, Code, Lifecycle
 from runner.spec.discovery import configured_pty_root
 from runner.util import quickjson

@@ -24,9 +24,10 @@ from runner.rehearsal.script import ENDED_QUIET
 from runner.run.log import Faults, RunLog
 from runner.run.outcome import Outcome
 from runner.run.plan import Plan
-from runner.run.steps import workspace
+from runner.run.team.asking import answer_of
 from runner.run.team.boxes import open_boxes
 from runner.run.team.buslog import BusLog
+from runner.run.team.commands import command_of
 from runner.run.team.host import TerminalHost
 from runner.run.team.limits import first_limit_passed
 from runner.run.team.seat import RunningSeat
@@ -38,9 +39,8 @@ from runner.run.team.tasks import (
     TerminalTask,
     start_terminal,
 )
-from runner.run.team.waiting import TeamWatcher, settle_time
+from runner.run.team.waiting import TeamWatcher
 from runner.sandbox.jobs import Command
-from runner.spec.expand import expand
 from runner.terminal.link import Exited, HostError, News, Output, Started, Typed
 from runner.terminal.registry import Registry
 from runner.util.aio.cue import Cue
@@ -48,13 +48,9 @@ from runner.util.durations import format_duration
 from runner.util.files import is_inside, write_atomic
 from runner.world.environment import Environment
 
-REQUESTER = "ST2_EVAL_REQUESTER"
-"""Tells a canonical team whom to answer."""
-
 _TIME_TO_BOOT = 60.0
 _TIME_TO_BOOT_EACH = 5.0
 _SCRIPT_BOOT = 0.3
-_IN_DECLARED_VALUES = ("ST_ROOT", "PTY_ROOT", "ST_HOOKS")
 _CANNOT_RUN = (126, 127)
 _CANNOT_RUN_WITHIN = 5.0
 
@@ -95,7 +91,7 @@ class Team:
             for each in self._cell.seats
         }
         self._by_terminal = {it.terminal: it for it in self.seats.values() if it.terminal}
-        self._kickoff: Delivery | None = None
+        self._kickoff_at: int | None = None
         self._tasks = tasks
         self._until_stopped: list[anyio.CancelScope] = []
         self._commands: dict[str, Command] = {}
@@ -137,14 +133,18 @@ class Team:
             self._log.emit(KickedOff(kickoff.recipient, kickoff.sender))
             self.bus.scan()
             name = self.bus.send(kickoff.sender, kickoff.recipient, self._plan.kickoff)
-            self._kickoff = next(
-                (it for it in self.bus.deliveries if it.message.name == name), None
-            )
+            places = (at for at, it in enumerate(self.bus.deliveries) if it.message.name == name)
+            self._kickoff_at = next(places, None)
 
     async def wait(self, deadline: float) -> EndedBy:
         self._log.emit(Waiting(self._cell.timeout))
         watcher = TeamWatcher(
-            self._plan, self._catalog, self.seats.values(), self.bus, self._outcome, self._kickoff
+            self._plan,
+            self._catalog,
+            self.seats.values(),
+            self.bus,
+            self._outcome,
+            self._kickoff_at,
         )
         self._while_playing(self._watch_limits)
         with self._outcome.clock.until(deadline):
@@ -174,35 +174,12 @@ class Team:
         if rehearsal and is_played and not rehearsal.has_a_part(name):
             raise UnscriptedError
         try:
-            return await self._ask(name, question, is_answer)
+            return await answer_of(seat, question, is_answer, self._plan, self.bus, self.changed)
         except anyio.get_cancelled_exc_class():
             # A judge that runs out of time while the provider is failing has not judged.
             if session := seat.session:
                 session.settle_setbacks(None)
             raise
-
-    async def _ask(
-        self, name: str, question: str, is_answer: Callable[[Message], bool]
-    ) -> Message | None:
-        seat, requester = self.seats[name], self._cell.requester
-        self.bus.scan()
-        seen, asked_at = len(self.bus.deliveries), time.monotonic()
-        if not self.bus.send(requester, name, question, subject="judge"):
-            return None
-        while True:
-            state = seat.state()
-            self.bus.scan()
-            for delivery in self.bus.deliveries[seen:]:
-                message = delivery.message
-                if delivery.to == requester and message.is_from(name) and is_answer(message):
-                    return message
-            resting = state.is_model and not (state.in_a_turn or state.expecting)
-            rested = time.monotonic() - max(asked_at, seat.changed_at)
-            replied = any(it.message.is_from(name) for it in self.bus.deliveries[seen:])
-            patience = settle_time(self._plan, seat, answered=replied)
-            if not state.alive or (resting and rested >= patience):
-                return None
-            await self.changed.wait(0.5)
 
     async def stop(self) -> None:
         """Stop all but the seats that a judge will ask, so that the world no longer changes."""
@@ -267,15 +244,19 @@ class Team:
         self.changed.give()
 
     def _prepare(self) -> None:
+        def command(seat: model.Seat, child: model.Seat | model.Task) -> Command:
+            requester = self._cell.requester
+            return command_of(seat, child, requester, self._environment, self._log, self._faults)
+
         self._from_steps = [name for name in self.host.running if name not in self._by_terminal]
         self.host.listener = self._on_news
         self.bus.listeners.append(self._on_delivery)
         open_boxes(self._cell, self._catalog, self._environment.roster)
         self._tasks.start_soon(self.bus.follow)
         for seat in self.seats.values():
-            self._commands[seat.id] = self._command(seat.spec, seat.spec)
+            self._commands[seat.id] = command(seat.spec, seat.spec)
             for task in seat.spec.tasks:
-                self._side_tasks.append(self._task(task, self._command(seat.spec, task)))
+                self._side_tasks.append(self._task(task, command(seat.spec, task)))
             self._tasks.start_soon(seat.follow)
             if seat.ding:
                 self._while_playing(seat.ding.keep_presence_fresh)
@@ -289,23 +270,6 @@ class Team:
         if task.terminal:
             return TerminalTask(task.terminal, command, self.host.link, self._log)
         return ExecTask(task.id, command, self._catalog / "logs", self.host.spawner, self._log)
-
-    def _command(self, seat: model.Seat, child: model.Seat | model.Task) -> Command:
-        given = {"ST_ROOT": str(self._catalog)}
-        if seat.supervisor:
-            given["ST_SUPERVISOR"] = seat.supervisor
-        folder, declared = child.workspace or seat.workspace, child.env
-        cwd = workspace(self._catalog, folder, Owner(seat.id), self._log, self._faults)
-        if seat.declaration:
-            given[REQUESTER] = self._cell.requester
-            known = self._environment.common | given
-            own = {name: known[name].replace("$", "$$") for name in _IN_DECLARED_VALUES}
-            # The environment expands each value once more, for the names that any cell may use.
-            declared = {key: expand(it.replace("$$", "$$$$"), own) for key, it in declared.items()}
-        home = self._environment.home(seat.id)
-        return self._environment.command(
-            child.command, Owner(child.id), home, cwd=cwd, given=given, declared=declared
-        )
 
     async def _spawn(self, seat: RunningSeat) -> None:
         name = f"{self._cell.host or local_host()}.{seat.id}"
@@ -339,19 +303,17 @@ class Team:
 
     def _on_task_exit(self, task: RunningTask, code: int) -> None:
         """A canonical team boots only if each of its tasks does."""
-        early = task.starts == 1 and time.monotonic() - task.started_at < _CANNOT_RUN_WITHIN
         at_boot = code and not (self._gate_passed or self._cell.supervise)
-        if self._cell.canonical and (at_boot or (early and code in _CANNOT_RUN)):
+        if self._cell.canonical and (at_boot or _could_not_run(task, code)):
             self._faults.abort(Reason.BOOT, f"{task.name} exited with code {code} at boot")
 
     def _on_exit(self, seat: RunningSeat, news: Exited) -> None:
         if self._stopping or news.restarting:
             return
         self._log.emit(SeatExited(seat.id, news.code))
-        early = seat.starts == 1 and time.monotonic() - seat.started_at < _CANNOT_RUN_WITHIN
         signalled = news.killed or news.code > 128
         at_boot = not seat.booted if seat.launch else bool(news.code) and not self._gate_passed
-        if (early and news.code in _CANNOT_RUN and not seat.launch) or (
+        if (_could_not_run(seat, news.code) and not seat.launch) or (
             at_boot and not (self._cell.supervise and (signalled or not seat.launch))
         ):
             detail = f"{seat.id} exited with code {news.code} at boot"
@@ -410,3 +372,9 @@ class Team:
             ):
                 folder.mkdir(exist_ok=True)
                 write_atomic(folder / f"{name}.log", f"{text}\n")
+
+
+def _could_not_run(child: RunningSeat | RunningTask, code: int) -> bool:
+    """Whether its shell gave up at once on finding or starting its program."""
+    is_early = child.starts == 1 and time.monotonic() - child.started_at < _CANNOT_RUN_WITHIN
+    return is_early and code in _CANNOT_RUN

@@ -35,16 +35,16 @@ class TeamWatcher:
         seats: Collection[RunningSeat],
         bus: BusLog,
         outcome: Outcome,
-        kickoff: Delivery | None,
+        kickoff_at: int | None,
     ) -> None:
+        """`kickoff_at` is the kickoff's place among the deliveries of the bus."""
         self._quiet_time = plan.rehearsal.quiet_time if plan.rehearsal else None
         self._plan, self._catalog, self._seats, self._bus = plan, catalog, seats, bus
         self._outcome = outcome
         self._awaited: list[RunningSeat] = []
         """Those still in a turn that began before the answer, which may be a progress note."""
         self._conversation = Conversation.at_the_start(plan.cell)
-        self._kickoff = kickoff if plan.cell.canonical else None
-        self._kickoff_at = bus.deliveries.index(kickoff) if kickoff else 0
+        self._kickoff_at = kickoff_at if plan.cell.canonical else None
         self._heard = 0
         self._done_at: float | None = None
         self._message_at = self._files_changed_at = time.monotonic()
@@ -98,8 +98,9 @@ class TeamWatcher:
 
     def _is_stale(self, delivery: Delivery, at: int) -> bool:
         """What a canonical team's requester had before the kickoff is no answer to it."""
-        if not (kickoff := self._kickoff) or delivery.to != self._plan.cell.requester:
+        if self._kickoff_at is None or delivery.to != self._plan.cell.requester:
             return False
+        kickoff = self._bus.deliveries[self._kickoff_at]
         return delivery.message.ts < kickoff.message.ts or at < self._kickoff_at
 
     def _hear(self, delivery: Delivery) -> None:
