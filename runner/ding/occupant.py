@@ -10,6 +10,7 @@ import psutil
 from runner.cell.launches import launches_in_shell
 from runner.harness.base import Harness, Launch
 from runner.harness.table import HARNESSES
+from runner.sandbox.processes import has_terminal
 
 _RUNTIMES = ("node", "bun")
 _SHELLS = ("sh", "bash")
@@ -34,7 +35,7 @@ def occupant_of(pid: int) -> Occupant:
     commands, is_computing = [], False
     for process in family:
         with contextlib.suppress(psutil.Error):
-            if process.terminal():
+            if has_terminal(process):
                 commands.append(process.cmdline() or [""])
                 is_computing |= process.status() in (
                     psutil.STATUS_RUNNING,

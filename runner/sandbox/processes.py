@@ -28,7 +28,7 @@ def birth(pid: int) -> str | None:
     """A text that no other process with this pid will have. None for one that is dead."""
     if linux.available():
         try:
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            fields = _stat_fields(pid)
         except OSError:
             return None
         # A process whose first thread has exited reads as a zombie while the others still run.
@@ -41,6 +41,16 @@ def birth(pid: int) -> str | None:
         return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
     except psutil.Error:
         return None
+
+
+def has_terminal(process: Process) -> bool:
+    """psutil lists the machine's terminals only once, so it misses any that is made later."""
+    if not linux.available():
+        return bool(process.terminal())
+    try:
+        return int(_stat_fields(process.pid)[4]) != 0
+    except (OSError, IndexError):
+        return False
 
 
 def read_pid(path: Path) -> int | None:
@@ -82,6 +92,11 @@ def end_groups(leaders: Collection[int]) -> None:
         while leaders and time.monotonic() < deadline:
             time.sleep(pause := min(pause * 2, 0.1))
             leaders = [each for each in leaders if birth(each) or any(_members(each))]
+
+
+def _stat_fields(pid: int) -> list[bytes]:
+    """Those after the program's name, which may hold blanks and brackets."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
 
 
 def _members(group: int) -> Iterator[Process]:

@@ -1,6 +1,12 @@
+import contextlib
+import os
+from pathlib import Path
+
+import pexpect
 import pytest
 
 from runner.ding.occupant import occupant_of
+from runner.harness.table import HARNESSES
 from tests.support import wait_for
 
 ASKS = """
@@ -82,3 +88,16 @@ def test_a_cli_is_recognised_before_and_after_its_shell_starts_it(bus, command, 
     bus.run(["pty", "peek", "--wait", "up", "t"])
     harness = occupant_of(int((bus.catalog / "pty/t.pid").read_text())).harness
     assert (harness and harness.name) == expected
+
+
+def test_a_cli_is_recognised_in_a_terminal_that_is_newer_than_the_first_look():
+    """psutil lists the machine's terminals only once, and a `ding` task outlives many."""
+    occupant_of(os.getpid())
+    known = {str(path) for path in Path("/dev/pts").iterdir()}
+    with contextlib.ExitStack() as stack:
+        while True:
+            cli = pexpect.spawn("bash", ["-c", "exec -a claude sh -c 'tty; read -r line'"])
+            stack.callback(cli.close, force=True)
+            if cli.readline().decode().strip() not in known:
+                break
+        assert occupant_of(cli.pid).harness is HARNESSES["claude"]
