@@ -142,6 +142,9 @@ def leads_out(link: Path, fixture: Path) -> bool:
 
 
 def missing(kind: str, path: Path, place: Place) -> SourceError:
+    if path.is_dir() or path.is_file():
+        wanted, found = ("file", "folder") if path.is_dir() else ("folder", "file")
+        return place.error(f"the {kind} {_shown(place, path)} is a {found}", f"name a {wanted}")
     beside = os.listdir(path.parent) if path.parent.is_dir() else []
     match = nearest(path.name, [name for name in beside if name != path.name])
     hint = f"did you mean `{_shown(place, path.with_name(match))}`?" if match else None

@@ -106,6 +106,18 @@ def left_alone(cell: Cell, scan: LaunchScan) -> Iterator[str]:
             )
 
 
+def foreign_models(cell: Cell, scan: LaunchScan) -> Iterator[str]:
+    """A sentence for each CLI that the variant gives another maker's model. A gateway may do."""
+    changed = (found.launch for found in scan.launches if found.written)
+    for cli, model in dict.fromkeys((it.cli, it.model) for it in changed if it.cli.is_built_in):
+        maker = maker_of(model)
+        if model and maker not in (None, cli.provider.name) and not cli.chooses_a_provider(model):
+            yield (
+                f"{cli.label} is given {model}, a model of {maker}'s: "
+                "a live run is INVALID unless your gateway serves it"
+            )
+
+
 def _is_of_the_team(seat: Seat, cell: Cell) -> bool:
     return not seat.eval_only and seat.id not in cell.asked_seats
 

@@ -243,7 +243,7 @@ def _observing(state: StateFolder, output: _Output) -> Iterator[Observer]:
 
 
 def _preview(request: NightRequest, names: list[str], *, as_json: bool) -> int:
-    agenda = make_agenda(request, names)
+    agenda = make_agenda(request, names).without_needless_trials()
     show(codec.to_json(preview_json(agenda)) if as_json else preview_text(agenda, _as_a_run()))
     return ExitCode.REFUSED if agenda.broken or agenda.idle_arms else ExitCode.PASS
 

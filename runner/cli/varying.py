@@ -34,9 +34,10 @@ class AskedVariants:
                 f"an experiment has at most {MOST_ARMS} arms, and this has {len(names)}"
             )
         if until_decided and len(names) != 2:
+            other = next((name for name in names if name != BASE), "NAME")
             raise UserError(
                 f"--until-decided settles two arms, and this has {len(names) or 1}",
-                f"name two, such as --variant {BASE} --variant {(names or ['NAME'])[-1]}",
+                f"name two, such as --variant {BASE} --variant {other}",
             )
         return tuple(names) or (BASE,)
 

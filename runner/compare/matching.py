@@ -1,8 +1,9 @@
 """Which runs of each arm may be set against each other, and which are left out."""
 
 import enum
+import itertools
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from runner.cell.variant import BASE
@@ -63,6 +64,7 @@ def match(arms: Sequence[Arm]) -> Matching:
     """Nights and cells may hold several variants, and each meets only its like."""
     by_variant = all(arm.kind is not ArmKind.VARIANT for arm in arms)
     grouped = [_grouped(arm, by_variant) for arm in arms]
+    outdated = [set() if by_variant else _outdated(groups) for groups in grouped]
     found = Matching()
     for key in sorted({key for groups in grouped for key in groups}):
         label, variant = key
@@ -70,6 +72,11 @@ def match(arms: Sequence[Arm]) -> Matching:
         name += "" if variant == BASE else f" [{variant}]"
         if any(key not in groups for groups in grouped):
             found.unshared.append(name)
+            continue
+        if stale := [at for at, keys in enumerate(outdated) if key in keys]:
+            for at in stale:
+                runs = found.left_out.setdefault((arms[at].name, Unlike.VARIANT), Counter())
+                runs[name] += len(grouped[at][key])
             continue
         kept = _alike(arms, [groups[key] for groups in grouped], name, found)
         judges = shared_judges(kept)
@@ -90,6 +97,34 @@ def _grouped(arm: Arm, by_variant: bool) -> dict[tuple[str, str], list[Row]]:
         key = arm.labels.get(row.cell, row.cell), row.variant if by_variant else BASE
         groups.setdefault(key, []).append(row)
     return groups
+
+
+def _outdated(groups: Mapping[tuple[str, str], Sequence[Row]]) -> set[tuple[str, str]]:
+    """The cells that a variant has not run since another cell showed it to have been edited.
+
+    A variant has a digest for each cell, so a cell that was not run again cannot show that itself.
+    """
+    edits = {key: edit for key, rows in groups.items() if (edit := _last_edit(rows))}
+    if not edits:
+        return set()
+    before, after = max(edits.values(), key=lambda edit: edit[0].completed_at)
+    return {
+        key
+        for key, rows in groups.items()
+        if rows[-1].completed_at < after.completed_at
+        if not (after.night and rows[-1].night == after.night)
+        if not (key in edits and rows[-1].completed_at > before.completed_at)
+    }
+
+
+def _last_edit(rows: Sequence[Row]) -> tuple[Row, Row] | None:
+    """The runs just before and after it. An edit of the cell may change the digest too."""
+    for after, before in itertools.pairwise(reversed(rows)):
+        new, old = after.conditions, before.conditions
+        is_redefined = new and old and new.variant_digest != old.variant_digest
+        if is_redefined and cell_version(after) == cell_version(before):
+            return before, after
+    return None
 
 
 def _side(rows: Sequence[Row], judges: SharedJudges) -> CellSide:

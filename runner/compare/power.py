@@ -14,6 +14,8 @@ from statistics import NormalDist
 from runner.compare.significance import LEVEL, LEVEL_AFTER_LOOKING, Distribution, share_of_passes
 
 POWER = 0.8
+ROUND_POINTS = (50, 30, 20, 10, 5, 2, 1)
+"""The differences for which the trials are worked out."""
 
 _MOST_PATTERNS = 500
 _MOST_RUNS = 60

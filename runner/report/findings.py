@@ -10,7 +10,7 @@ from runner.compare.comparison import ArmSummary, Comparison
 from runner.compare.declines import Decline
 from runner.compare.difference import ArmDifference, Tension
 from runner.compare.matching import CellSide
-from runner.compare.power import detectable_points, strictest_level, trials_needed
+from runner.compare.power import ROUND_POINTS, detectable_points, strictest_level, trials_needed
 from runner.compare.significance import LEVEL
 from runner.evidence.ledger.pairs import SETTLING_EVIDENCE
 from runner.evidence.ledger.statistics import Interval
@@ -47,13 +47,23 @@ _TENSIONS = {
 
 def headline(found: Comparison) -> str:
     """One sentence: who is better, by how much and at what cost, or that the runs cannot tell."""
-    sentence = one_line(_answer(found))
+    sentence = one_line(_regressions(found) + _answer(found))
     return f"In rehearsal, {sentence}." if found.rehearsed else f"{sentence}."
+
+
+def _regressions(found: Comparison) -> str:
+    """What all arms share may leave out the very judge or cell that one of them fails."""
+    if not (worse := [found.arms[at] for at in found.worse_in_a_pair]):
+        return ""
+    return (
+        f"{_listed(worse)} {'are each' if worse[1:] else 'is'} worse than {found.arms[0].name} on "
+        f"all that the two share; on only what all {len(found.arms)} arms share, "
+    )
 
 
 def _answer(found: Comparison) -> str:
     arms = found.arms
-    the = "the" if found.rehearsed else "The"
+    the = "the" if found.rehearsed or found.worse_in_a_pair else "The"
     if found.obstacle:
         return f"{the} runs cannot tell anything about {_listed(arms)}: {found.obstacle}"
     cells = _where(found)
@@ -146,10 +156,12 @@ def _next_step(found: Comparison) -> str:
     level = strictest_level(arms, looked=any(it.sequential for it in found.differences))
     reach = detectable_points(cells, trials, level)
     size = f"{plural(trials, 'trial')} of {plural(cells, 'cell')}"
+    if len({side.count.counted for cell in found.cells for side in cell.sides}) > 1:
+        size = f"The numbers of runs are uneven, and are worth about {size}, which"
     text = (
         f"{size} can detect {plural(reach, 'point')}." if reach else f"{size} cannot name a winner."
     )
-    target = next((it for it in (50, 30, 20, 10, 5, 2, 1) if it <= 0.75 * (reach or 100)), None)
+    target = next((it for it in ROUND_POINTS if it <= 0.75 * (reach or 100)), None)
     if target is None:
         return text
     more = max(1, trials_needed(cells, target, level) - trials)

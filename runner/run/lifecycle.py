@@ -13,7 +13,7 @@ from typing import NoReturn
 import anyio
 
 from runner.cell.strangers import PLAINLY_AGENTS, strangers
-from runner.cell.varying import left_alone
+from runner.cell.varying import foreign_models, left_alone
 from runner.evidence.events import Aborted, Observer, RunFinished, RunnerCrashed, RunStarted
 from runner.evidence.folder import Origin, RunFolder, new_run_id
 from runner.evidence.receipt import Receipt
@@ -141,6 +141,8 @@ async def _attended(flow: Flow, run: RunContext, interrupts: Interrupts) -> None
         run.log.notice("no-isolation", "no isolation: the team can read the judges")
     for text in dict.fromkeys(left_alone(cell, plan.scan)):
         run.log.notice("not-varied", text)
+    for text in foreign_models(cell, plan.scan):
+        run.log.notice("foreign-model", text)
     for stranger in strangers(cell, plan.scan):
         run.log.notice("undeclared-cli", f"{stranger.message}, so its cost is not counted")
     if names := ", ".join(sorted(environment.withheld)):

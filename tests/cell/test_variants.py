@@ -145,6 +145,7 @@ def test_a_variant_that_would_change_nothing_it_names_does_not_apply(lab, cell, 
     [
         ('modle "x"', "", "(?s)cellrun.kdl:2.*did you mean `model`"),
         ('harness "gemma"', "", "cellrun.kdl:2.*no harness `gemma`"),
+        ('overlay "./cellrun.kdl"', "", "the overlay folder cellrun.kdl is a file"),
         ('overlay "./gone"', "", "cellrun.kdl:2.*the overlay folder gone does not exist"),
         ('overlay "."', "", "holds the whole corpus"),
         ('overlay "./cells"', "", "this would give the team the cell itself"),

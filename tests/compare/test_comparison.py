@@ -316,3 +316,47 @@ def test_an_arm_that_skips_a_judge_hides_no_regression_between_the_others():
         solo=rows("P" * 6, variant="solo", judges=judges(a="passed")),
     )
     assert (found.regressions, "worse is worse than base" in found.warnings[0]) == ([1], True)
+    assert comparison_json(found)["summary"].startswith(
+        "worse is worse than base on all that the two share; on only what all 3 arms share, the "
+    )
+
+
+def edited_variant(*later):
+    old = {"variant_digest": "old"}
+    return compared(
+        base=[*rows("PPPP", "a"), *rows("PPPP", "b")],
+        new=[
+            *rows("FFFF", "a", "new", **old),
+            *rows("FFFF", "b", "new", **old),
+            *(
+                row
+                for cell, changes in later
+                for row in rows("PP", cell, "new", **{"variant_digest": "new"} | changes)
+            ),
+        ],
+    )
+
+
+def test_a_cell_that_an_edited_variant_has_not_run_again_names_no_winner():
+    found = edited_variant(("a", {"night": "n2"}))
+    assert ([cell.name for cell in found.cells], found.winner) == (["a"], None)
+    assert "Left out of new: 8 runs from before the variant changed (a, b)." in found.warnings
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [("b", {"night": None}), ("a", {"night": None})],
+        [("b", {"night": "n2", "variant_digest": "old"}), ("a", {"night": "n2"})],
+        [("a", {"night": "n2", "digests": Digests("edited", "judges", "probes")})],
+    ],
+    ids=["both ran again", "the edit changed nothing in b", "it was the cell that was edited"],
+)
+def test_a_cell_whose_runs_are_of_todays_variant_stays(later):
+    assert [cell.name for cell in edited_variant(*later).cells] == ["a", "b"]
+
+
+def test_uneven_runs_are_not_passed_off_as_a_number_of_trials():
+    uneven = words(compared(base=rows("P" * 9), new=rows("P", variant="new")))
+    assert "uneven, and are worth about 2 trials of 1 cell, which cannot name a winner" in uneven
+    assert "uneven" not in words(compared(base=rows("PP"), new=rows("PP", variant="new")))

@@ -60,6 +60,24 @@ def test_until_decided_stops_after_the_trial_that_settles_it_and_a_resume_spends
         assert "sequential test" in done.json["stopped"]
         assert done.json["comparison"]["winner"] == "base"
         assert done.json["comparison"]["difference"]["p_value"] is None
+    asked = ("overnight", "--rehearse", "--all", *BOTH)
+    settled = directly(lab, *asked, "--until-decided").out
+    assert "Total: 0 runs" in settled
+    assert "would skip: the sequential test has settled" in settled
+    assert "Total: 64 runs" in directly(lab, *asked, "--trials", "20").out
+
+
+def test_a_cli_that_is_given_another_makers_model_is_warned_of_before_it_is_paid_for(lab):
+    solo(lab, "paid", step="claude -p --model claude-sonnet-5 --effort low hello")
+    odd = 'variant "odd" { cells "paid"; harness "codex"; model "claude-opus-5"; }'
+    lab.write("cellrun.kdl", f'{odd}\nvariant "usual" {{ cells "paid"; harness "codex"; }}\n')
+    warning, dry_run = "Codex is given claude-opus-5", ("overnight", "--cell", "paid", "--variant")
+    assert warning in " ".join(directly(lab, *dry_run, "odd").out.split())
+    assert "is given" not in " ".join(directly(lab, *dry_run, "usual").out.split())
+    [finding] = directly(lab, "check", "--rule", "variant", "--json").json["findings"]
+    assert (finding["severity"], warning in finding["message"]) == ("warning", True)
+    notices = lab.eval("paid", "--rehearse", "--variant", "odd")["notices"]
+    assert any(warning in notice["text"] for notice in notices)
 
 
 def test_a_budget_starts_no_arm_of_a_cell_unless_all_of_them_fit(lab):
@@ -97,6 +115,7 @@ def test_the_dry_run_prices_each_arm_and_says_what_the_trials_can_show(lab):
         (("--variant", "bda"), "did you mean `bad`?"),
         (("--variant", "bad", "--variant", "bad"), "duplicate --variant"),
         (("--variant", "bad", "--until-decided"), "settles two arms, and this has 1"),
+        (("--variant", "base", "--until-decided"), "--variant base --variant NAME"),
         (("--variant", "base", "--variant", "also"), "`also` does not apply to b"),
         (("--variant", "slip"), 'has skip-judges "hodls", which matches nothing'),
         (("--effort", "low"), "it launches no model"),

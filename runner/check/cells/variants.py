@@ -9,7 +9,7 @@ from runner.cell.model import Cell
 from runner.cell.policy import read_policy
 from runner.cell.relaunch import SWAP_HINT
 from runner.cell.variant import Variant, matches
-from runner.cell.varying import MisfitError, idle_globs, variant_paths, vary
+from runner.cell.varying import MisfitError, foreign_models, idle_globs, variant_paths, vary
 from runner.check.agent_files import references
 from runner.check.cells import answers, bus, contract, structure
 from runner.check.problem import Doubt, guarded
@@ -38,7 +38,8 @@ def variants(scope: Scope) -> Iterator[SourceError]:
         for subject in scope.subjects:
             try:
                 cell = vary(subject.cell, scope.policy, variant.name)
-                yield from _problems(subject.under(cell), subject)
+                yield from _problems(varied := subject.under(cell), subject)
+                yield from _foreign_models(variant, varied)
             except MisfitError as error:
                 misfits += [error] if variant.is_for(subject.cell.name) else []
                 continue
@@ -77,6 +78,13 @@ def _lost_in_a_swap(subject: Subject) -> Iterator[SourceError]:
             if problem := Handover(source, found, target, native, Path()).problem:
                 text = f"under the variant `{subject.cell.variant}`, {problem}"
                 yield each.seat.place.error(text, SWAP_HINT)
+
+
+def _foreign_models(variant: Variant, subject: Subject) -> Iterator[SourceError]:
+    assert variant.place is not None
+    for text in foreign_models(subject.cell, subject.scan):
+        message = f"under the variant `{variant.name}`, {text}"
+        yield Doubt(variant.place, message, "name that maker's own harness, or another model")
 
 
 def _aliases(variant: Variant) -> Iterator[SourceError]:

@@ -2,11 +2,15 @@
 
 from typing import Any
 
-from runner.compare.power import POWER, detectable_points, strictest_level, trials_needed
+from runner.compare.power import (
+    POWER,
+    ROUND_POINTS,
+    detectable_points,
+    strictest_level,
+    trials_needed,
+)
 from runner.report.text.columns import wrapped
 from runner.util.text import dollars, plural
-
-_TARGETS = (50, 30, 20, 10, 5, 2, 1)
 
 
 def design_json(
@@ -62,5 +66,5 @@ def _sizes(cells: int, trials: int, level: float) -> tuple[int | None, list[tupl
     if cells < 1 or trials < 1:
         return None, []
     points = detectable_points(cells, trials, level)
-    targets = [target for target in _TARGETS if target <= 0.9 * (points or 100)][:2]
+    targets = [target for target in ROUND_POINTS if target <= 0.9 * (points or 100)][:2]
     return points, [(target, trials_needed(cells, target, level)) for target in targets]

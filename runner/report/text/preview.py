@@ -9,7 +9,7 @@ from typing import Any
 from runner.cell.profile import UNKNOWN, UNPINNED
 from runner.cell.scan import scan_cell
 from runner.cell.strangers import strangers
-from runner.cell.varying import left_alone
+from runner.cell.varying import foreign_models, left_alone
 from runner.check.cells.variants import problems_of
 from runner.evidence.ledger.pairs import LEAST_PAIRS
 from runner.harness.table import tier_warning
@@ -277,8 +277,9 @@ def _left_out(agenda: Agenda) -> Iterator[str]:
     for arm in agenda.idle_arms:
         yield f"the night would be refused, since `{arm.variant}` has no cell to run"
     for cell in (item.profile.cell for item in agenda.items if item.profile.cell.varied):
-        kept = dict.fromkeys(left_alone(cell, scan_cell(cell)))
-        yield from (f"{cell.label}: {text}" for text in kept)
+        scan = scan_cell(cell)
+        surprises = dict.fromkeys((*left_alone(cell, scan), *foreign_models(cell, scan)))
+        yield from (f"{cell.label}: {text}" for text in surprises)
         for problem in problems_of(cell, agenda.request.corpus, runs_steps=False):
             yield f"the night would be refused: {cell.name}, {problem.message}"
     cells, trials, _, _ = _design(agenda)

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from runner.cell.canonical.members import TeamMember
 from runner.cell.policy import Policy, read_policy
@@ -14,7 +15,7 @@ from runner.evidence.ledger.history import live_runs, read_ledger
 from runner.provider.prices import Prices
 from runner.run.plan import cell_to_run, task_variant
 from runner.run.request import Order
-from runner.schedule.arms import rotated
+from runner.schedule.arms import DECIDED, is_decided, rotated
 from runner.schedule.budget import Budget
 from runner.schedule.capacity import Needs
 from runner.schedule.estimate import Estimate, estimate, waited_out
@@ -103,6 +104,28 @@ class Agenda:
             for item in rotated(arms, place + trial - 1)
             if (item.label, trial) in due
         ]
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether the sequential test was settled by the trials that are over."""
+        if not (self.request.until_decided and (queue := self.queue)):
+            return False
+        results = (
+            item.wanted.result_of(each)
+            for item in self.items
+            for each in self.attempts
+            if (each.cell, each.variant) == (item.name, item.variant)
+        )
+        return is_decided(filter(None, results), self.request.variants, queue[0][1] - 1)
+
+    def without_needless_trials(self) -> Self:
+        """For a preview. A night that runs keeps them, and says why it did not reach them."""
+        if not self.is_decided:
+            return self
+        done = (
+            replace(it, standing=replace(it.standing, due=(), why=DECIDED)) for it in self.items
+        )
+        return replace(self, items=tuple(done))
 
     def order_in_place(self, item: Item) -> Order:
         """For a look at what its run would need."""
