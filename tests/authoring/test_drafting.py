@@ -101,6 +101,7 @@ def busy_cell(lab):
     return lab.cell("c", KDL, files)
 
 
+@pytest.mark.sweep
 def test_a_draft_leaves_the_world_that_its_run_left_and_runs_nothing_of_the_teams(lab):
     folder = busy_cell(lab)
     receipt = lab.rehearse("c")

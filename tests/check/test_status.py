@@ -1,5 +1,7 @@
 import datetime
 
+import pytest
+
 from tests.check.planting import DEV, JUDGE, KDL, POLICY, SOUND, apply
 from tests.check.repository_pairs import AGENT, LEDGER, SCHEMA, agent, config, grants, ledger, row
 
@@ -43,6 +45,7 @@ def test_status_sorts_cells_by_trouble_and_changes_nothing(corpus):
     assert "$3.50 for 3 runs (1 unpriced)" in page.out
 
 
+@pytest.mark.sweep
 def test_a_real_pass_and_its_probes_go_stale_and_its_receipt_is_checked(lab):
     judges = 'judges { judge "made" { exec "test -f $CATALOG/made"; }; }'
     kdl = f'eval {{\n run "a" {{ command "touch made"; }}\n max-timeout "60s"\n {judges}\n}}\n'

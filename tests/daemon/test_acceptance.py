@@ -22,7 +22,13 @@ CELLS = {
     "render-safety": ["render-target-safety", "shared-workspace-render-ownership"],
 }
 """Each of our cells, with those of st2 whose needs it covers."""
-COSTLY = ("catalog-isolation", "context-restart", "desired-state", "presence-ding")
+COSTLY = (
+    "catalog-isolation",
+    "context-restart",
+    "desired-state",
+    "network-health",
+    "presence-ding",
+)
 
 DATA = Path(__file__).parent / "data"
 SLOW = {"presence-ding-matrix"}
@@ -46,7 +52,8 @@ def test_an_acceptance_cell_passes_and_leaves_no_process(lab, name):
     assert not lab.processes()
 
 
-@pytest.mark.parametrize("names", [QUICK, pytest.param(SLOW, marks=pytest.mark.sweep)])
+@pytest.mark.sweep
+@pytest.mark.parametrize("names", [QUICK, SLOW])
 def test_steps_get_what_the_other_st2_cells_need(lab, names):
     require(shutil.which("jq") and shutil.which("script"), "jq and script")
     lab.copy_cell("_agent-spec")

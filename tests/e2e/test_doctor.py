@@ -41,6 +41,7 @@ def test_doctor_names_the_fix_for_each_problem(lab):
         assert expected in done.out
 
 
+@pytest.mark.sweep
 def test_a_broken_cli_is_only_a_warning_for_a_corpus_that_uses_another(lab):
     fake = lab.write("../fakes/gemini", "#!/bin/sh\nexit 1")
     env = {"PATH": f"{fake.parent}:{lab.env['PATH']}"}

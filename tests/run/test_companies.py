@@ -115,6 +115,7 @@ INSTALLS = {
 
 
 @pytest.mark.parametrize("manager", INSTALLS)
+@pytest.mark.sweep
 def test_a_cli_starts_through_every_link_of_its_install(lab, manager):
     on_path, program, links = INSTALLS[manager]
     lab.write(lab.home / program, FAKE)

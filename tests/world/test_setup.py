@@ -125,6 +125,7 @@ def test_a_team_sees_no_other_cells_result_and_has_a_clean_tree(lab):
     assert said(lab.rehearse("c")) == []
 
 
+@pytest.mark.sweep
 def test_only_its_inputs_make_it_run_again(lab):
     def runs(setup, **files):
         teamless(
