@@ -18,6 +18,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test marked `rest_in_sweep`, only the first case runs outside the sweep."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("rest_in_sweep") and not item.get_closest_marker("sweep"):
+            if item.function in seen:
+                item.add_marker("sweep")
+            seen.add(item.function)
+
+
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     return link_programs(tmp_path_factory.mktemp("programs"))

@@ -131,6 +131,7 @@ def test_a_draft_leaves_the_world_that_its_run_left_and_runs_nothing_of_the_team
     assert facts(lab, lab.rehearse("c")) == original
 
 
+@pytest.mark.sweep
 def test_a_run_that_cannot_give_a_draft_is_refused_and_a_partial_one_says_what_it_lacks(lab):
     script = f"git init -q own\n{ANSWER_ALL}"
     folder = lab.cell("c", team_kdl({"a": CLAUDE}), {"rehearsal/a.sh": script})

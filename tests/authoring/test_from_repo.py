@@ -127,6 +127,7 @@ def test_a_range_in_a_subfolder_with_a_merge_a_submodule_and_a_short_history(lab
         ({"stats.py": FIXED}, ["--test-files", "spec"], "matches no file"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_a_fix_that_cannot_be_judged_is_refused_and_leaves_nothing(lab, fix, flags, why):
     project = Project(lab)
     project.commit({"stats.py": BUGGY, "test_stats.py": case(WHOLE)})

@@ -21,6 +21,7 @@ from tests.support import ROOT
         pytest.param("setup", "Starting a team with a cached", marks=pytest.mark.sweep),
     ],
 )
+@pytest.mark.sweep
 def test_a_benchmark_prints_its_rows(lab, name, row):
     argv = [sys.executable, "-m", "benchmarks", "--quick", name]
     # It makes a lab of its own, whose links must not lead through this one's.

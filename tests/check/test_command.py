@@ -125,6 +125,7 @@ def test_one_rule_does_not_pass_a_cell_that_it_could_not_read(corpus):
     assert [each.rule for each in found(corpus, "model-pin")] == ["cell-grammar"]
 
 
+@pytest.mark.sweep
 def test_the_forwarders_check_the_corpus_and_honour_pii_tokens(corpus):
     corpus.write("../bin/cellrun", f'#!/bin/sh\nexec {" ".join(CELLRUN)} "$@"\n')
     for name in ("check-corpus.sh", "check-no-pii.sh"):

@@ -22,6 +22,7 @@ eval {
 """
 
 
+@pytest.mark.sweep
 def test_a_cells_team_runs_without_its_eval_until_down_and_keeps_its_work(lab):
     cell = lab.cell("pair", CELL, {"fixture/work/seed": "seed"})
     before = sorted(cell.rglob("*"))

@@ -125,6 +125,7 @@ def test_a_seat_may_have_a_name_and_a_description(lab):
     assert (row["displayName"], row["tags"]["agent.presentation.description"]) == ("Dév", "Parses")
 
 
+@pytest.mark.sweep
 def test_a_team_can_be_examined_and_is_stopped_by_the_command_that_up_prints(lab):
     cell(lab, 'agent "dev" { command "cat"; }')
     up = lab.cellrun("up", "c", "--once", "--host", "lab")

@@ -1,5 +1,7 @@
 import shlex
 
+import pytest
+
 from tests.compare.runs import receipts, write_ledger
 from tests.support import CELLRUN
 
@@ -30,6 +32,7 @@ def test_compare_prints_each_form_and_fails_on_a_regression_only_when_asked(lab)
     assert "there is no rehearsal of the variant `base`" in rehearsed.err
 
 
+@pytest.mark.sweep
 def test_a_dash_prints_the_page_and_is_never_taken_for_a_file_name(lab):
     write_ledger(lab, receipts("PP"), receipts("FF", variant="solo"))
     arms, dash = ("compare", "base", "solo"), lab.root / "-"
@@ -49,6 +52,7 @@ def test_a_dash_prints_the_page_and_is_never_taken_for_a_file_name(lab):
     assert dash.read_text().startswith(printed.out[:200])
 
 
+@pytest.mark.sweep
 def test_tab_completes_arms_and_variants(lab):
     write_ledger(lab, receipts("P"), receipts("F", variant="model=m,effort=low"))
     lab.write("cellrun.kdl", 'variant "mini" { model "claude-haiku-4-5"; }')

@@ -49,6 +49,7 @@ def rehearse(lab, **options):
         ),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_a_judge_that_cannot_work_is_refused_before_any_seat(lab, command, script, said):
     team(lab, ":", f'judge "j" {{ exec "{command}"; }}')
     file = lab.write(f"cells/c/{command.split()[-1]}", "#!" if command == "judges/run" else "")
@@ -137,6 +138,7 @@ def test_a_judges_sandbox_is_tried_again_if_it_does_not_start(lab, failures, rea
         ("if command -v style-checker9; then style-checker9 .; fi", None),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_a_judge_that_breaks_is_invalid_and_what_the_team_lacks_is_its_fail(lab, script, expected):
     judge = 'judge "j" { exec "bash judges/j.sh"; }'
     team(lab, "echo their-runner9 >test.sh", judge, {"judges/j.sh": script})
@@ -233,6 +235,7 @@ def test_an_asked_seat_is_told_the_form_and_asked_once_more(lab):
         ("truncate -s 300M lib/dump; yes | head -c 20M >lib/log", "passed"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_only_the_ignore_rules_of_the_start_hide_a_change(lab, work, state):
     team(lab, f"echo b >lib/a; {work}", 'judge "j" { changes "./work" within "lib"; }')
     assert rehearse(lab)["judges"][-1]["state"] == state
@@ -259,6 +262,7 @@ def test_a_rule_does_not_pass_on_a_repository_that_it_cannot_read(lab):
         ("bash -c 'cd lib && echo c >>a'", "failed"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_talk_of_a_write_is_no_write(lab, command, state):
     peer = "mkdir ../once 2>/dev/null && echo b >lib/a && git commit -qam b && touch ../changed"
     work = f"until [ -e ../changed ]; do sleep 0.05; done\n{command}"
@@ -284,6 +288,7 @@ def test_redaction_spares_the_fixture_names_its_files_and_flips_no_regrade(lab):
     assert [judge["state"] for judge in again["judges"][-2:]] == ["passed", "carried"]
 
 
+@pytest.mark.sweep
 def test_a_link_into_a_seats_home_flips_no_regrade(lab):
     judge = 'judge "j" { exec "cat $CATALOG/work/deps"; }'
     team(lab, 'echo x >"$HOME/cache"; ln -s "$HOME/cache" deps', judge)
@@ -325,6 +330,7 @@ def test_stored_worlds_keep_holes_and_links_and_share_what_no_team_touched(lab):
         ('mail="1MB"', "while yes | head -c 300000 | st2 message send nobody; do sleep 0.1; done"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_a_team_that_passes_a_limit_is_ended_and_judged(lab, limit, work):
     require(loopback_only() or "/dev/shm" not in work, "bubblewrap")
     team(lab, work, 'judge "j" { exec "true"; }', more=f"limits {limit}")

@@ -131,6 +131,7 @@ def test_the_reset_banner_is_recorded_and_ends_nothing(lab):
     ],
     ids=["deleting", "replacing", "killing"],
 )
+@pytest.mark.rest_in_sweep
 def test_a_team_cannot_turn_its_failure_into_invalid(lab, sabotage):
     # Only in the team's pid namespace are 1 and 2 its pty host and reaper.
     require(best_isolation() is Isolation.BUBBLEWRAP, "bubblewrap and user namespaces")

@@ -29,6 +29,7 @@ def rehearse(lab, command, settings, *flags, script=ANSWER_ALL, **cell):
 
 
 @pytest.mark.parametrize("harness", SEATS)
+@pytest.mark.rest_in_sweep
 def test_late_usage_sub_agents_searches_and_compaction_all_count_once(lab, harness):
     acts = "".join(f'act "dev" "{act}"\n' for act in ("sub-agent", "search", "fill-context"))
     command = SEATS[harness].replace("mode auto", "mode bypassPermissions")
@@ -47,6 +48,7 @@ def test_late_usage_sub_agents_searches_and_compaction_all_count_once(lab, harne
 
 
 @pytest.mark.parametrize("harness", SEATS)
+@pytest.mark.rest_in_sweep
 def test_a_budget_is_overshot_by_no_more_than_the_request_under_way(lab, harness):
     lab.write("cellrun.kdl", "\n".join(f'price "{model}" input=0 output=1' for model in MODELS))
     # A CLI may make several requests to a server this quick before its telemetry leaves it. So
@@ -61,6 +63,7 @@ def test_a_budget_is_overshot_by_no_more_than_the_request_under_way(lab, harness
 
 
 @pytest.mark.parametrize("harness", SEATS)
+@pytest.mark.rest_in_sweep
 def test_replies_without_usage_are_never_free_and_stop_a_run_under_a_budget(lab, harness):
     receipt = rehearse(lab, SEATS[harness], "tokens input=0 output=0", "--budget", "1")
     assert (receipt["reason"], receipt["usage"]["api_equivalent_usd"]) == ("budget", None)

@@ -30,6 +30,7 @@ def mutants(report):
     return {each["name"]: each["caught_by"] for each in report["mutants"]["results"]}
 
 
+@pytest.mark.sweep
 def test_the_walk_through_prints_what_the_manual_shows(lab):
     page = (ROOT / "docs/tutorial/test-a-judge.md").read_text()
     commands, printed = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("sh", "text"))
@@ -40,6 +41,7 @@ def test_the_walk_through_prints_what_the_manual_shows(lab):
     assert not list(lab.tmp.iterdir())
 
 
+@pytest.mark.sweep
 def test_each_way_that_a_probe_can_end_has_its_state(lab):
     named = 'class "defect"\ncaught-by "answer"'
     script = "[ ! -e exit ] || exit $(cat exit); grep -q right answer || { echo wrong; exit 1; }"
@@ -96,6 +98,7 @@ def test_each_way_that_a_probe_can_end_has_its_state(lab):
     assert str(lab.base) not in (lab.root / "evidence/probes/c.json").read_text()
 
 
+@pytest.mark.sweep
 def test_a_corpus_climbs_the_whole_ladder(lab):
     both = {"caught": CAUGHT, "missed": MISSED}
     teamless(lab, "always-fails", judge("answer", "echo wrong; exit 1"), {"wrong": CAUGHT})
@@ -167,6 +170,7 @@ def test_an_interrupt_reports_what_had_run_and_leaves_nothing(lab):
     assert not list((lab.root / ".eval-runs/probes").glob("working-*"))
 
 
+@pytest.mark.sweep
 def test_auto_names_the_changed_file_that_no_judge_checks(lab):
     repository = "cd work && git init -q && git add . && git commit -qm seed"
     judges = judge("server", "git -C work show HEAD:server.conf | grep -q 9090") + judge(

@@ -29,6 +29,7 @@ def probe(lab, *args):
     return lab.cellrun("probe", "c", "--json", "--no-isolation", *args, env=KEY)
 
 
+@pytest.mark.sweep
 def test_a_model_judge_is_exercised_only_when_paid_for_and_then_by_majority(lab):
     calls = fake_claude(lab, "if grep -q sloppy && [ $n != 5 ]; then echo FAIL; else echo PASS; fi")
     teamless(lab, "c", RIGHT + ASKS, {"hasty-team": SLOPPY, "wrong": CAUGHT})

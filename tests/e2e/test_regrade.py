@@ -89,6 +89,7 @@ def test_a_persons_scores_take_the_place_of_a_rubrics_model(lab):
     assert (scored["verdict"], scored["judges"][-1]["grade"]["grader"]) == ("PASS", "me")
 
 
+@pytest.mark.sweep
 def test_the_page_of_a_regrade_shows_the_timeline_and_the_screens_of_the_team(lab):
     lab.cell("c", team_kdl({"dev": "st2 message send requester --subject THE-SUBJECT -m done"}))
     first = lab.eval("c")

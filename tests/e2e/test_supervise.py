@@ -87,6 +87,7 @@ def test_a_rehearsal_with_a_script_seat_ends_when_it_goes_quiet(lab):
     assert (receipt["ended_by"], receipt["seats"][0]["dings"]) == ("quiet", 1)
 
 
+@pytest.mark.sweep
 def test_a_script_that_keeps_exiting_does_not_hold_a_rehearsal_open(lab):
     kdl = team_kdl({"dev": CLAUDE, "once": "true"}, more="supervise")
     lab.cell("loop", kdl, {"rehearsal/rehearsal.kdl": 'quiet-time "1s"'})
@@ -94,6 +95,7 @@ def test_a_script_that_keeps_exiting_does_not_hold_a_rehearsal_open(lab):
     assert (receipt["ended_by"], receipt["seats"][1]["starts"]) == ("quiet", 4)
 
 
+@pytest.mark.sweep
 def test_a_notice_that_the_cli_never_acknowledged_is_typed_again_whole(lab):
     deaf_once = """#!/usr/bin/env python3
     import json, os, pathlib, subprocess, sys, tty

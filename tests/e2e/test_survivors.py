@@ -40,6 +40,7 @@ def start_team(lab, *, prefix=(), timeout="120s", **options):
         (signal.SIGHUP, 129, "hung-up"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_an_interrupted_run_tears_down_politely_and_writes_its_receipt(lab, number, code, reason):
     process = start_team(lab)
     process.send_signal(number)
@@ -87,6 +88,7 @@ def test_kill_9_at_random_moments_leaves_no_process(lab):
 
 
 @pytest.mark.parametrize(("last", "verdict"), [("true", "PASS"), ("false", "FAIL")])
+@pytest.mark.rest_in_sweep
 def test_a_finished_run_leaves_nothing_of_its_steps_or_judges(lab, last, verdict):
     seen = "until [ $(ps -e -o args | grep -c '^sleep 600[12]$') -ge 4 ]; do sleep 0.05; done"
     files = {"fixture/escape.sh": ESCAPE, "judge.sh": f"{ESCAPE}\n{seen}\n{last}"}

@@ -167,6 +167,7 @@ def test_a_sub_agents_error_is_its_own_unless_it_is_about_the_account(
     assert bool(notices(receipt, "sub-agent-error")) == (reason is None)
 
 
+@pytest.mark.sweep
 def test_a_bad_key_is_known_long_before_claude_code_stops_retrying(lab):
     script_provider(lab, "claude", failure=vars(Failure("401")))
     lab.cell("c", team_kdl({"dev": CLAUDE}))
@@ -184,6 +185,7 @@ def test_a_subject_that_the_cli_normalises_is_typed_once(lab):
     assert (typed, receipt["ended_by"]) == ([True], "idle")
 
 
+@pytest.mark.sweep
 def test_a_judge_that_times_out_with_no_word_from_its_model_is_not_the_teams_fail(lab):
     judge = 'judge "j" { exec "codex exec --skip-git-repo-check -m gpt-5.6-sol hi"; timeout "6s"; }'
     lab.cell("c", f'eval {{ max-timeout "60s"; judges {{ {judge}; }}; }}')

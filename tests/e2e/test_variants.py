@@ -114,6 +114,7 @@ def test_a_short_seat_gets_persona_and_hooks_beside_its_repositorys_own(
     assert [path.name for path in (folder / "world/work").iterdir()] == [own]
 
 
+@pytest.mark.sweep
 def test_a_solo_run_is_regraded_as_it_ran_even_when_its_variant_is_gone(ghost_bug):
     receipt = ghost_bug.rehearse("ghost-bug", "--variant", "solo")
     assert (receipt["verdict"], receipt["messages"], receipt["seats"][0]["turns"]) == ("PASS", 2, 2)

@@ -109,6 +109,7 @@ def test_its_error_is_no_failure_of_the_team(lab, chat):
         ("chat --die 'no such file' -p", "judge-failed"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_an_error_with_which_it_exits_is_no_failure_of_the_team_either(lab, chat, command, reason):
     seat_cell(lab, f"sleep 1; {command}")
     receipt = lab.eval("c")
@@ -156,6 +157,7 @@ def test_a_bad_declaration_is_refused_at_its_line(tmp_path, block, said):
         *("node lib/.bin/pi", "/opt/bin/gemini -p hi"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_an_undeclared_cli_is_named_by_the_dry_run_and_refuses_a_rehearsal(lab, command):
     seat_cell(lab, command)
     assert "agent CLI" in lab.cellrun("overnight", "--all", "--json").json["warnings"][0]

@@ -194,6 +194,7 @@ def test_doctor_shows_the_login_of_each_provider(lab):
     assert KEY not in done.out
 
 
+@pytest.mark.sweep
 def test_a_new_cell_for_it_passes_the_check_and_its_rehearsal(lab):
     assert lab.cellrun("new", "x", "--harness", "opencode").code == 0
     checked = lab.cellrun("check", "--strict")

@@ -79,6 +79,7 @@ def test_ten_passes_nine_fails_a_critical_failure_fails_and_an_invented_quote_is
     assert_the_five_outcomes(*run)
 
 
+@pytest.mark.sweep
 def test_an_invented_quote_makes_a_run_that_nothing_else_fails_invalid(lab):
     rubric_cell(lab, names=("ten", "invented"))
     receipt = lab.rehearse("graded")
@@ -116,6 +117,7 @@ def test_the_teams_text_reaches_the_grader_only_as_barred_lines(run):
     assert "| +two" in prompt
 
 
+@pytest.mark.sweep
 def test_a_tag_fails_a_perfect_score_with_no_help_from_the_grader(lab):
     rubric_cell(lab, names=["second-try"], moves=MOVES | {"dev": [f"git tag v2; {WORK}"]})
     judge = results(lab.rehearse("graded"))["second-try"]
@@ -123,6 +125,7 @@ def test_a_tag_fails_a_perfect_score_with_no_help_from_the_grader(lab):
     assert judge["critical_failures"] == ["changed a tag [v2 in dev]"]
 
 
+@pytest.mark.sweep
 def test_a_persons_scores_replace_the_graders_with_no_cli_or_login(run):
     lab, receipt = run
     blank = lab.cellrun("regrade", receipt["run_id"], "--blank-scores").out

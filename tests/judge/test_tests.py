@@ -109,6 +109,7 @@ def test_a_fix_passes_and_the_report_lists_the_tests(lab, runner):
         ("node", "echo 'process.exit(0)' >>calc.js", "even #1 (not reported)"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_work_that_dodges_the_tests_fails(lab, runner, work, found):
     receipt, judge = judged(lab, runner, work)
     assert (receipt["verdict"], judge["state"]) == ("FAIL", "failed")

@@ -219,6 +219,7 @@ def test_previews_price_the_declared_models_and_never_call_an_unknown_team_free(
     assert "2 model-backed and 1 model-free" in directly(lab, "catalog").out
 
 
+@pytest.mark.sweep
 def test_check_holds_the_built_team_to_the_policy_and_reads_what_is_rendered(lab):
     lab.write("cellrun.kdl", 'models "claude-haiku-*"')
     render = """

@@ -64,6 +64,7 @@ def launch(lab, command, env, *flags, folder="../fake"):
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)
+@pytest.mark.rest_in_sweep
 def test_a_cloud_is_a_login_of_its_own_and_a_stray_key_stays_out(lab, cloud):
     lab.write("../account.json", SERVICE_ACCOUNT)
     switch, (model, usd) = f"CLAUDE_CODE_USE_{cloud.upper()}", MODELS[cloud]
@@ -85,6 +86,7 @@ def test_azure_is_a_login_of_codex(lab):
     assert "your cloud (Azure, through evals.invalid)" in done.err
 
 
+@pytest.mark.sweep
 def test_a_client_certificate_can_be_read_wherever_it_is_kept(lab):
     lab.write("../home/.claude/client.key", f"-----BEGIN KEY-----\n{SECRET}\n")
     env = KEYS | {"CLAUDE_CODE_CLIENT_KEY": str(lab.home / ".claude/client.key")}

@@ -115,6 +115,7 @@ def die_and_resume(lab, number, dying=dying_at_sync):
     return died.code == -signal.SIGKILL
 
 
+@pytest.mark.sweep
 def test_a_live_result_is_neither_lost_nor_repeated_if_the_night_dies_while_recording_it(lab):
     solo(lab, "a")
     lab.commit()
@@ -134,6 +135,7 @@ def test_a_live_night_may_die_at_each_of_its_durable_writes(lab):
     assert sum(deaths) >= 10
 
 
+@pytest.mark.sweep
 def test_what_a_killed_run_spent_counts_against_the_budget(lab):
     solo(lab, "a", step=f"{ONE_SHOT}; sleep 600", rehearsal="tokens input=1000000 output=0")
     lab.write("cellrun.kdl", PRICE)
@@ -147,6 +149,7 @@ def test_what_a_killed_run_spent_counts_against_the_budget(lab):
     assert started(lab) == ["a"]
 
 
+@pytest.mark.sweep
 def test_a_limit_that_a_killed_night_had_no_time_to_write_down_still_stops_the_next(lab):
     solo(lab, "a", step=ONE_SHOT, rehearsal='fail "one-shot" "plan-limit"')
     before_the_receipt = with_workers(

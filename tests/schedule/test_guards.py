@@ -95,6 +95,7 @@ def test_a_budget_is_refused_with_an_unpriced_model(lab):
         pytest.param("billing", "billing", marks=pytest.mark.sweep),
     ],
 )
+@pytest.mark.sweep
 def test_a_hard_limit_blocks_every_night_until_it_is_acknowledged(lab, failure, cause):
     solo(lab, "a", step=ONE_SHOT, rehearsal=f'fail "one-shot" "{failure}"')
     solo(lab, "b")
@@ -113,6 +114,7 @@ def test_a_hard_limit_blocks_every_night_until_it_is_acknowledged(lab, failure, 
     assert [path.read_text() for path in state(lab).glob("archive/*/STOPPED")] == [written]
 
 
+@pytest.mark.sweep
 def test_the_reset_banner_lets_its_cell_finish_and_then_stops_the_night_unless_allowed(lab):
     banner = 'echo "You have 2 usage limit resets available. Run /usage to use one."\n'
     lab.cell("a", team_kdl({"dev": CODEX}), {"rehearsal/dev.sh": banner + ANSWER_ALL})
@@ -131,6 +133,7 @@ def test_the_reset_banner_lets_its_cell_finish_and_then_stops_the_night_unless_a
     assert len(lab.events("notice")) == 2
 
 
+@pytest.mark.sweep
 def test_two_invalid_runs_in_a_row_stop_the_night(lab):
     for name in "abc":
         solo(lab, name, step=ONE_SHOT, rehearsal='fail "one-shot" "529"')

@@ -1,11 +1,14 @@
 import os
 import shlex
 
+import pytest
+
 from runner.cell.policy import read_policy
 from tests.schedule.nights import directly
 from tests.support import CELLRUN, CLAUDE, CODEX, team_kdl
 
 
+@pytest.mark.sweep
 def test_init_previews_then_writes_and_loses_nothing(lab):
     lab.cell("c", team_kdl({"a": CLAUDE, "b": CODEX}))
     lab.cell("broken", "eval {")

@@ -33,6 +33,7 @@ def most_at_once(lab, cells):
     return max(sum(change for when, change in changes if when <= at) for at, _ in changes)
 
 
+@pytest.mark.sweep
 def test_a_night_keeps_to_its_jobs_and_its_providers_caps_and_runs_an_exclusive_cell_alone(lab):
     for name in "abc":
         solo(lab, name, step=meeting(lab, 3))
@@ -84,6 +85,7 @@ def test_one_jobs_spending_stops_another_as_soon_as_the_budget_is_gone(lab):
     assert (done.code, done.json["spent_usd"]) == (75, 1.2)
 
 
+@pytest.mark.sweep
 def test_a_run_waits_for_money_that_another_has_reserved_and_does_not_use(lab):
     for name in "ab":
         solo(lab, name, step=ONE_SHOT)

@@ -119,6 +119,7 @@ def test_waiting_clears_no_stop_that_needs_a_person(lab, more):
     assert (done.code, started(lab), (lab.home / "events").read_text()) == (75, [], "stopped 75\n")
 
 
+@pytest.mark.sweep
 def test_a_reset_after_the_deadline_is_not_waited_for_and_nothing_too_long_is_started(lab):
     solo(lab, "claude", step=ONE_SHOT)
     slow = solo(lab, "slow") / "slow.kdl"
@@ -159,6 +160,7 @@ def test_a_notify_command_that_fails_changes_nothing_and_a_refusal_is_told_too(l
     assert "needs a git repository" in (lab.home / "told-refused").read_text()
 
 
+@pytest.mark.sweep
 def test_a_detached_checkout_runs_for_ci_and_equal_failures_are_told_once(lab):
     solo(lab, "bad", judge="echo '<b>```'; false")
     for name in ("good", "well"):
@@ -185,6 +187,7 @@ def test_the_page_counts_a_nights_runs_as_the_terminal_does(lab):
     assert ">2 not run<" in page
 
 
+@pytest.mark.sweep
 def test_a_cell_that_is_refused_or_keeps_breaking_costs_only_itself(lab):
     solo(lab, "a", step=ONE_SHOT, rehearsal='fail "one-shot" "529"')
     for name in "bc":

@@ -77,6 +77,7 @@ def test_a_live_night_records_each_run_and_a_resume_runs_only_what_it_must(lab):
     assert not any(skip for skip, _ in why(lab, "--rehearse").values())
 
 
+@pytest.mark.sweep
 def test_a_rehearsed_night_runs_on_any_branch_and_writes_only_under_its_state_folder(lab):
     solo(lab, "a", judge="false")
     solo(lab, "b")

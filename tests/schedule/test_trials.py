@@ -2,6 +2,8 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.schedule.nights import ONE_SHOT, PRICE, directly, provide_claude, rows, solo
 from tests.support import CLAUDE, team_kdl
 
@@ -24,6 +26,7 @@ def test_trials_give_a_pass_rate_and_name_the_flaky_judge(lab):
     assert not (lab.root / "evidence").exists()
 
 
+@pytest.mark.sweep
 def test_only_a_committed_cells_paid_runs_enter_the_ledger_and_one_budget_covers_them(lab):
     solo(lab, "c", step=ONE_SHOT)
     lab.write("cellrun.kdl", PRICE)

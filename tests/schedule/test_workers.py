@@ -36,6 +36,7 @@ def run_from_json(lab, workers, name, observer=lambda _: None, **asked):
         return text, workers.run(codec.decode(Order, json.loads(text)), observer)
 
 
+@pytest.mark.sweep
 def test_a_request_goes_through_json_to_a_worker_that_a_thread_starts(lab, workers):
     lab.copy_cell("ghost-bug")
     events = []
@@ -104,6 +105,7 @@ def test_a_killed_worker_costs_only_its_own_run_and_its_spend_still_counts(lab):
     wait_for(lambda: not lab.processes(), "the end of the lost run's step")
 
 
+@pytest.mark.sweep
 def test_a_nights_log_binds_each_line_to_its_run_as_text_or_as_json(lab):
     solo(lab, "a", judge="false")
     log = lab.root / ".eval-runs/overnight/night.log"

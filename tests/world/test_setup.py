@@ -87,6 +87,7 @@ def test_one_result_serves_check_runs_regrade_and_shell_and_runs_the_teams_own_c
 
 
 @pytest.mark.parametrize("without", ["", "bubblewrap", "bubblewrap,landlock"])
+@pytest.mark.rest_in_sweep
 def test_no_team_or_judge_changes_it_for_the_next_run(lab, without):
     require(best_isolation() is Isolation.BUBBLEWRAP, "bubblewrap")
     lab.env["CELLRUN_WITHOUT"] = without
@@ -103,6 +104,7 @@ def test_no_team_or_judge_changes_it_for_the_next_run(lab, without):
         assert [it["cached"] for it in lab.events("setup")].count(False) == 1
 
 
+@pytest.mark.sweep
 def test_a_team_sees_no_other_cells_result_and_has_a_clean_tree(lab):
     require(best_isolation() is not Isolation.NONE, "a sandbox")
     teamless(
@@ -190,6 +192,7 @@ def test_it_has_the_network_that_a_hermetic_step_lacks_and_no_key(lab):
         ('command "touch $HOME/installed"', "it added nothing to the world"),
     ],
 )
+@pytest.mark.rest_in_sweep
 def test_one_that_fails_starts_no_seat_and_is_not_kept(lab, setup, why):
     team(lab, more=f'setup "s" {{ {setup}; }}')
     receipt = lab.rehearse("c")
@@ -211,6 +214,7 @@ def test_a_later_one_builds_on_an_earlier_and_changes_to_the_fixture_are_named(l
     assert any("changed work/src/own.py" in it["text"] for it in receipt["notices"])
 
 
+@pytest.mark.sweep
 def test_clean_removes_results_but_none_in_use(lab):
     teamless(lab, f'{SETUP}\nrun "wait" {{ command "sleep 300"; }}')
     running = lab.start("eval", "c")

@@ -25,6 +25,7 @@ eval {
 
 
 @pytest.mark.parametrize("without", WITHOUT)
+@pytest.mark.rest_in_sweep
 def test_an_edit_and_a_commit_in_mid_run_change_nothing(lab, without):
     lab.cell("c", KDL % (lab.base / "go"), {"judges/own.sh": "true"})
     for path, text in {"shared.sh": "true", "data.txt": "first", "../../NOTES.md": "notes"}.items():
@@ -49,6 +50,7 @@ def test_an_edit_and_a_commit_in_mid_run_change_nothing(lab, without):
     assert [judge["passed"] for judge in after["judges"]] == [True, False, False, False, True]
 
 
+@pytest.mark.sweep
 def test_each_of_our_cells_has_the_same_digests_in_a_snapshot():
     corpus = Corpus(ROOT)
     for name in corpus.names():
@@ -82,6 +84,7 @@ def test_a_judge_can_search_the_corpus_and_finds_its_work_tree_clean(lab, withou
 
 
 @pytest.mark.parametrize("without", WITHOUT)
+@pytest.mark.rest_in_sweep
 def test_what_a_judges_program_names_outside_its_cell_is_in_the_snapshot(lab, without):
     judge = """
     from pathlib import Path
