@@ -161,8 +161,10 @@ def test_a_judge_whose_model_meets_a_passing_error_is_run_again(lab):
 def test_a_sub_agents_error_is_its_own_unless_it_is_about_the_account(
     lab, harness, failure, reason
 ):
+    """A sub-agent works in the background, so a seat that answered could beat its error."""
     settings = f'act "dev" "sub-agent"\nfail "dev" "{failure}" only="sub-agents"'
-    receipt = rehearse(lab, SEATS[harness], settings)
+    silent = {"rehearsal/dev.sh": ANSWER_ALL.replace('st2 message reply "$name" -m done', "")}
+    receipt = rehearse(lab, SEATS[harness], settings, silent, 'judge "j" { exec "true"; }')
     assert receipt["reason"] == reason
     assert bool(notices(receipt, "sub-agent-error")) == (reason is None)
 
