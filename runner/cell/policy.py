@@ -97,7 +97,7 @@ class Policy:
     private: tuple[str, ...] = field(default=(), repr=False)
     ignores: tuple[Ignore, ...] = ()
     agent_files: AgentPolicy = field(default_factory=AgentPolicy)
-    exclusive: tuple[str, ...] = ()
+    exclusive: Mapping[str, Place] = field(default_factory=dict)
     """Globs for the cells that must run alone."""
     notify: str | None = None
     own_checks: tuple[OwnCheck, ...] = ()
@@ -113,7 +113,7 @@ class Policy:
         return replace(cell, declared=self.harnesses) if self.harnesses else cell
 
     def is_exclusive(self, cell: Cell) -> bool:
-        return cell.exclusive or matches(cell.name, self.exclusive)
+        return cell.exclusive or matches(cell.name, tuple(self.exclusive))
 
     def why_retired(self, cell: str) -> str | None:
         reasons = (each.reason for each in self.retired_cells if fnmatchcase(cell, each.pattern))
@@ -145,7 +145,7 @@ def read_policy(path: Path) -> Policy:
         private=tuple(token for node in top.all("private") for token in _tokens(node)),
         ignores=tuple(each for node in top.all("ignore") for each in _ignores(node)),
         agent_files=read_agent_policy(top.optional("agent-files")),
-        exclusive=top.texts_of("exclusive"),
+        exclusive={glob: it.place for it in top.all("exclusive") for glob in it.texts()},
         notify=top.text_of("notify"),
         own_checks=tuple(map(_own_check, top.all("own-check"))),
         variants=read_variants(top),

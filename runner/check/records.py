@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runner import __version__
 from runner.cell.corpus import Corpus
+from runner.cell.variant import matches
 from runner.check.problem import first_difference
 from runner.check.scope import Scope
 from runner.evidence.ledger import history
@@ -64,6 +65,13 @@ def unknown_exclusion(scope: Scope) -> Iterator[SourceError]:
             yield places[name].error(
                 f"there is no cell `{name}`, so this line retires nothing",
                 f"did you mean `{match}`? If that cell was deleted, remove the line",
+            )
+    for glob, place in scope.policy.exclusive.items():
+        if not any(matches(name, (glob,)) for name in names):
+            match = nearest(glob, names)
+            yield place.error(
+                f"no cell matches `{glob}`, so it makes none exclusive",
+                f"did you mean `{match}`?" if match else "mend the pattern, or remove it",
             )
     yield from _unknown_in_st2_tables(scope, names, retired=places.keys())
 

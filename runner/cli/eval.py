@@ -105,7 +105,7 @@ def command(
         if junit:
             from runner.report.junit import write_junit
 
-            write_junit(junit, done.receipts)
+            write_junit(junit, [entry.receipt or entry for entry in done.entries])
         if markdown:
             from runner.report.markdown import trials_markdown, write_markdown
 

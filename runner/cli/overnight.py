@@ -18,7 +18,7 @@ from runner.cli.watching import Verbosity, verbosity, watching
 from runner.evidence.events import Event, Observer, Remark
 from runner.evidence.verdict import ExitCode
 from runner.report.junit import write_junit
-from runner.report.markdown import night_markdown, write_markdown
+from runner.report.markdown import night_markdown, no_night_markdown, write_markdown
 from runner.report.night_log import night_log
 from runner.report.notifying import Notifier, Occasion
 from runner.report.text.columns import WIDTH
@@ -26,6 +26,7 @@ from runner.report.text.night import headline, summary_json, summary_text, write
 from runner.report.text.preview import preview_json, preview_text
 from runner.schedule.arms import TRIALS_UNTIL_DECIDED
 from runner.schedule.capacity import Jobs
+from runner.schedule.journal import Entry, Fate
 from runner.schedule.night.agenda import make_agenda
 from runner.schedule.night.detaching import Forked, LeftBehind, fork_night
 from runner.schedule.night.flow import Audience, prepare_night, run_night
@@ -158,6 +159,7 @@ def command(
             # Under cron, nobody would otherwise hear that no night took place.
             headline = f"the night was refused: {error.message}"
             notifier.tell(Occasion.REFUSED, headline, f"{error}\n", ExitCode.REFUSED)
+            output.write_no_night(headline)
             raise
 
 
@@ -185,6 +187,14 @@ class _Output:
     log_format: str | None
     detached: Forked | None
 
+    def write_no_night(self, why: str) -> None:
+        """Otherwise CI would publish the files of an earlier night."""
+        with contextlib.suppress(OSError):  # The reason matters more, and may be this very disk.
+            if self.junit:
+                write_junit(self.junit, [Entry("night", 1, Fate.REFUSED, note=why)])
+            if self.markdown:
+                write_markdown(self.markdown, no_night_markdown(why))
+
 
 def _run(request: NightRequest, output: _Output, notifier: Notifier) -> int:
     files = [path for path in (output.junit, output.markdown) if path]
@@ -202,6 +212,7 @@ def _run(request: NightRequest, output: _Output, notifier: Notifier) -> int:
         if isinstance(night, Stop):
             say(why := explain(night))
             notifier.tell(Occasion.STOPPED, why, f"{why}\n", ExitCode.STOPPED)
+            output.write_no_night(why)
             if output.as_json:
                 show(codec.to_json({"stopped": why, "stop": night, "runs": []}))
             return ExitCode.STOPPED

@@ -13,7 +13,7 @@ from runner.report.text import night, trials
 from runner.report.text.run import threshold_lines
 from runner.report.text.troubles import troubles
 from runner.schedule.evals import Trials
-from runner.schedule.journal import Entry, Fate
+from runner.schedule.journal import Entry
 from runner.schedule.night.summary import Summary
 from runner.util.durations import span
 from runner.util.markup import markdown_table, markdown_text
@@ -47,11 +47,12 @@ def night_markdown(summary: Summary) -> str:
     return _joined(blocks)
 
 
+def no_night_markdown(why: str) -> str:
+    return _joined(["## No night took place", markdown_text(one_line(why, 10 * _LONGEST_LINE))])
+
+
 def trials_markdown(done: Trials) -> str:
     asked = done.asked
-    entries = [
-        Entry(it.cell, it.trial or 1, Fate.RAN, it, variant=it.variant) for it in done.receipts
-    ]
     notes = [
         *threshold_lines(done.by_arm, asked.min_pass_rate),
         *([] if asked.run.mode is Mode.LIVE else [findings.NO_EVIDENCE]),
@@ -60,7 +61,7 @@ def trials_markdown(done: Trials) -> str:
     blocks = [
         f"## {markdown_text(asked.run.cell)}: {done.verdict}",
         " ".join(map(markdown_text, notes)),
-        *_body(entries, trials.comparison_of(done), numbered=asked.trials > 1),
+        *_body(done.entries, trials.comparison_of(done), numbered=asked.trials > 1),
     ]
     return _joined(blocks)
 

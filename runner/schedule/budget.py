@@ -46,6 +46,14 @@ class Budget:
         """None without a cap."""
         return self.allowance(None)
 
+    @property
+    def is_used_up(self) -> bool:
+        """What is reserved and not yet spent still counts as left."""
+        with self._lock:
+            if self.cap is None or self.spent is None:
+                return self.cap is not None
+            return round(self.spent + sum(it.spent for it in self._shares) - self.cap, 9) >= 0
+
     def allowance(self, share: Share | None) -> float | None:
         if self.cap is None:
             return None

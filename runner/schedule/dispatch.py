@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from runner.cell.variant import BASE
 from runner.evidence import events
 from runner.evidence.receipt import Receipt
-from runner.evidence.verdict import ExitCode, Reason, Verdict
+from runner.evidence.verdict import ExitCode, Reason
 from runner.harness.session import PASSING_ERROR
 from runner.provider.prices import sum_usd
 from runner.run.request import Order
@@ -24,6 +24,7 @@ from runner.schedule.capacity import Capacity, Jobs, Needs, Obstacle, Slot
 from runner.schedule.executor import NotBegunError, WorkerLostError
 from runner.schedule.journal import Entry, Fate
 from runner.schedule.scheduler import Halt, Scheduler
+from runner.schedule.streak import Streak
 from runner.util.bell import Bell, readable
 from runner.util.errors import UserError
 from runner.util.text import dollars
@@ -94,6 +95,8 @@ class _Round:
     waiting: list[Queued]
     shares: list[Share] = field(default_factory=list)
     """One for each that is waiting, once the round is admitted."""
+    spoiled: Entry | None = None
+    """The run that this round repeats. It was paid for, so it stands if no other comes."""
 
 
 @dataclass(eq=False)
@@ -101,6 +104,7 @@ class _Job:
     number: int
     run: Queued
     slot: Slot
+    spoiled: Entry | None
     outcome: Entry | BaseException | None = None
 
 
@@ -121,7 +125,7 @@ class Dispatcher:
         self._running: list[_Job] = []
         self._ended: collections.deque[_Job] = collections.deque()
         self._halt: Halt | None = None
-        self._last_invalid: str | None = None
+        self._streak = Streak(scheduler.attempts)
         self._begun = self._total = self._trials = self._trials_looked_at = 0
 
     def say(self, event: events.Event) -> None:
@@ -146,6 +150,8 @@ class Dispatcher:
                     failure = failure or error
         if failure:
             raise failure
+        for spoiled in filter(None, (each.spoiled for each in self._rounds)):
+            self._report(spoiled)
         return self._scheduler.signalled() or self._halt or self._rules.halt()
 
     def _wait(self) -> None:
@@ -210,18 +216,21 @@ class Dispatcher:
 
     def _give_up(self, arms: _Round, fate: Fate, why: str) -> None:
         self._rounds.remove(arms)
-        self._begun += len(arms.waiting)
         for share in arms.shares:
             self._budget.close(share)
         for run in arms.waiting:
-            self._report(run.entry(fate, note=why))
+            self._begun += 1
+            self._streak.leave_out(self._begun)
+            stands = arms.spoiled and replace(arms.spoiled, note=f"it was not repeated: {why}")
+            self._report(stands or run.entry(fate, note=why))
 
     def _start(self, arms: _Round) -> None:
         run, share = arms.waiting.pop(0), arms.shares.pop(0)
         if not arms.waiting:
             self._rounds.remove(arms)
         self._begun += 1
-        self._running.append(job := _Job(self._begun, run, self._capacity.take(run.needs)))
+        job = _Job(self._begun, run, self._capacity.take(run.needs), arms.spoiled)
+        self._running.append(job)
         if self._announces:
             self._announce(job)
         if self._capacity.jobs.count == 1:
@@ -286,30 +295,32 @@ class Dispatcher:
             raise entry or AssertionError
         if entry.fate is Fate.NOT_REACHED or self._rules.must_repeat(entry):
             self._total += 1
-            self._rounds.insert(0, _Round([job.run]))
+            self._streak.leave_out(job.number)
+            spoiled = entry if entry.receipt else job.spoiled
+            self._rounds.insert(0, _Round([job.run], spoiled=spoiled))
             self._rounds.sort(key=lambda each: each.waiting[0].trial)
             return True
         self._report(entry)
-        self._halt = self._halt or self._halt_for(entry)
+        self._halt = self._halt or self._halt_for(job.number, entry)
         return True
 
     def _report(self, entry: Entry) -> None:
         self.entries.append(entry)
         self._rules.on_entry(entry)
 
-    def _halt_for(self, entry: Entry) -> Halt | None:
-        """A cell that is refused, or that alone keeps breaking, costs only itself."""
-        if entry.receipt and entry.receipt.reason is Reason.BUDGET:
+    def _halt_for(self, number: int, entry: Entry) -> Halt | None:
+        """A cell that is refused, passes its share or alone keeps breaking costs only itself."""
+        is_too_dear = entry.receipt and entry.receipt.reason is Reason.BUDGET
+        if is_too_dear and self._budget.is_used_up:
             return Halt(f"the budget stopped {entry.cell}", ExitCode.STOPPED)
         is_a_workers_fault = entry.fate is Fate.LOST and not self._capacity.jobs.on_this_machine
-        if entry.fate is Fate.REFUSED or is_a_workers_fault:
+        if entry.fate is Fate.REFUSED or is_a_workers_fault or is_too_dear:
+            self._streak.leave_out(number)
             return None
-        is_invalid = not entry.receipt or entry.receipt.verdict is Verdict.INVALID
-        before, self._last_invalid = self._last_invalid, entry.cell if is_invalid else None
-        if not (before and is_invalid):
+        if not (partner := self._streak.partner(number, entry)):
             return None
         own = [each for each in self._rounds if each.waiting[0].cell == entry.cell]
-        if before != entry.cell or len(own) == len(self._rounds):
+        if partner != entry.cell or len(own) == len(self._rounds):
             return self._rules.halt() or Halt(_TWO_INVALID, ExitCode.INVALID)
         for each in own:
             self._give_up(each, Fate.REFUSED, "its last two runs were INVALID")

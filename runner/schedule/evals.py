@@ -27,7 +27,7 @@ from runner.provider.prices import Prices, sum_usd
 from runner.run.launch.logins import Logins
 from runner.run.plan import cell_to_run, make_plan, require_clis
 from runner.run.request import Order, RunRequest, Workplace
-from runner.schedule.arms import exit_code, is_decided, rotated
+from runner.schedule.arms import DECIDED, exit_code, is_decided, rotated
 from runner.schedule.budget import Budget, cost_of
 from runner.schedule.capacity import Jobs, Needs
 from runner.schedule.dispatch import Dispatcher, Queued, QueueRules
@@ -90,6 +90,21 @@ class Trials:
         codes, least = [it.exit_code for it in self.receipts], self.asked.min_pass_rate
         code = exit_code(codes, self.by_arm.values() if least is not None else (), least)
         return max(code, self.halt.exit_code if self.halt else code)
+
+    @property
+    def entries(self) -> list[Entry]:
+        """With the trials that are still owed, unless an early decision made them needless."""
+        cell, halt = self.asked.run.cell, self.halt
+        ran = {(it.trial or 1, it.variant): it for it in self.receipts}
+        why = halt.why if halt and halt.why != DECIDED else ""
+        return [
+            Entry(cell, trial, Fate.RAN, receipt, variant=variant)
+            if (receipt := ran.get((trial, variant)))
+            else Entry(cell, trial, Fate.NOT_REACHED, note=why, variant=variant)
+            for trial in range(1, self.asked.trials + 1)
+            for variant in self.asked.variants
+            if why or (trial, variant) in ran
+        ]
 
     @property
     def by_arm(self) -> dict[str, list[Row]]:

@@ -66,7 +66,8 @@ class Entry:
     @property
     def exit_code(self) -> ExitCode:
         if self.receipt:
-            return self.receipt.exit_code
+            # With a note, a limit spoiled it and another kept it from being repeated.
+            return ExitCode.STOPPED if self.note else self.receipt.exit_code
         codes = dict.fromkeys(HELD_BACK, ExitCode.STOPPED) | {Fate.NOT_REACHED: ExitCode.PASS}
         return codes.get(self.fate, ExitCode.INVALID)
 

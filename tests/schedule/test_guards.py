@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from runner.schedule.journal import Entry, Fate
+from runner.schedule.streak import Streak
 from tests.schedule.nights import (
     ONE_SHOT,
     PRICE,
@@ -141,6 +143,30 @@ def test_two_invalid_runs_in_a_row_stop_the_night(lab):
     assert (done.code, started(lab)) == (3, ["a", "b"])
     assert "two INVALID runs in a row" in done.out
     assert not (state(lab) / "STOPPED").exists()
+
+
+@pytest.mark.sweep
+def test_two_broken_cells_that_are_apart_stop_neither_jobs_nor_a_resume(lab):
+    for name in "ac":
+        solo(lab, name, step=ONE_SHOT, rehearsal='fail "one-shot" "529"')
+    # It ends only after both broken ones have, so they end in a row.
+    solo(lab, "b", step=f"until [ -e {lab.base}/go ]; do sleep 0.05; done")
+    solo(lab, "d", step=f"touch {lab.base}/go")
+    solo(lab, "e")
+    first = rehearsed(lab, *(f"--cell={name}" for name in "abcd"), "-j", "2", "--json")
+    assert [state for _, state in outcomes(first)] == ["INVALID", "PASS"] * 2
+    resumed = rehearsed(lab, "--all", "--json")
+    assert (resumed.json["stopped"], outcomes(resumed)[-1]) == (None, ("e", "PASS"))
+
+
+def test_runs_are_in_a_row_by_their_starts_and_across_those_that_do_not_count():
+    def lost(cell):
+        return Entry(cell, 1, Fate.LOST)
+
+    streak = Streak([])
+    streak.leave_out(4)
+    found = [streak.partner(at, lost(cell)) for at, cell in ((5, "e"), (1, "a"), (3, "c"))]
+    assert found == [None, None, "e"]
 
 
 def test_a_machine_that_slept_during_a_cell_gives_invalid(lab):

@@ -94,6 +94,28 @@ def test_a_run_waits_for_money_that_another_has_reserved_and_does_not_use(lab):
     assert (outcomes(done), most_at_once(lab, "ab")) == ([("a", "PASS"), ("b", "PASS")], 1)
 
 
+@pytest.mark.sweep
+def test_a_run_that_passes_its_share_leaves_the_rest_of_the_budget_to_the_night(lab):
+    """The first two reserve $0.0128 each. The second waits for the third, and spends nothing."""
+    solo(lab, "a", step=f"{ONE_SHOT}; sleep 600", rehearsal="tokens input=20000 output=0")
+    solo(lab, "b", step=f"{meeting(lab, 2)}; true || {ONE_SHOT}")
+    solo(lab, "c", step=meeting(lab, 2))
+    lab.write("cellrun.kdl", PRICE)
+    tell = ("--notify", 'echo "$CELLRUN_HEADLINE" >"$HOME/told"')
+    done = rehearsed(lab, "--all", "--jobs", "2", "--budget", "0.03", "--json", *tell)
+    assert (done.code, outcomes(done)) == (75, [("a", "INVALID"), ("b", "PASS"), ("c", "PASS")])
+    assert (lab.home / "told").read_text().endswith("; a: the budget stopped it\n")
+
+
+def test_an_evals_files_count_the_trials_that_it_did_not_run(lab):
+    solo(lab, "a", step=ONE_SHOT, rehearsal="tokens input=600000 output=0")
+    lab.write("cellrun.kdl", PRICE)
+    files = ("--junit", "out.xml", "--markdown", "out.md")
+    done = lab.cellrun("eval", "a", "--rehearse", "--trials", "3", "--budget", "1", *files)
+    assert (done.code, "| a | 1 | 0 | 0 | 2 |" in (lab.root / "out.md").read_text()) == (75, True)
+    assert (lab.root / "out.xml").read_text().count('<skipped message="another trial') == 2
+
+
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 40), st.booleans()), max_size=40))
 def test_runs_that_keep_to_their_allowances_never_pass_the_cap_nor_lose_their_reservation(moves):
     budget, shares, told = Budget(100.0, Prices({})), {}, {}

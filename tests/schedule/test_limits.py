@@ -137,6 +137,38 @@ def test_a_reset_after_the_deadline_is_not_waited_for_and_nothing_too_long_is_st
     assert (outcomes(done), file.exists()) == ([("claude", "out-of-time")], True)
 
 
+@pytest.mark.sweep
+def test_a_spoiled_run_that_is_not_repeated_stays_in_the_summary(lab):
+    limit = f'fail "one-shot" "plan-limit" until="{iso_time(time.time() + 7200)}"'
+    solo(lab, "a", step=ONE_SHOT, rehearsal=limit)
+    until = ("--until", iso_time(time.time() + 3600))
+    tell = ("--notify", 'echo "$CELLRUN_HEADLINE" >"$HOME/told"')
+    done = rehearsed(lab, "--all", "--wait-for-reset", *until, *tell, "--json")
+    assert (done.code, outcomes(done)) == (75, [("a", "INVALID")])
+    for file in (state(lab) / "summary.txt", lab.home / "told"):
+        assert "it was not repeated: anthropic has reached a limit" in file.read_text()
+
+
+@pytest.mark.parametrize(("flags", "code"), [(["--rehearse"], 75), ([], 2)])
+def test_a_night_that_is_blocked_or_refused_leaves_no_earlier_nights_files(lab, flags, code):
+    solo(lab, "a")
+    stop(lab, 60)
+    xml, page = (lab.write(name, "PASS") for name in ("out.xml", "out.md"))
+    done = directly(lab, "overnight", "--run", "--all", *flags, "--junit", xml, "--markdown", page)
+    assert (done.code, 'errors="1"' in xml.read_text()) == (code, True)
+    assert page.read_text().startswith("## No night took place\n\n")
+
+
+def test_a_night_warns_of_an_exclusive_pattern_that_fits_no_cell(lab):
+    solo(lab, "web-shop")
+    lab.write("cellrun.kdl", 'exclusive "web-*" "web-shpo"')
+    warned = [it for it in rehearsed(lab, "--all").err.splitlines() if "exclusive" in it]
+    assert warned == [
+        "warning: cellrun.kdl:1: no cell matches `web-shpo`, so it makes none exclusive; "
+        "did you mean `web-shop`?"
+    ]
+
+
 def test_a_rehearsal_neither_blocks_a_live_night_nor_clears_or_replaces_its_stop(lab):
     solo(lab, "limited", step=ONE_SHOT, rehearsal='fail "one-shot" "plan-limit"')
     solo(lab, "free")

@@ -12,7 +12,7 @@ from runner.compare.declines import Decline, declines
 from runner.evidence.ledger.history import in_order
 from runner.evidence.ledger.row import NOTHING, row_of
 from runner.evidence.ledger.statistics import rates
-from runner.evidence.verdict import Verdict
+from runner.evidence.verdict import ExitCode, Verdict
 from runner.report.comparison import comparison_json
 from runner.report.text.columns import as_text, columns, wrapped
 from runner.report.text.comparison import comparison_text, decline_lines
@@ -113,8 +113,16 @@ def owed_entries(summary: Summary) -> list[Entry]:
 
 def headline(summary: Summary) -> str:
     kind = "rehearsed night" if summary.request.rehearsed else "night"
-    why = summary.waiting or (summary.halt and summary.halt.why)
+    why = summary.waiting or (summary.halt and summary.halt.why) or _first_cut(summary.entries)
     return f"{kind}: {tally(owed_entries(summary))}{f'; {why}' if why else ''}"
+
+
+def _first_cut(entries: Iterable[Entry]) -> str | None:
+    """What a limit did to a run, in a night that went on to its end."""
+    for entry in entries:
+        if entry.exit_code is ExitCode.STOPPED:
+            return one_line(f"{entry.label}: {entry.note or 'the budget stopped it'}")
+    return None
 
 
 def closing_lines(summary: Summary) -> Iterator[str]:

@@ -61,5 +61,7 @@ def _details(entry: Entry) -> Iterator[str]:
         yield from (line for it in receipt.gating if not it.passed for line in judge_lines(it))
     for notice in (it for it in receipt.notices if it.kind == ENDED_QUIET):
         yield from wrapped(f"note: {notice.text}", "  ")
+    if entry.note:
+        yield from wrapped(entry.note, "  ")
     if receipt.survivors:
         yield f"  still running after cleanup: {one_line(', '.join(receipt.survivors))}"
