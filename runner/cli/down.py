@@ -18,7 +18,7 @@ from runner.tools import supervision
 @flags.corpus
 def command(*, name: str, host: str | None, corpus_folder: Path | None) -> int:
     """Stop what `cellrun up` started: the supervisor, then every task. No file is deleted."""
-    target = target_for(name, host, corpus_folder)
+    target = target_for(name, host, corpus_folder).with_its_team()
     if pid := hosting.stop_supervisor(target):
         say(f"stopped the supervisor (pid {pid})")
     hosting.supply_tools(target)

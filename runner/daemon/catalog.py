@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.bus.box import Box
@@ -44,6 +44,13 @@ class CatalogTarget:
     @property
     def hooks(self) -> Hooks:
         return Hooks(self.private / "hooks") if self.is_cell else Hooks.selected(self.state_home)
+
+    def with_its_team(self) -> CatalogTarget:
+        """The world of a cell's team declares no agent, so its path stands for that team."""
+        if self.team or not (link := self.root / TEAM_LINK).is_symlink() or self.read().agents:
+            return self
+        os.environ.pop("PTY_ROOT", None)  # As `cellrun up` does for a team.
+        return replace(self, team=link.readlink(), is_cell=True)
 
     def read(self) -> Catalog:
         if self.team:

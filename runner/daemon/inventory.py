@@ -11,7 +11,7 @@ from runner.daemon.execs import Execs
 from runner.daemon.reconcile import Observed
 from runner.daemon.terminals import Terminals
 from runner.spec.agent import Agent, AgentTask, TaskKind
-from runner.spec.listing import current_stamps
+from runner.spec.listing import current_stamps, stamps
 from runner.terminal.registry import Registry
 from runner.util.errors import UserError
 
@@ -79,8 +79,9 @@ def take_inventory(catalog: Catalog) -> tuple[list[TaskRow], list[str]]:
             records[task.id] = max(found, key=lambda it: (it.alive, it.kind is task.kind))
     errors += [f"{name}: {seen.doubt}" for name, seen in records.items() if seen.doubt]
     rows = [_row(agent, task, records.get(task.id), errors) for agent, task in tasks]
-    declared = catalog.declared
-    if current_stamps(str(catalog.root), declared.workspaces) != declared.stamps:
+    declared, team = catalog.declared, catalog.target.team
+    now = stamps([str(team)]) if team else current_stamps(str(catalog.root), declared.workspaces)
+    if now != declared.stamps:
         errors.append("a declaration changed while the tasks were listed")
     return rows, catalog.errors + errors
 

@@ -129,12 +129,15 @@ def run_pass(
 
 
 def run_teardown(catalog: Catalog) -> PassReport:
-    """The caller has the catalog's turn."""
-    report = PassReport(warnings=[f"its tasks are left running: {each}" for each in catalog.errors])
+    """The caller has the catalog's turn. All tasks in a cell's world are its team's."""
+    is_cell = catalog.target.is_cell
+    left = "" if is_cell else "its tasks are left running: "
+    report = PassReport(warnings=[f"{left}{each}" for each in catalog.errors])
     runtime = Runtime(catalog)
     plan = teardown(catalog.agents, catalog.host, runtime.snapshot())
     report.list_agents(plan)
     _stop(runtime, plan.steps, report)
+    report.groups[Section.TORN_DOWN] += runtime.stop_undeclared() if is_cell else []
     return report
 
 

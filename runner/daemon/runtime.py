@@ -63,6 +63,15 @@ class Runtime:
                 failures[step.task.id] = str(error)
         return failures
 
+    def stop_undeclared(self) -> list[str]:
+        """Stop the tasks that were started here and are declared no more. Gives their ids."""
+        declared = {task.id for agent in self._catalog.agents for task in agent.tasks}
+        started = processes.environments_with({"CATALOG": str(self._catalog.root)})
+        tasks = {pid: env[TASK_MARK] for pid, env in started.items() if TASK_MARK in env}
+        strays = {pid: task for pid, task in tasks.items() if task not in declared}
+        processes.end_groups(strays)
+        return sorted(set(strays.values()))
+
     def sweep(self, steps: Sequence[TaskStep]) -> None:
         """End what these tasks left in their process groups, such as one that outlived its pty."""
         groups = ((step.pid, self._marks(step)) for step in steps if step.pid)

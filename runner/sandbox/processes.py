@@ -82,6 +82,19 @@ def group_has(group: int, variables: Mapping[str, str]) -> bool:
     return False
 
 
+def environments_with(variables: Mapping[str, str]) -> dict[int, Mapping[str, str]]:
+    """By pid, those of every other process that was started with these variables."""
+    import psutil
+
+    found: dict[int, Mapping[str, str]] = {}
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if variables.items() <= (env := process.environ()).items():
+                found[process.pid] = env
+    found.pop(os.getpid(), None)
+    return found
+
+
 def end_groups(leaders: Collection[int]) -> None:
     """SIGTERM, `GRACE`, then SIGKILL, for each process with the group that it leads, if any."""
     for number, patience in ((signal.SIGTERM, GRACE), (signal.SIGKILL, _AFTER_KILL)):

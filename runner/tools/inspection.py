@@ -47,16 +47,7 @@ def flagged_target(args: Args, path: str | None = None, *, teams: bool = False) 
 
 
 def _running(args: Args) -> Catalog:
-    """The catalog. In the world of a cell's team, which declares no agent, that team."""
-    from dataclasses import replace
-
-    from runner.daemon.catalog import TEAM_LINK
-
-    catalog = target(args).read()
-    if catalog.agents or not (link := catalog.root / TEAM_LINK).is_symlink():
-        return catalog
-    os.environ.pop("PTY_ROOT", None)  # As `cellrun up` does for a team.
-    return replace(catalog.target, team=link.readlink(), is_cell=True).read()
+    return target(args).with_its_team().read()
 
 
 def complain(warnings: Iterable[str], errors: Iterable[str]) -> None:

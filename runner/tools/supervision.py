@@ -62,7 +62,7 @@ def down(args: Args) -> int:
             "refusing to tear down a catalog that was not named: $CATALOG alone is not enough",
             'pass --catalog "$CATALOG"',
         )
-    return tear_down(inspection.target(args, teams=True))
+    return tear_down(inspection.target(args, teams=True).with_its_team())
 
 
 def materialize(target: CatalogTarget, agent: str | None, task: str | None) -> int:

@@ -131,7 +131,9 @@ def test_a_team_can_be_examined_and_is_stopped_by_the_command_that_up_prints(lab
     up = lab.cellrun("up", "c", "--once", "--host", "lab")
     assert "until `cellrun down c --host lab`" in up.err
     where = ("--catalog", world(lab), "--host", "lab")
-    [task] = lab.cellrun("st2", "tasks", "--json", *where).json["tasks"]
+    listed = lab.cellrun("st2", "tasks", "--json", *where).json
+    [task] = listed["tasks"]
+    assert listed["errors"] == []
     assert (task["runtimeId"], task["runtime"]["state"]) == ("dev", "running")
     assert lab.cellrun("st2", "doctor", *where).code == 0
     assert lab.cellrun("down", "c", "--host", "lab").code == 0
@@ -140,6 +142,27 @@ def test_a_team_can_be_examined_and_is_stopped_by_the_command_that_up_prints(lab
     assert "has changed" not in lab.cellrun("up", "c", "--once").err
     lab.write("cells/c/fixture/new", "")
     assert "the cell has changed since this copy" in lab.cellrun("up", "c", "--once").err
+
+
+@pytest.mark.parametrize(
+    ("edit", "down"),
+    [
+        (('"dev"', '"boss"'), "down c"),
+        (("agent", "{"), "down c"),
+        (("", ""), "down PATH"),
+        (("", ""), "st2 down --catalog PATH"),
+    ],
+)
+@pytest.mark.rest_in_sweep
+def test_down_stops_the_whole_team_by_its_path_and_after_any_edit(lab, edit, down):
+    cell(lab, 'agent "dev" { command "exec sleep 603"; ding; }')
+    assert lab.cellrun("up", "c", "--once").code == 0
+    wait_for(lambda: lab.named("sleep 603"))
+    kdl = lab.root / "cells/c/c.kdl"
+    kdl.write_text(kdl.read_text().replace(*edit))
+    done = lab.cellrun(*(world(lab) if it == "PATH" else it for it in down.split()))
+    assert (done.code, "torn down (2): dev, dev.ding\n" in done.out) == (0, True), done
+    wait_for(lambda: not lab.processes(), "the end of the team")
 
 
 def talk(lab, harness, script):

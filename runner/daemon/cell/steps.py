@@ -80,14 +80,7 @@ def _as_step(setup: SetupStep) -> Step:
 
 def end_leftovers(target: CatalogTarget) -> None:
     """End what the steps of this world have left running, such as a server."""
-    import psutil
-
-    marked = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.environ().get(_MARK) == str(target.root) and process.pid != os.getpid():
-                marked.append(process.pid)
-    processes.end_groups(marked)
+    processes.end_groups(processes.environments_with({_MARK: str(target.root)}))
 
 
 def _environment(target: CatalogTarget) -> dict[str, str]:
