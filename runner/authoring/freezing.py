@@ -123,6 +123,9 @@ def minimal_copy(
     entries = os.fsencode("".join(f"{entry}\0" for entry in index))
     copy.run("update-index", "-z", "--index-info", given=entries)
     _write_lines(git_dir / "info/exclude", _excluded(source))
+    if source.work_tree and (source.work_tree / ".gitattributes").exists():
+        # In the corpus's commit, the repository's own rules would reach into this folder.
+        _write_lines(git_dir / ".gitattributes", ["* -text -ident -working-tree-encoding"])
     settings = _settings(source)
     for key in keep_config:
         known = [name for name, _ in settings]

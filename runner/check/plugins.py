@@ -15,6 +15,7 @@ from runner.util.text import decode
 _CLAUDE = ".claude-plugin"
 _HOMES = (_CLAUDE, ".cursor-plugin", ".codex-plugin", ".github/plugin")
 _COMPONENTS = ("agents", "commands", "skills")
+_OTHER_PATHS = ("hooks", "mcpServers", "lspServers", "outputStyles")
 
 
 class Plugins:
@@ -87,12 +88,12 @@ class Plugins:
     def _add(
         self, path: Path, text: str, top: Path, manifest: Mapping[str, Any]
     ) -> Iterator[SourceError]:
-        for kind in _COMPONENTS:
+        for kind in (*_COMPONENTS, *_OTHER_PATHS):
             for written in _paths(manifest, kind):
                 target = Path(os.path.normpath(top / written))
                 if not self._tree.exists(target):
                     yield _missing(path, text, kind, written)
-                elif target != top:
+                elif target != top and kind in _COMPONENTS:
                     self._components[target] = (kind, top)
 
 
@@ -107,7 +108,7 @@ def _top_of(manifest: Path) -> Path | None:
 def _paths(manifest: Mapping[str, Any], kind: str) -> list[str]:
     listed = manifest.get(kind)
     values = listed if isinstance(listed, list) else [listed]
-    return [each for each in values if isinstance(each, str) and not {"*", "$"} & set(each)]
+    return [each for each in values if isinstance(each, str) and not {*"*$:"} & set(each)]
 
 
 def _lists(manifest: Mapping[str, Any], path: Path, kind: str) -> bool:

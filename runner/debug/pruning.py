@@ -31,6 +31,7 @@ class Leftover:
     """It launched a real model, or nothing shows that it did not."""
     catalog: Path | None
     """The folder that holds its kept catalog."""
+    is_regrade: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,12 @@ def is_in_use(run: RunFolder) -> bool:
 
 
 def look_at(run: RunFolder, now: float) -> Leftover:
-    paid, catalog = True, None
+    paid, catalog, is_regrade = True, None, False
     with contextlib.suppress(UserError):
         if run.receipt.exists():
             receipt = read_receipt(run.receipt)
             paid = receipt.mode is Mode.LIVE and bool(receipt.usage.calls or receipt.usage.seats)
-            catalog = _kept(receipt.catalog)
+            catalog, is_regrade = _kept(receipt.catalog), bool(receipt.regrade_of)
         else:
             paid = False
     try:
@@ -101,17 +102,17 @@ def look_at(run: RunFolder, now: float) -> Leftover:
     except UserError:
         paid = True
     ended = (run.events if run.events.exists() else run.path).stat().st_mtime
-    return Leftover(run, max(now - ended, 0.0), paid, catalog)
+    return Leftover(run, max(now - ended, 0.0), paid, catalog, is_regrade)
 
 
 def choose(
     leftovers: Sequence[Leftover], *, older_than: float, keep_last: int, paid: bool
 ) -> Pruning:
     """A kept catalog goes by age alone: its run's folder still has the world."""
-    seen: dict[tuple[Path, str], int] = {}
+    seen: dict[tuple[Path, str, bool], int] = {}
     old = []
     for each in sorted(leftovers, key=lambda each: each.age):
-        key = (each.run.path.parent, each.run.cell)
+        key = (each.run.path.parent, each.run.cell, each.is_regrade)
         seen[key] = seen.get(key, 0) + 1
         if each.age >= older_than and seen[key] > keep_last:
             old.append(each)

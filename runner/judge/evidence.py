@@ -21,6 +21,7 @@ from runner.evidence.repositories import (
     write_repositories,
 )
 from runner.evidence.trajectories import Trajectory, export_trajectories, read_trajectories
+from runner.git.untrusted import safe_view
 from runner.judge.git.reader import find_repositories
 from runner.judge.notes import Note, note_of
 from runner.util import codec
@@ -60,11 +61,27 @@ class Evidence:
         return [note_of(n, delivery, known) for n, delivery in enumerate(self.deliveries, 1)]
 
 
-async def record_start(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> None:
+async def record_start(
+    cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell
+) -> Starts:
     """Raises a `UserError` if the repositories cannot be read."""
     present = find_repositories(catalog)
     starts = await _read(Starts, shell, cell, catalog) if present else Starts(())
     codec.write(start_file(folder), starts)
+    return starts
+
+
+def refuse_damaged_fixtures(cell: Cell, starts: Starts) -> None:
+    """A step may damage a repository as the team's task. One that is stored so has rotted."""
+    for start in (each for each in starts.repositories if each.problem):
+        stored = (copy.source / start.path / "_git" for copy in cell.copies)
+        for frozen in filter(Path.is_dir, stored):
+            with safe_view(frozen) as view:
+                if view.maybe("fsck", "--no-dangling") is None:
+                    raise UserError(
+                        f"{frozen}: git cannot read this repository, so no team is started on it",
+                        "freeze it again with `cellrun freeze`, and keep line-end conversion away",
+                    )
 
 
 async def gather(cell: Cell, folder: RunFolder, catalog: Path, shell: SandboxedShell) -> Evidence:

@@ -173,14 +173,16 @@ class RunContext:
         if self.plan.request.variation.keep_start:
             copy_world(self.scratch.catalog, self.folder.start)
         if self.plan.cell.needs_evidence:
-            from runner.judge.evidence import record_start
+            from runner.judge.evidence import record_start, refuse_damaged_fixtures
 
             try:
-                await record_start(
+                starts = await record_start(
                     self.plan.cell, self.folder, self.scratch.catalog, self.judge_shell.output_of
                 )
             except UserError as error:
                 self.log.notice("evidence-incomplete", error.message)
+            else:
+                await anyio.to_thread.run_sync(refuse_damaged_fixtures, self.plan.cell, starts)
 
     async def store_world(self, source: RunFolder | None = None) -> None:
         """Keep the catalog as it stands before the first judge. `source` is a regrade's run."""

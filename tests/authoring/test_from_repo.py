@@ -2,7 +2,7 @@ import pytest
 
 from runner.authoring.from_fix.commands import reporting
 from runner.authoring.from_fix.fix import test_globs as globs_for
-from runner.authoring.from_fix.sorting import sort_tests
+from runner.authoring.from_fix.sorting import made_by_the_fix, sort_tests
 from runner.authoring.team_cell import render
 from runner.judge.suite.reports import Result
 from runner.spec.kdl import parse_kdl
@@ -166,6 +166,37 @@ def test_no_mutant_of_a_held_out_test_is_a_concern(lab):
     report = lab.cellrun("probe", "c", "--auto", "--json").json
     names = [each["name"] for each in report["mutants"]["results"]]
     assert [name for name in names if name.startswith("revert")] == ["revert dev/stats.py"]
+
+
+@pytest.mark.sweep
+def test_a_repositorys_own_line_end_rules_do_not_spoil_its_history_in_a_clone(lab):
+    project = Project(lab)
+    project.commit({".gitattributes": "* text eol=crlf\n", "stats.py": BUGGY})
+    fix = project.commit({"stats.py": FIXED, "test_stats.py": case(HALF)})
+    assert new(lab, project, "--fix", fix, *UNITTEST, "--seats", "1").code == 0
+    lab.commit()
+    lab.sh(f"git clone -q . {lab.base}/clone")
+    lab.root = lab.base / "clone"
+    passes(lab, "check", "eval c --rehearse")
+
+
+@pytest.mark.sweep
+def test_a_test_that_only_the_fixs_own_code_holds_is_warned_of(lab):
+    project = Project(lab)
+    doctests = "\nimport doctest\ndef load_tests(_, tests, __):\n"
+    doctests += "    return unittest.TestSuite([tests, doctest.DocTestSuite('stats')])\n"
+    project.commit({"stats.py": BUGGY, "test_stats.py": case(WHOLE) + doctests})
+    helper = FIXED + "def _one():\n    '>>> _one()'\n"
+    fix = project.commit({"stats.py": helper, "test_stats.py": case(WHOLE, HALF) + doctests})
+    done = new(lab, project, "--fix", fix, *UNITTEST, "--seats", "1")
+    assert "may lack them: stats._one; if so" in " ".join(done.err.split()), done.err
+
+
+def test_a_file_that_did_not_load_explains_the_tests_that_were_absent():
+    ok, bad = Result.PASSED, Result.FAILED
+    after = [{"old": ok, "new": ok}]
+    assert made_by_the_fix([{"old": bad}], after) == ["new"]
+    assert made_by_the_fix([{"old": ok, "test_file": bad}], after) == []
 
 
 def test_tests_are_sorted_by_what_they_do_before_and_after():

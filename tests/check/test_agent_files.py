@@ -201,6 +201,7 @@ def test_every_part_of_a_plugin_is_read_however_it_was_saved(repository, encodin
         ({MANIFEST: "[]"}, "no JSON object"),
         ({MANIFEST: '{"agents": 3}'}, "no `name`"),
         ({MANIFEST: '{"name": "p", "skills": "a\\u0000"}'}, "leads nowhere"),
+        ({MANIFEST: '{"name": "p", "hooks": "./h", "mcpServers": "https://a.invalid"}'}, "`./h`"),
         (PLUGIN | {"p/.claude-plugin/agents/a.md": ""}, "not looked for here"),
         (
             {".claude-plugin/marketplace.json": '{"name": "m", "plugins": [{"source": "./x"}]}'},

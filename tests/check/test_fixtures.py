@@ -77,6 +77,16 @@ def test_an_ignore_hides_one_packed_branch_with_its_reflog_and_no_other(corpus):
     assert [each.path for each in found(corpus, "git-leftovers")] == [f"{GIT}/refs/heads/oops"]
 
 
+def test_a_damaged_pack_is_a_finding_and_starts_no_seat(corpus):
+    apply(corpus, frozen("git gc -q; chmod u+w .git/objects/pack/*"))
+    [pack] = (corpus.root / GIT).glob("objects/pack/*.pack")
+    whole = pack.read_bytes()
+    pack.write_bytes(whole[:12] + whole[15:])
+    assert "git cannot read" in found(corpus, "git-leftovers")[0].message
+    done = corpus.cellrun("eval", "c", "--rehearse")
+    assert (done.code, "git cannot read" in done.err, corpus.events("boot")) == (2, True, [])
+
+
 def files_of(folder):
     return {it.relative_to(folder): it.read_bytes() for it in folder.rglob("*") if it.is_file()}
 

@@ -99,3 +99,11 @@ def test_the_page_of_a_regrade_shows_the_timeline_and_the_screens_of_the_team(la
     drawn = [re.search(r'(?s)<section id="timeline".*?</section>', page)[0] for page in pages]
     assert (drawn[0], again["run_id"] in pages[1]) == (drawn[1], True)
     assert "THE-SUBJECT" in drawn[1]
+
+
+def test_clean_keeps_a_cells_latest_run_beside_its_regrade(lab):
+    solo(lab, "c")
+    run = lab.eval("c")
+    assert lab.cellrun("regrade", "last").code == 0
+    assert lab.cellrun("clean", "--older-than", "0s").code == 0
+    assert lab.run_folder(run).exists()

@@ -10,7 +10,7 @@ from pathlib import Path
 from runner.authoring.folder import write_files
 from runner.authoring.from_fix.fix import Fix, is_among, test_globs
 from runner.authoring.from_fix.past import ignore_leftovers, write_fixed_files, write_past
-from runner.authoring.from_fix.sorting import SortedTests, sort_tests
+from runner.authoring.from_fix.sorting import SortedTests, made_by_the_fix, sort_tests
 from runner.authoring.from_fix.trial import FixTrial, in_folder, last_lines
 from runner.authoring.from_fix.vetting import vet
 from runner.authoring.team_cell import (
@@ -126,6 +126,11 @@ def write_cell_for_fix(
 def _warnings(corpus: Corpus, recipe: Recipe, parts: _Parts, trial: FixTrial) -> Iterator[str]:
     if given := [it for it in parts.held_out if it in parts.code and not it.endswith(".json")]:
         yield f"the judge uses the fix's own {some_of(given)}, and not the team's"
+    if own := made_by_the_fix(trial.before, trial.after):
+        yield (
+            f"these tests exist only with the fix's own code, so another right fix may lack them: "
+            f"{some_of(own)}; if so, delete them from {_START}"
+        )
     if trial.hangs_before:
         yield f"without the fix the tests did not end in {trial.limit}s, so probes will time out"
     source = recipe.fix.repository.git_dir
