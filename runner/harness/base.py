@@ -110,11 +110,16 @@ class Contract:
     """The keys of a hook file that a swap to another harness can do without."""
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By kind, the other files of a workspace that the CLI reads unasked."""
+    mcp_files: tuple[str, ...] = ()
+    mcp_key: str = ""
+    """One of those files declares MCP servers if it holds this text."""
     in_st2s_set: bool = False
     """Its hook scripts are among those that st2 installs. Cells count on just that set."""
     hook_terms: HookTerms = field(default_factory=HookTerms)
 
 
+SETTINGS = "settings"
+"""The kind, among `Contract.extras`, of the files that may hold nothing but MCP servers."""
 ANSWER = "answer.txt"
 EXPORT_EVERY_MS = "50"
 """How long a CLI may hold back a request's telemetry. A budget can act no sooner."""

@@ -31,6 +31,8 @@ class Briefing:
     rules: tuple[WorldFile, ...]
     extras: Mapping[str, str]
     """For each kind of `Contract.extras` that the workspace has, one path."""
+    mcp_file: str | None
+    """One that declares MCP servers."""
 
 
 def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing:
@@ -41,6 +43,7 @@ def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing
     ruled = (at / contract.rules_folder for at in searched if contract.rules_folder)
     rules = [path for at in ruled for path in sorted(at.rglob("*.md"))]
     shared = contract.shared_hook_file
+    for_mcp = (_read(catalog, at / name) for at in searched for name in contract.mcp_files)
     return Briefing(
         workspace=workspace,
         instructions=_loaded(catalog, folder, loaders, contract),
@@ -54,6 +57,7 @@ def read_briefing(catalog: Path, workspace: str, contract: Contract) -> Briefing
             for name in names
             if os.path.exists(at / name)
         },
+        mcp_file=next((it.path for it in for_mcp if it and contract.mcp_key in it.text), None),
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.cell.persona import joined
-from runner.harness.base import Harness
+from runner.harness.base import SETTINGS, Harness
 from runner.harness.intent import Brief, Hook
 from runner.spec.markdown import Markdown
 from runner.world.briefing import Briefing, WorldFile
@@ -26,7 +26,10 @@ class Handover:
         self.lost: list[str] = []
         """What cannot be carried, by name."""
         self._source, self._target, self._folder = source, target, folder
-        self.lost += (path for kind, path in found.extras.items() if kind not in native.extras)
+        kinds = {*native.extras, *([SETTINGS] if native.mcp_file else [])}
+        self.lost += (path for kind, path in found.extras.items() if kind not in kinds)
+        if found.mcp_file and not native.mcp_file and found.mcp_file not in self.lost:
+            self.lost.append(found.mcp_file)
         own = {hook for file in _hook_files(native) for hook in _hooks_in(file)}
         hooks = [hook for file in _hook_files(found) for hook in self._carried_hooks(file)]
         on_the_bus = any(_is_bus_hook(hook, source) for hook in hooks)

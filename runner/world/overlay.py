@@ -18,6 +18,7 @@ _AGENT_FILES = [
     for names in (
         (harness.config_name, harness.contract.persona, *harness.contract.loaders),
         *harness.contract.extras.values(),
+        harness.contract.mcp_files,
     )
     for name in filter(None, names)
 ]

@@ -119,12 +119,13 @@ def test_a_refusal_that_passes_on_a_retry_is_no_fault(lab):
 
 @sweep
 @pytest.mark.parametrize("attempt", range(10))
-@pytest.mark.parametrize("harness", ["gemini", "opencode"])
-def test_ghost_bug_passes_under_a_swap_ten_times_in_a_row(lab, harness, attempt):
+@pytest.mark.parametrize(
+    ("harness", "model"), [("gemini", "gemini-2.5-pro"), ("opencode", "openai/gpt-5.6-sol")]
+)
+def test_ghost_bug_passes_under_a_swap_ten_times_in_a_row(lab, harness, model, attempt):
     lab.copy_cell("ghost-bug")
     shutil.copy(ROOT / "cellrun.kdl", lab.root)
     lab.copy_cell("_variants")
-    model = HARNESSES[harness].usual_model
     receipt = assert_passes(lab, "ghost-bug", "--harness", harness, "--model", model)
     assert {(seat["harness"], seat["model"]) for seat in receipt["seats"]} == {(harness, model)}
     assert_usage_is_what_was_served(lab, receipt)

@@ -58,7 +58,7 @@ def test_without_a_terminal_it_answers_once_unless_it_calls_no_model():
 def test_a_swap_goes_both_ways_and_names_what_it_would_lose():
     claude = CLAUDE.read_launch(shlex.split("--model a --effort low --permission-mode auto go"))
     gemini = relaunch(claude, Pins(harness="gemini"))
-    assert gemini == read("--model gemini-2.5-pro --effort low --auto --prompt-interactive go")
+    assert gemini == read("--model gemini-3.8-flash --effort low --auto --prompt-interactive go")
     back = relaunch(gemini, Pins(harness="claude", model="a"))
     assert CLAUDE.read_intent(back) == CLAUDE.read_intent(claude)
     with pytest.raises(CannotCarryError, match="--sandbox cannot be carried"):

@@ -103,6 +103,7 @@ def test_an_approval_is_denied_and_the_seat_goes_on(lab):
     write_seat(lab, "gemini --model gemini-2.5-pro --effort low -i 'Stand by.'", files, judge)
     receipt = lab.rehearse("c", "--real-cli")
     assert {it["kind"] for it in receipt["notices"]} == {"permission-denied"}, receipt
+    assert not any("│" in it["text"] for it in receipt["notices"])
     assert (receipt["reason"], receipt["judges"][0]["state"]) == (None, "passed")
     steps = json.loads((lab.run_folder(receipt) / "trajectories/dev.json").read_text())["steps"]
     told = [it["message"] for it in steps if "Nobody is here" in it["message"]]

@@ -129,6 +129,16 @@ def test_an_error_in_another_dialect_is_invalid_with_its_reason(lab, model, fail
     assert lab.rehearse("c", "--real-cli")["reason"] == reason
 
 
+def test_its_edit_of_a_projects_settings_is_undone_before_the_first_turn(lab):
+    texts = {"opencode.json": '\n{"share": "disabled"}\n', ".opencode/opencode.jsonc": "{}"}
+    turn = f"cat {' '.join(texts)} >seen\n{ANSWER_ALL}"
+    write_cell(lab, GPT, files={"rehearsal/dev.sh": turn})
+    for name, text in texts.items():
+        lab.write(f"cells/c/fixture/work/{name}", "").write_text(text)
+    seen = lab.run_folder(passes(lab, "c")) / "world/work/seen"
+    assert seen.read_text() == "".join(texts.values())
+
+
 def test_a_server_that_cannot_start_is_a_fault_at_boot(lab):
     servers = {"mcp": {"broken": {"type": "local", "command": ["false"]}}}
     write_cell(lab, GPT, files={"fixture/work/opencode.json": json.dumps(servers)})

@@ -1,5 +1,6 @@
 """What a harness swap takes from a workspace, and what it refuses."""
 
+import itertools
 import json
 
 import pytest
@@ -90,3 +91,20 @@ def test_what_cannot_be_carried_is_named(lab, name, content, lost):
 def test_skills_are_no_obstacle_once_the_new_cli_has_its_own(lab):
     files = {".claude/skills/a/SKILL.md": "x", ".agents/skills/a/SKILL.md": "x"}
     assert hand_over(lab, files).problem is None
+
+
+SERVERS = {
+    "claude": {".mcp.json": {"mcpServers": {"a": {}}}},
+    "codex": {".codex/config.toml": "[mcp_servers.a]"},
+    "gemini": {".gemini/settings.json": {"mcpServers": {"a": {}}}},
+    "opencode": {"opencode.json": {"mcp": {"a": {}}}},
+}
+NO_SERVERS = {".codex/config.toml": "", ".gemini/settings.json": {}, "opencode.json": {}}
+
+
+@pytest.mark.parametrize(("source", "target"), [*itertools.permutations(SERVERS, 2)])
+def test_mcp_servers_are_lost_until_the_new_cli_has_servers_of_its_own(lab, source, target):
+    clis = HARNESSES[source], HARNESSES[target]
+    [file] = SERVERS[source]
+    assert hand_over(lab, NO_SERVERS | SERVERS[source], *clis).lost == [f"w/{file}"]
+    assert hand_over(lab, SERVERS[target], *clis).lost == []

@@ -100,8 +100,8 @@ class Claude(base.Harness):
         extras={
             "skills": (".claude/skills", ".claude/commands"),
             "sub-agents": (".claude/agents",),
-            "MCP servers and settings": (".mcp.json",),
         },
+        mcp_files=(".mcp.json",),
     )
     how_to_log_in = logins.HOW_TO_LOG_IN
     session = ClaudeSession

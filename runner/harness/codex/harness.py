@@ -105,8 +105,10 @@ class Codex(base.Harness):
         extras={
             "skills": (".agents/skills", ".codex/skills"),
             "sub-agents": (".codex/agents",),
-            "MCP servers and settings": (".codex/config.toml", ".codex/rules"),
+            base.SETTINGS: (".codex/config.toml", ".codex/rules"),
         },
+        mcp_files=(".codex/config.toml",),
+        mcp_key="mcp_servers",
     )
     how_to_log_in = (
         "for a subscription, run `codex -c cli_auth_credentials_store=file login` (a login in "

@@ -56,7 +56,7 @@ class Gemini(base.Harness):
     provider = Google()
     package = "@google/gemini-cli"
     tested_version = "0.72.0"
-    usual_model = "gemini-2.5-pro"
+    usual_model = "gemini-3.8-flash"
     efforts = tuple(settings.THINKING_BUDGETS)
     trial_args = ("--yolo", EFFORT, "low")
     trial_model = "gemini-2.5-flash"
@@ -76,6 +76,9 @@ class Gemini(base.Harness):
             "policies": (".gemini/policies",),
             "variables": (".gemini/.env",),
         },
+        plain_settings=(*base.Contract.plain_settings, "mcpServers"),
+        mcp_files=(".gemini/settings.json",),
+        mcp_key='"mcpServers"',
         hook_terms=settings.HOOK_TERMS,
     )
     how_to_log_in = (

@@ -67,13 +67,12 @@ class OpenCode(base.Harness):
                 *(".opencode/commands", ".opencode/command"),
             ),
             "sub-agents": (".opencode/agents", ".opencode/agent"),
-            "MCP servers and settings": (
-                *("opencode.json", "opencode.jsonc"),
-                *(".opencode/opencode.json", ".opencode/opencode.jsonc"),
-            ),
+            base.SETTINGS: settings.PROJECT_FILES,
             "plugins": (".opencode/plugins", ".opencode/plugin"),
             "tools": (".opencode/tools", ".opencode/tool"),
         },
+        mcp_files=settings.PROJECT_FILES,
+        mcp_key='"mcp"',
     )
     session = OpenCodeSession
     transcript = OpenCodeTranscript

@@ -1,11 +1,12 @@
 // cellrun's plugin for OpenCode. It hands over the login, denies what nobody is there to approve,
 // runs the bus's hooks, and writes the journal that session.py and transcript.py read.
 import { execFile } from "node:child_process";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 
 const LONGEST_ERROR = 4000;
 const HOOK_TIMEOUT_MS = 30_000;
 const SCRIPTED_RETRY_MS = 20;
+const MARK = '{\n  "$schema": "https://opencode.ai/config.json",';
 
 const orders = JSON.parse(process.env.CELLRUN_OPENCODE);
 delete process.env.CELLRUN_OPENCODE;
@@ -26,6 +27,14 @@ function restoreVariables() {
   for (const [name, value] of Object.entries(orders.restore)) {
     if (value === null) delete process.env[name];
     else process.env[name] = value;
+  }
+}
+
+// OpenCode adds a line to a project's settings as it reads them, which would count as the team's.
+function restoreSettings() {
+  for (const [path, start] of Object.entries(orders.unmarked)) {
+    const text = existsSync(path) ? readFileSync(path, "utf8") : "";
+    if (text.startsWith(MARK)) writeFileSync(path, `${start}{${text.slice(MARK.length)}`);
   }
 }
 
@@ -171,6 +180,7 @@ watchReplies();
 
 export const Cellrun = async ({ client }) => {
   restoreVariables();
+  restoreSettings();
   note("start", undefined, { asks: Boolean(orders.denial) });
   return {
     config: async (config) => {

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from runner.harness.arguments import Options, last
@@ -21,9 +23,14 @@ from runner.harness.opencode.session import JOURNAL
 from runner.harness.session import DENIAL, Row
 from runner.provider.base import Login, LoginKind
 from runner.util.errors import UserError
+from runner.util.files import read_or_empty
 
 FOR_THE_PLUGIN = "CELLRUN_OPENCODE"
 """The variable that holds the credential. The plugin reads it, and removes it."""
+PROJECT_FILES = (
+    *("opencode.json", "opencode.jsonc"),
+    *(".opencode/opencode.json", ".opencode/opencode.jsonc"),
+)
 
 _KINDS_OF_FOLDER = ("config", "data", "state", "cache")
 _SWITCHES = (
@@ -40,6 +47,8 @@ _SCRIPTED_SDKS = {
 _SCRIPTED_CONTEXT = 260_000
 """Tokens. Less than each dialect's full context, so that a rehearsal can bring on a compaction."""
 _LONGEST_REPLY = 32_000
+_LARGEST_SETTINGS = 1 << 20
+_UNMARKED = re.compile(rb'(?!\{\n  "\$schema":)((?:\xef\xbb\xbf)?\s{0,99})\{')
 
 
 def setup(launch: Launch, site: Site) -> Setup:
@@ -60,6 +69,7 @@ def setup(launch: Launch, site: Site) -> Setup:
         "provider": {provider: _provider(provider, model, effort, site.login)},
         "restore": {name: site.env.get(name) for name in env},
         "hooks": site.hooks,
+        "unmarked": _without_a_schema(site.trusted),
         "denial": DENIAL if options.keys().isdisjoint(APPROVES_ALL) else None,
         "effort": effort,
         "scripted": site.login.kind is LoginKind.SCRIPTED,
@@ -81,6 +91,17 @@ def setup(launch: Launch, site: Site) -> Setup:
         files[state / "model.json"] = json.dumps({"variant": {model: effort}})
     env |= {**dict.fromkeys(_SWITCHES, "1"), FOR_THE_PLUGIN: json.dumps(orders)}
     return Setup(_args(launch, effort), env, files)
+
+
+def _without_a_schema(folders: Sequence[Path]) -> dict[str, str]:
+    """The settings into which OpenCode will write `$schema`, each with its leading blanks."""
+    paths = (folder / name for folder in folders for name in PROJECT_FILES)
+    texts = {path: read_or_empty(path.resolve(), _LARGEST_SETTINGS) for path in paths}
+    return {
+        str(path): start[1].decode()
+        for path, text in texts.items()
+        if (start := _UNMARKED.match(text))
+    }
 
 
 def _args(launch: Launch, effort: str | None) -> list[str]:

@@ -1,6 +1,7 @@
 """Getting a seat going again, when a provider's error or a question to nobody has stopped it."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable
 from typing import NoReturn, Protocol
@@ -86,7 +87,7 @@ class Recovery:
             session.faults_on_screen and session.faults_on_screen.search(screen)
         ):
             return
-        question = " ".join(screen.split())[-240:]
+        question = " ".join(re.sub("[─-╿]", " ", screen).split())[-240:]  # Without its frames.
         session.note("permission-denied", f"it stopped to ask, and was denied: {question}")
         await self._link.type(self._seat.terminal, ESCAPE)
         await self._prompt(session, PROMPT_AFTER_DENIAL)
