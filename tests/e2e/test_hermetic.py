@@ -215,3 +215,18 @@ def test_a_host_is_admitted_only_as_written(allowed, asked, expected):
 def test_a_wrong_setting_is_refused_at_its_line(lab, text, said):
     with pytest.raises(UserError, match=f"cellrun.kdl:2.*{said}"):
         read_policy(lab.write("cellrun.kdl", f"schema 1\n{text}"))
+
+
+def test_judges_start_while_many_other_runs_end(lab):
+    """Each folder that goes can spoil one try, and there are fewer of them than tries."""
+    churn = f"""
+    until [ -e {lab.base}/judging ]; do sleep 0.01; done
+    mkdir cellrun-run-{{1..9}}
+    for n in {{1..150}}; do mkdir cellrun-run-$((n + 9)); rmdir cellrun-run-$n; sleep 0.003; done
+    """
+    lab.popen(["bash", "-c", churn], cwd=lab.tmp)
+    judges = "\n".join(f'judge "j{number}" {{ exec "true"; }}' for number in range(10))
+    step = f'run "s" {{ command "touch {lab.base}/judging"; }}'
+    lab.cell("c", f'eval {{ {step}; max-timeout "60s"; judges {{\n{judges}\n}}; }}')
+    receipt = lab.eval("c")
+    assert receipt["verdict"] == "PASS", receipt["detail"]

@@ -22,8 +22,11 @@ from runner.world.environment import Environment, make_home
 
 _STARTED = b"\0"
 _ANNOUNCE = ("/bin/sh", "-c", 'printf "\\0"; exec "$@"', "sh")
-_TRIES_TO_START = 5
-"""A sandbox covers the other runs' folders, and fails to start if one is removed just then."""
+_TRIES_TO_START = 200
+"""A sandbox covers the other runs' folders, and fails to start if one is removed just then.
+
+All the other jobs of a night may end together, so this is more than there can be.
+"""
 
 
 class NoSandboxError(UserError):
