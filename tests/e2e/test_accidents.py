@@ -106,7 +106,7 @@ def test_a_judges_own_faults_are_told_from_the_teams(lab):
     )
 
 
-@pytest.mark.parametrize(("failures", "reason"), [(2, None), (99, "broken-judge")])
+@pytest.mark.parametrize(("failures", "reason"), [(9, None), (999, "broken-judge")])
 def test_a_judges_sandbox_is_tried_again_if_it_does_not_start(lab, failures, reason):
     require(loopback_only(), "bubblewrap")
     count = lab.home / "count"
@@ -119,7 +119,7 @@ def test_a_judges_sandbox_is_tried_again_if_it_does_not_start(lab, failures, rea
     lab.write("tools/bwrap", stumbling).chmod(0o755)
     team(lab, ":", 'judge "j" { exec "echo judged"; }')
     receipt = rehearse(lab, env={"PATH": f"{lab.root}/tools:{lab.env['PATH']}"})
-    assert (receipt["reason"], len(count.read_text())) == (reason, min(failures + 1, 5))
+    assert (receipt["reason"], len(count.read_text())) == (reason, min(failures + 1, 200))
 
 
 @pytest.mark.parametrize(
